@@ -1,0 +1,34 @@
+"""What misreported, misclassified and noisy data still support."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mismeasure.errors import InputError
+
+if TYPE_CHECKING:
+    from mismeasure.api.bounding import bounds, ladder
+    from mismeasure.api.examples import example
+    from mismeasure.api.model_file import read_model
+    from mismeasure.api.sweeping import sweep
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "bounds", "example", "ladder", "read_model", "sweep"]
+
+# Each function loads its engine on first use, so that `bounds` never pays for JAX.
+_MODULES = {
+    "bounds": "bounding",
+    "ladder": "bounding",
+    "example": "examples",
+    "read_model": "model_file",
+    "sweep": "sweeping",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mismeasure' has no attribute {name!r}")
+    return getattr(import_module(f"mismeasure.api.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The public functions. Each checks its keys, runs an engine and returns a result."""

@@ -1,0 +1,42 @@
+"""`example`: the worked examples that ship with the package."""
+
+import os
+from importlib import resources
+from pathlib import Path
+
+import mismeasure
+from mismeasure.api.model_file import read_model
+from mismeasure.errors import InputError, suggestion
+from mismeasure.present.result import Result
+
+FOLDER = resources.files("mismeasure") / "examples"
+
+
+def summaries() -> dict[str, str]:
+    """Each example's name, and the first line of its model file."""
+    folders = sorted(FOLDER.iterdir(), key=lambda folder: folder.name)
+    return {
+        f.name: (f / "model.toml").read_text(encoding="utf-8").splitlines()[0].lstrip("# ")
+        for f in folders
+        if f.is_dir()
+    }
+
+
+def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
+    """Write an example's `model.toml` and `data.csv` into a folder (by default its name), and run it."""
+    if name not in summaries():
+        raise InputError(f"There is no example {name!r}. {suggestion(name, summaries(), kind='examples')}")
+    target = Path(name if folder is None else folder)
+    files = {target / file.name: file.read_bytes() for file in (FOLDER / name).iterdir()}
+    try:
+        for path, content in files.items():
+            if path.exists() and path.read_bytes() != content:
+                raise InputError(f"{path} exists, and differs from the example's. Name another folder.")
+        target.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.write_bytes(content)
+    except OSError as error:
+        raise InputError(
+            f"{target}: the example cannot be written ({error.strerror}). Name another folder."
+        ) from None
+    return mismeasure.bounds(target / "data.csv", **read_model(target / "model.toml"))

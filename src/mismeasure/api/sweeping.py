@@ -1,0 +1,187 @@
+"""`sweep`, over either engine."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from mismeasure.api.breakdown import Range, breakdown
+from mismeasure.bounding.keys import BoundsKeys
+from mismeasure.bounding.problem import Problem, posed
+from mismeasure.bounding.studies import briefly, with_worth, without_intervals
+from mismeasure.errors import InputError, TooLarge, suggestion
+from mismeasure.keys import as_list, checked
+from mismeasure.parallel import Workers
+from mismeasure.present.bounds import answer_content, model_sections, worth_grids
+from mismeasure.present.document import Section
+from mismeasure.present.progress import progress_bar
+from mismeasure.present.sweep import Breakdown, Point, SweepResult
+
+MAX_POINTS = 10_000
+TASKS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """An engine, ready to answer at any constants. `quickly` may leave out the confidence interval."""
+
+    query: str
+    kind: str
+    fully: Callable[[dict[str, float]], Point]
+    quickly: Callable[[dict[str, float]], Point]
+    precision: float
+    context: list[Section]
+    worth: dict[str, Range] | None = None
+
+
+def sweep(
+    data: Any,
+    /,
+    *,
+    vary: str | Sequence[str] | Mapping[str, Sequence[float]],
+    threshold: float = 0.0,
+    executor: Executor | None = None,
+    **keys: Any,
+) -> SweepResult:
+    """The answer as one or two constants vary, and the point at which the first query reaches a threshold.
+
+    Parameters
+    ----------
+    vary
+        `"eps=0:0.5"` (from, to and optionally the number of points), `"eps=0,0.1,0.3"`, a list of two such
+        texts, or a mapping from names to values.
+    threshold
+        The value whose exclusion is the conclusion under test.
+    **keys
+        The keys of a `bounds` model or of a `fit` model.
+
+    Examples
+    --------
+    >>> found = sweep(
+    ...     {"Y": [0, 1], "n": [700, 300]},
+    ...     vary="eps=0:0.5",
+    ...     threshold=0.18,
+    ...     graph="X -> Y; X <-> Y",
+    ...     latent={"X": [0, 1]},
+    ...     assume="P(Y != X) <= eps",
+    ...     constants={"eps": 0.1},
+    ...     query="P(X = 1)",
+    ...     count="n",
+    ... )
+    >>> round(found.breakdown, 5)
+    0.12
+    """
+    grid = _grid(vary, keys)
+    if not math.isfinite(threshold):
+        raise InputError("threshold: it must be a finite number.")
+    (name, values), *rest = grid.items()
+    held = [
+        dict(zip([other for other, _ in rest], row, strict=True))
+        for row in product(*(axis for _, axis in rest))
+    ]
+    settings = [{name: value, **others} for others in held for value in values]
+    with progress_bar() as progress:
+        workers = Workers(executor, progress)
+        subject = _bounded(data, keys, workers)
+        size = -(-len(settings) // TASKS)
+        tasks = [settings[first : first + size] for first in range(0, len(settings), size)]
+        points = [
+            point for found in workers.map("Sweep", partial(_each, subject.fully), tasks) for point in found
+        ]
+        lines = [points[first : first + len(values)] for first in range(0, len(points), len(values))]
+        breakdowns = workers.map("Breakdown", partial(_broken, subject, threshold), lines)
+    return SweepResult(
+        subject.query, subject.kind, threshold, points, breakdowns, subject.context, subject.worth
+    )
+
+
+def _grid(
+    vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mapping[str, Any]
+) -> dict[str, list[float]]:
+    points = 21 if isinstance(vary, str) or len(vary) == 1 else 7
+    texts = [f"{k}={','.join(map(str, v))}" for k, v in vary.items()] if isinstance(vary, Mapping) else vary
+    grid = dict(_axis(text, points) for text in as_list(texts if isinstance(texts, str) else list(texts)))
+    if not 1 <= len(grid) <= 2:
+        raise InputError("vary: name one constant or two, as in eps=0:0.5.")
+    if math.prod(map(len, grid.values())) > MAX_POINTS:
+        raise TooLarge(f"vary: the grid has more than {MAX_POINTS:,} points. Use fewer.")
+    constants = keys.get("constants", {})
+    for name in grid:
+        if isinstance(constants, Mapping) and name not in constants:
+            raise InputError(
+                f"vary: {name!r} is not under `constants`. {suggestion(name, constants, kind='constants')}"
+            )
+    return grid
+
+
+def _axis(text: str, points: int) -> tuple[str, list[float]]:
+    name, _, values = text.partition("=")
+    try:
+        numbers = [float(part) for part in values.split(":" if ":" in values else ",")]
+        if ":" in values:
+            low, high, count = [*numbers, points] if len(numbers) == 2 else numbers
+            numbers = [float(f"{v:.12g}") for v in np.linspace(low, high, int(min(count, MAX_POINTS + 1)))]
+    except ValueError:
+        numbers = []
+    if (
+        len(numbers) < 2
+        or not np.isfinite(numbers).all()
+        or abs(np.sign(np.diff(numbers)).sum()) != len(numbers) - 1
+    ):
+        raise InputError(
+            f"vary: {text!r} gives no rising or falling values. Write eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3."
+        )
+    return name.strip(), numbers
+
+
+def _each(answer: Callable[[dict[str, float]], Point], settings: list[dict[str, float]]) -> list[Point]:
+    return [answer(constants) for constants in settings]
+
+
+def _broken(subject: Subject, threshold: float, line: list[Point]) -> Breakdown:
+    (name, _), *others = line[0].constants.items()
+    solve = partial(
+        breakdown, [point.constants[name] for point in line], threshold=threshold, precision=subject.precision
+    )
+    return Breakdown(
+        dict(others),
+        solve([point.range for point in line], lambda v: subject.quickly({name: v, **dict(others)}).range),
+        solve(
+            [point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval
+        ),
+    )
+
+
+def _bounded(data: Any, keys: Mapping[str, Any], workers: Workers) -> Subject:
+    problem = posed(data, checked(keys, BoundsKeys))
+    plain = without_intervals(problem)
+    answer = with_worth(plain, briefly(plain), workers)
+    context = [
+        *model_sections(problem),
+        Section("What each assumption is worth, as written", worth_grids(answer)),
+    ]
+    worth = answer.queries[0].without if answer.queries else None
+    precision = 1e-6 if answer.linear else 1e-4
+    return Subject(
+        problem.queries[0].text,
+        "bounds",
+        partial(_bounds_at, problem),
+        partial(_bounds_at, plain),
+        precision,
+        context,
+        worth,
+    )
+
+
+def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
+    answer = briefly(problem.with_constants(constants))
+    if not answer.queries:
+        return Point(constants, answer_content(answer), None)
+    first = answer.queries[0]
+    interval = first.confidence and (first.confidence.lower, first.confidence.upper)
+    return Point(constants, answer_content(answer), (first.lower.value, first.upper.value), interval)

@@ -1,0 +1,1 @@
+"""Graph, assumptions and query to a program, a solver and bounds."""

@@ -1,0 +1,196 @@
+"""From a problem to its answer."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
+from mismeasure.bounding.clock import Clock
+from mismeasure.bounding.confidence import ASYMPTOTIC, FINITE, Limit, lower_limit, trusted
+from mismeasure.bounding.engines import global_search
+from mismeasure.bounding.evidence import prices, witnesses
+from mismeasure.bounding.problem import Problem, Query
+from mismeasure.bounding.program import Objective
+from mismeasure.bounding.search import End, Extent, Undefined
+from mismeasure.bounding.strata import parts, pooled
+from mismeasure.bounding.verdict import Verdict, conflict, judged, reconciled
+from mismeasure.errors import InputError
+from mismeasure.parallel import SERIAL, Workers
+
+
+def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
+    """The bounds and their intervals. With `explain`, also the witnesses, or what conflicts."""
+    clock = Clock(problem.keys.time_limit, workers.progress)
+    sampled = problem.keys.level is not None and problem.sample.units is not None
+    apart = None
+    if pieces := parts(problem):
+        apart = pooled(
+            workers.map("Strata", partial(_exactly, explain=explain), [piece for _, piece in pieces]),
+            [w for w, _ in pieces],
+        )
+        if apart and not sampled:
+            return apart
+    clock.planned = 1 + len(problem.queries) * (4 if sampled else 2)
+    verdict = judged(problem, clock)
+    if verdict.status == "refuted":
+        if not explain:
+            return Answer("refuted", [], verdict.folded.linear, verdict.test)
+        clock.planned = 2
+        blamed = conflict(problem, clock)
+        texts = [problem.assumptions[i].text for i in blamed]
+        return Answer(
+            "refuted", [], verdict.folded.linear, verdict.test, texts, reconciled(problem, blamed, clock)
+        )
+    linear = [verdict.folded.linear and objective.linear for objective in verdict.folded.objectives]
+    extents = [_extent(problem, verdict, i, clock) for i in range(len(linear))]
+    queries = (
+        apart.queries
+        if apart
+        else [
+            _answered(problem, verdict, query, extent, explain)
+            for query, extent in zip(problem.queries, extents, strict=True)
+        ]
+    )
+    if sampled:
+        queries = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
+    notes = _notes(problem, verdict, queries, clock)
+    return Answer(
+        verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted
+    )
+
+
+def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
+    """The answer for some strata taken as a population, if they keep the model."""
+    clock = Clock(problem.keys.time_limit)
+    clock.planned = 1 + 2 * len(problem.queries)
+    if (verdict := judged(problem, clock)).status != "compatible":
+        return None
+    queries = [
+        _answered(problem, verdict, q, _extent(problem, verdict, i, clock), explain)
+        for i, q in enumerate(problem.queries)
+    ]
+    if clock.interrupted:
+        raise KeyboardInterrupt
+    return Answer(
+        "compatible", queries, verdict.folded.linear, notes=_notes(problem, verdict, queries, clock)
+    )
+
+
+def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Extent:
+    objective, text = verdict.folded.objectives[index], problem.queries[index].text
+    if problem.linear_only and not objective.linear:
+        raise InputError(
+            f"query: {text!r} is not linear, so method = 'relaxed' cannot bound it. Remove that key."
+        )
+    if verdict.status == "undecided" and verdict.test:
+        return Extent(End(objective.low), End(objective.high), resolution=math.inf)
+    try:
+        return (verdict.search if objective.linear else global_search(verdict.folded, clock)).extent(
+            objective
+        )
+    except Undefined:
+        raise InputError(
+            f"query: {text!r} has no value, because the data and the assumptions leave its condition or "
+            "divisor at zero (or below 1e-9). Ask about an event that can happen."
+        ) from None
+
+
+def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, explain: bool) -> QueryAnswer:
+    exact = problem.structure.exact and not verdict.built.left_out
+    ends, transform = [extent.lower, extent.upper], query.quantity
+    if transform.logged and extent.upper.bound <= 0:
+        raise InputError(
+            f"query: {query.text!r} takes the log of something that is never positive. Remove the log."
+        )
+    tables = witnesses(problem, verdict.built.viewer, query, ends) if explain and exact else [(), ()]
+    bounds = [
+        Bound(
+            transform(end.bound) + 0.0,
+            transform(end.attained) + 0.0 if exact and end.attained is not None else None,
+            table,
+            prices(problem, verdict.folded, end, transform),
+        )
+        for end, table in zip(ends, tables, strict=True)
+    ]
+    lower, upper = bounds if transform.scale > 0 else bounds[::-1]
+    holes = [hole for hole in extent.holes if not transform.logged or hole[0] > 0]
+    edges = sorted([lower.value, *(transform(edge) for hole in holes for edge in hole), upper.value])
+    sharp = all(End(bound.value, bound.attained).sharp for bound in bounds)
+    return QueryAnswer(
+        query.text, lower, upper, sharp, list(zip(edges[::2], edges[1::2], strict=True)), extent.resolution
+    )
+
+
+def _with_intervals(
+    problem: Problem,
+    verdict: Verdict,
+    queries: list[QueryAnswer],
+    extents: list[Extent],
+    linear: list[bool],
+    clock: Clock,
+    workers: Workers,
+) -> list[QueryAnswer]:
+    level, sample = problem.keys.level, problem.sample
+    assert level is not None
+    method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, problem.structure) else FINITE
+
+    def limit(objective: Objective, end: End, is_linear: bool) -> Limit:
+        point = end.solution.point if end.solution else None
+        return Limit(
+            verdict.program,
+            objective,
+            sample,
+            point,
+            level,
+            method,
+            is_linear,
+            verdict.status == "borderline",
+        )
+
+    limits = [
+        limit(side, end, is_linear)
+        for objective, extent, is_linear in zip(verdict.program.objectives, extents, linear, strict=True)
+        for side, end in ((objective, extent.lower), (objective.negated(), extent.upper))
+    ]
+    if all(linear):
+        found = workers.map("Intervals", partial(lower_limit, clock=Clock(math.inf)), limits)
+    else:
+        found = [lower_limit(task, clock) for task in limits]
+    answers = []
+    for query, answer, low, high in zip(problem.queries, queries, found[::2], found[1::2], strict=True):
+        low, high = sorted([query.quantity(low) + 0.0, query.quantity(-high) + 0.0])
+        answers.append(
+            replace(
+                answer,
+                confidence=Confidence(
+                    level, min(low, answer.lower.value), max(high, answer.upper.value), method
+                ),
+            )
+        )
+    return answers
+
+
+def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock: Clock) -> list[str]:
+    notes = [
+        f"The relaxation leaves out {problem.assumptions[i].text!r}, which is not linear."
+        for i in verdict.built.left_out
+    ]
+    if not problem.structure.exact:
+        reason = (
+            "The relaxation adds"
+            if problem.linear_only
+            else "No small exact form is known for this graph, so we added"
+        )
+        notes.append(
+            f"{reason} a common cause that the graph does not have. The bounds are valid, but may be wider than need be."
+        )
+    elif not notes and not all(query.sharp for query in queries):
+        reason = (
+            "was interrupted"
+            if clock.interrupted
+            else "could not close the gap (a higher time_limit may help)"
+        )
+        notes.append(
+            f"The search {reason}. The bounds are valid, and the sharp ones lie between them and the attained range."
+        )
+    return notes

@@ -1,0 +1,75 @@
+"""What `bounds` finds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mismeasure.arrays import Floats
+from mismeasure.bounding.search import Interval
+
+Status = Literal["compatible", "borderline", "refuted", "undecided"]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """The joint distribution of two variables in a witness."""
+
+    rows: str
+    columns: str
+    row_levels: tuple[str, ...]
+    column_levels: tuple[str, ...]
+    shares: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """One end. `prices` is how fast the end moves as each assumption's limit is loosened, where duals say so."""
+
+    value: float
+    attained: float | None
+    witness: tuple[Table, ...] = ()
+    prices: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Confidence:
+    level: float
+    lower: float
+    upper: float
+    method: str
+
+
+@dataclass(frozen=True, slots=True)
+class QueryAnswer:
+    """`without` holds the bounds when each assumption in turn is left out."""
+
+    query: str
+    lower: Bound
+    upper: Bound
+    sharp: bool
+    intervals: list[Interval]
+    resolution: float = 0.0
+    confidence: Confidence | None = None
+    without: dict[str, Interval] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FitTest:
+    """How far the sample is from the nearest distribution that keeps the assumptions."""
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`reconciled` gives each constant the nearest value at which the data are no longer refuted."""
+
+    status: Status
+    queries: list[QueryAnswer]
+    linear: bool = True
+    test: FitTest | None = None
+    conflict: list[str] | None = None
+    reconciled: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    interrupted: bool = False

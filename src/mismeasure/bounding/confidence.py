@@ -1,0 +1,128 @@
+"""Confidence limits for the ends of the bounds: the extremes of the query over distributions near the sample."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bounding.box import boxed
+from mismeasure.bounding.clock import Clock
+from mismeasure.bounding.design_effect import effective_units
+from mismeasure.bounding.engines import global_search, near
+from mismeasure.bounding.lifting import envelope
+from mismeasure.bounding.linear import LinearSearch
+from mismeasure.bounding.nearest import closest
+from mismeasure.bounding.program import Objective, Program
+from mismeasure.bounding.region import Region, region
+from mismeasure.bounding.sample import Sample
+from mismeasure.bounding.search import End, Undefined
+from mismeasure.bounding.structure import Structure
+from mismeasure.tails import chi_square_quantile
+
+ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
+SMALL_ARM, SMALL_GROUP, FEW_CLUSTERS = 20, 10, 8
+ROUNDS = 4
+REACH = 0.25
+GAP = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """The lower confidence limit of one objective, to be found. `point` attains its bound in `program`."""
+
+    program: Program
+    objective: Objective
+    sample: Sample
+    point: Floats | None
+    level: float
+    method: str
+    linear: bool
+    borderline: bool
+
+
+def trusted(sample: Sample, structure: Structure) -> bool:
+    """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
+    if (
+        sample.design
+        and sample.design.clusters is not None
+        and sample.design.independent_units < FEW_CLUSTERS
+    ):
+        return False
+    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in structure.roots.values())
+    groups = sample.direct.sum(axis=others) * effective_units(sample) + 1e-6
+    arms = groups.sum(axis=0)
+    return bool(
+        arms[arms > 0.01].min(initial=math.inf) >= SMALL_ARM
+        and groups[groups < SMALL_GROUP].sum() <= 0.1 * groups.sum()
+    )
+
+
+def lower_limit(limit: Limit, clock: Clock) -> float:
+    program = replace(limit.program, objectives=(limit.objective,))
+    try:
+        if limit.method == FINITE:
+            box = boxed(program, limit.sample, limit.level).folded()
+            if limit.linear:
+                box = envelope(box)
+            return (
+                (LinearSearch(box) if limit.linear else global_search(box, clock, gap=GAP))
+                .least(box.objectives[0])
+                .bound
+            )
+        return limit.objective.low if limit.point is None else _asymptotic(limit, program, limit.point, clock)
+    except Undefined:
+        return limit.objective.low
+
+
+def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> float:
+    sample = limit.sample
+    inversion = _Inversion(limit, region(program, sample, effective_units(sample)), point, clock)
+    end = inversion.end(1)
+    if sample.design and end.multipliers is not None:
+        units = effective_units(sample, inversion.around.direction(end.multipliers), limit.level)
+        inversion = _Inversion(limit, region(program, sample, units), point, clock)
+        end = inversion.end(1)
+    df = 1
+    for _ in range(ROUNDS):
+        # A value is kept if its distance is below the critical value for the rank of its own constraints.
+        rank = inversion.rank(end)
+        further = inversion.end(max(rank, df + 1))
+        if rank <= df and inversion.rank(further) <= df:
+            break
+        end, df = further, max(rank, df + 1)
+    if limit.linear:
+        return end.bound
+    return (
+        global_search(inversion.around.within(inversion.radius(df)), clock, gap=GAP)
+        .least(limit.objective)
+        .bound
+    )
+
+
+class _Inversion:
+    """The tangent program over a region, re-solved for each critical value."""
+
+    def __init__(self, limit: Limit, around: Region, point: Floats, clock: Clock) -> None:
+        self.around, self._level = around, limit.level
+        self._least, self._spent = 0.0, 0
+        if limit.borderline and (found := closest(around, limit.program, clock)).solution:
+            self._least, self._spent = found.attained or 0.0, around.rank(found.solution.point)
+        about = np.array(point[: around.first])
+        tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
+        self._objective, self._search = tangent.objectives[0], LinearSearch(tangent)
+        if not self._search.feasible():
+            raise Undefined
+
+    def radius(self, df: int) -> float:
+        return self._least + chi_square_quantile(self._level, df)
+
+    def end(self, df: int) -> End:
+        self._search.raise_limit(len(self.around.program.rows) - 1, self.radius(df))
+        return self._search.least(self._objective)
+
+    def rank(self, end: End) -> int:
+        assert end.solution is not None
+        if end.multipliers is None or not end.multipliers[len(self.around.program.rows) - 1]:
+            return 0
+        return self.around.rank(end.solution.point) - self._spent

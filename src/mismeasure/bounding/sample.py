@@ -1,0 +1,187 @@
+"""The observed distribution, and what is needed to judge its sampling error."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mismeasure.arrays import Bools, Floats, Ints
+from mismeasure.data.counts import Counts
+from mismeasure.errors import InputError, TooLarge
+from mismeasure.notation.scales import Scale
+
+MAX_OBSERVED_CELLS = 100_000
+MAX_RANDOM_CELLS = 4_000
+EM_STEPS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    """Weights and clusters. Each entry is a group of rows with one pattern, in one cluster; weights sum to 1."""
+
+    pattern: Ints
+    weights: Floats
+    squared_weights: Floats
+    largest_weight: float
+    clusters: Ints | None
+
+    def variance(self, scores: Floats) -> float:
+        """The variance of a weighted mean of centred scores, one for each pattern."""
+        if self.clusters is None:
+            return float(self.squared_weights @ scores[self.pattern] ** 2)
+        totals = np.bincount(self.clusters, self.weights * scores[self.pattern])
+        return float(totals @ totals) * len(totals) / max(len(totals) - 1, 1)
+
+    @property
+    def independent_units(self) -> float:
+        """Kish's effective number of clusters, or of rows."""
+        if self.clusters is None:
+            return 1 / float(self.squared_weights.sum())
+        return 1 / float((np.bincount(self.clusters, self.weights) ** 2).sum())
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """`masses` has an axis for the strata and one for each of `names`.
+
+    A name in `gaps` has one more position, for cells that could hold anything. Each pattern is the set of
+    (flat) cells that some rows are known to lie in, and `pattern_shares` is their weight. `direct` is the
+    weight of the rows that were placed without estimation. `units` is None for a population.
+    """
+
+    names: tuple[str, ...]
+    masses: Floats
+    gaps: frozenset[str]
+    units: float | None
+    patterns: Sequence[Ints]
+    pattern_shares: Floats
+    direct: Floats
+    design: Design | None
+    incomplete: float = 0.0
+    dropped: float = 0.0
+
+    @property
+    def complete(self) -> frozenset[str]:
+        return frozenset(self.names) - self.gaps
+
+    def full_cells(self) -> Bools:
+        full = np.zeros(self.masses.shape, bool)
+        full[(slice(None), *(slice(-1 if name in self.gaps else None) for name in self.names))] = True
+        return full.ravel()
+
+    def strata(self, part: slice) -> "Sample":
+        """Some of the strata, as a population."""
+        masses = self.masses[part] / self.masses[part].sum()
+        return replace(
+            self,
+            masses=masses,
+            units=None,
+            patterns=(),
+            pattern_shares=np.empty(0),
+            direct=masses,
+            design=None,
+        )
+
+
+def sampled(
+    counts: Counts,
+    scales: Mapping[str, Scale],
+    adjust: Sequence[str],
+    *,
+    missing: str | None,
+    population: bool,
+    weighted: bool,
+) -> Sample:
+    """The sample over the columns in `scales`, whose levels may include some that nobody reported."""
+    columns = list(counts.scales)
+    present = counts.weights > 0
+    broken = (counts.codes < 0).any(axis=1) & present
+    kept = present & ~broken if missing == "drop" else present
+    if not kept.any():
+        raise InputError(
+            "missing: every row has an empty cell, so dropping them leaves no data. Remove that key."
+        )
+    for name in adjust:
+        if (counts.codes[kept, columns.index(name)] < 0).any():
+            raise InputError(
+                f"adjust: the column {name!r} has empty cells, so those rows have no stratum. "
+                "Give them a label of their own, or set missing = 'drop'."
+            )
+    stratum = np.unique(
+        counts.codes[kept][:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True
+    )[1]
+    axes = [stratum.ravel()]
+    for name, scale in scales.items():
+        places = {level: i for i, level in enumerate(scale.levels)}
+        axes.append(
+            np.array([*(places[level] for level in counts.scales[name].levels), -1])[
+                counts.codes[kept, columns.index(name)]
+            ]
+        )
+    rows, pattern = np.unique(np.column_stack(axes), axis=0, return_inverse=True)
+    total = counts.weights[kept].sum()
+    shares = np.bincount(pattern.ravel(), counts.weights[kept]) / total
+
+    placed = _placed(rows) if missing == "random" else np.ones(len(rows), bool)
+    gaps = frozenset(
+        name for name, column in zip(scales, rows[placed].T[1:], strict=True) if (column < 0).any()
+    )
+    shape = [int(stratum.max()) + 1, *(len(scale) + (name in gaps) for name, scale in scales.items())]
+    limit = MAX_OBSERVED_CELLS if placed.all() else MAX_RANDOM_CELLS
+    if math.prod(shape) > limit:
+        sizes = ", ".join(
+            f"{name} ({size:,})" for name, size in zip(["strata", *scales], shape, strict=True) if size > 1
+        )
+        raise TooLarge(
+            f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands."
+        )
+    cells = np.arange(math.prod(shape)).reshape(shape)
+    direct = np.zeros(shape)
+    direct[tuple(rows[placed].T)] = shares[placed]
+    spread = missing == "random"
+    patterns = [
+        np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()
+    ]
+    masses = direct if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
+
+    design = None
+    if weighted or counts.clusters is not None:
+        clusters = (
+            None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
+        )
+        weights = counts.weights[kept] / total
+        largest = (
+            counts.largest_weights[kept].max() / total
+            if clusters is None
+            else np.bincount(clusters, weights).max()
+        )
+        design = Design(
+            pattern.ravel(), weights, counts.squared_weights[kept] / total**2, float(largest), clusters
+        )
+    units = None if population else float(counts.units[kept].sum())
+    incomplete, dropped = (float(counts.units[broken & side].sum()) for side in (kept, ~kept))
+    return Sample(tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped)
+
+
+def _placed(rows: Ints) -> Bools:
+    """Complete rows, and incomplete ones that resemble no complete row, so that nothing says how to share them out."""
+    full = rows[(rows >= 0).all(axis=1)]
+    return np.array([(row >= 0).all() or not ((full == row) | (row < 0)).all(axis=1).any() for row in rows])
+
+
+def _likeliest(start: Floats, patterns: Sequence[Ints], shares: Floats) -> Floats:
+    """The maximum likelihood table when cells are empty at random: EM, with Newton steps where they stay positive."""
+    support = np.flatnonzero(start)
+    member = np.array([np.isin(support, cells) for cells in patterns], dtype=float)
+    masses = start[support] / start.sum()
+    for _ in range(EM_STEPS):
+        slope = (shares / (member @ masses)) @ member
+        if np.abs(slope - 1).max() < 1e-11:
+            break
+        information = member.T @ (member * (shares / (member @ masses) ** 2)[:, None])
+        stepped = masses + np.linalg.lstsq(information, slope - 1)[0]
+        masses = stepped if (stepped > masses / 2).all() else masses * slope
+    found = np.zeros(len(start))
+    found[support] = masses / masses.sum()
+    return found

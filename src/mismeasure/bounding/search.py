@@ -1,0 +1,55 @@
+"""What the linear and the global search both return."""
+
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from mismeasure.arrays import Floats
+from mismeasure.bounding.program import Objective
+from mismeasure.bounding.witness import Solution
+
+SHARP = 1e-4
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """`bound` is proven and `attained` is reached by `solution`. Multipliers come from a linear search only."""
+
+    bound: float
+    attained: float | None = None
+    solution: Solution | None = None
+    multipliers: Floats | None = None
+
+    @property
+    def sharp(self) -> bool:
+        if self.attained is None:
+            return False
+        return self.bound == self.attained or abs(self.bound - self.attained) <= SHARP * max(
+            1.0, abs(self.attained)
+        )
+
+    def negated(self) -> "End":
+        return replace(self, bound=-self.bound, attained=None if self.attained is None else -self.attained)
+
+
+@dataclass(frozen=True, slots=True)
+class Extent:
+    """Both ends, and the open intervals between them that are proven empty. A narrower hole than `resolution` may be missed."""
+
+    lower: End
+    upper: End
+    holes: list[Interval] = field(default_factory=list)
+    resolution: float = 0.0
+
+
+class Undefined(Exception):
+    """No distribution in the model gives the query a value."""
+
+
+class Search(Protocol):
+    def feasible(self) -> bool | None:
+        """Whether some distribution keeps every row; None if time ran out first."""
+
+    def least(self, objective: Objective) -> End: ...
+
+    def extent(self, objective: Objective) -> Extent: ...

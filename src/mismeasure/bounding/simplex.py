@@ -1,0 +1,207 @@
+"""The one place that calls HiGHS.
+
+A large network starts with few arcs. Cheapest paths under the current multipliers then add the arcs that
+could help, until the certificate meets the solution. Each solve starts from the last basis.
+"""
+
+from dataclasses import dataclass, replace
+
+import highspy
+import numpy as np
+
+from mismeasure.arrays import Floats, Ints
+from mismeasure.bounding.certificate import System, proven
+from mismeasure.bounding.network import Distances, decomposed, fill_cells
+from mismeasure.bounding.program import Program
+from mismeasure.bounding.witness import Solution
+from mismeasure.errors import SolverError
+
+FEASIBLE = 1e-7
+CLOSED = 1e-9
+WHOLE_NETWORK = 3_000
+OPTIONS = {
+    "output_flag": False,
+    "threads": 1,
+    "presolve": "off",
+    "simplex_strategy": 0,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,
+}
+Status = highspy.HighsModelStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Optimum:
+    """`value` is reached at `point`, and `bound` is proven. There is one multiplier for each row."""
+
+    value: float
+    bound: float
+    point: Floats
+    multipliers: Floats
+    columns: Floats
+
+
+class Simplex:
+    """Columns are the variables, then two slacks for each row that measure its violation, then arcs."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._system = program, System.of(program)
+        self._limits = self._system
+        self._highs = highspy.Highs()
+        for name, value in OPTIONS.items():
+            self._highs.setOptionValue(name, value)
+        system, size, count = self._system, len(program.lower), len(program.rows)
+        self._slacks = np.arange(size, size + 2 * count, dtype=np.int32)
+        self._add_rows(system.row_lower, system.row_upper)
+        cells = np.concatenate(
+            [np.empty(0, np.int32), *(network.variables.ravel() for network in program.networks)]
+        )
+        self._cell_row = np.zeros(size, np.int64)
+        self._cell_row[cells] = self._add_rows(np.zeros(len(cells)), np.zeros(len(cells)))
+        self._add_columns(
+            np.concatenate([system.rows, self._cell_row[cells], np.tile(np.arange(count), 2)]),
+            np.concatenate([system.columns, cells, self._slacks]),
+            np.concatenate([system.entries, -np.ones(len(cells)), np.repeat([1.0, -1.0], count)]),
+            np.append(program.lower, np.zeros(2 * count)),
+            np.append(program.upper, np.full(2 * count, np.inf)),
+        )
+        self._node_rows = [
+            [np.full(layer.source[-1] + 1, -1) for layer in n.layers] for n in program.networks
+        ]
+        self._arc_columns = [
+            [np.full(len(layer.source), -1, np.int32) for layer in n.layers] for n in program.networks
+        ]
+        self._partial = []
+        for i, network in enumerate(program.networks):
+            self._node_rows[i][0] = self._add_rows(*[np.ones(len(network.variables))] * 2)
+            if network.arcs <= WHOLE_NETWORK + 6 * network.variables.size:
+                self._add_arcs(i, [np.arange(len(layer.source)) for layer in network.layers])
+            else:
+                self._add_arcs(i, Distances(network, np.zeros(size)).promising(size))
+                self._partial.append(i)
+        self.nearest = self._least_violation()
+
+    @property
+    def feasible(self) -> bool:
+        return self.nearest.value <= FEASIBLE
+
+    def minimum(self, cost: Floats) -> Optimum:
+        scale = float(np.abs(cost).max(initial=0.0)) or 1.0
+        found = self._optimum(cost / scale, 0.0)
+        return replace(
+            found, value=found.value * scale, bound=found.bound * scale, multipliers=found.multipliers * scale
+        )
+
+    def raise_limit(self, row: int, upper: float) -> None:
+        """Give a row a higher upper limit."""
+        system = self._system
+        system.row_upper[row] = self._limits.row_upper[row] = (upper - system.constants[row]) / system.scale[
+            row
+        ]
+        self._highs.changeRowBounds(row, system.row_lower[row], system.row_upper[row])
+
+    def witness(self, optimum: Optimum) -> Solution:
+        """The optimum as whole units, checked against every row."""
+        point, units = optimum.point.copy(), []
+        for network, layers in zip(self._program.networks, self._arc_columns, strict=True):
+            flow = [
+                (arcs := np.flatnonzero((at >= 0) & (at < len(optimum.columns))), optimum.columns[at[arcs]])
+                for at in layers
+            ]
+            units.append(decomposed(network, flow))
+            fill_cells(network, units[-1], point)
+        if self._system.excess(point).max(initial=0.0) > 10 * FEASIBLE:
+            raise SolverError(
+                "The solver's answer does not reproduce the data. Merge very rare levels, and try again."
+            )
+        return Solution(point, tuple(units))
+
+    def _least_violation(self) -> Optimum:
+        """Minimise the slacks, then hold them where they are: at zero, or at the data's rounding."""
+        found = self._optimum(np.zeros(len(self._program.lower)), 1.0)
+        used = np.maximum(found.columns[self._slacks], 0.0)
+        self._highs.changeColsBounds(len(used), self._slacks, np.zeros(len(used)), used)
+        under, over = used.reshape(2, -1)
+        self._limits = replace(
+            self._system, row_lower=self._system.row_lower - under, row_upper=self._system.row_upper + over
+        )
+        return found
+
+    def _optimum(self, cost: Floats, slack_cost: float) -> Optimum:
+        program, size = self._program, len(cost)
+        costs = np.append(cost, np.full(len(self._slacks), slack_cost))
+        self._highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs)
+        while True:
+            columns, duals = self._run()
+            value, multipliers = float(costs @ columns[: len(costs)]), duals[: len(program.rows)]
+            if slack_cost and (value <= 1e-11 or not self._partial):
+                return Optimum(value, 0.0, columns[:size], multipliers, columns)
+            bound, paths = proven(
+                self._limits, program.networks, program.lower, program.upper, cost, multipliers
+            )
+            settled = value - bound <= CLOSED
+            if settled or not sum(self._add_arcs(i, paths[i].promising(size)) for i in self._partial):
+                return Optimum(value, bound, columns[:size], multipliers / self._system.scale, columns)
+
+    def _run(self) -> tuple[Floats, Floats]:
+        highs = self._highs
+        highs.run()
+        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty):
+            # Every program here is feasible and bounded, so this is numerical trouble: start afresh, less strictly.
+            highs.clearSolver()
+            highs.setOptionValue("primal_feasibility_tolerance", FEASIBLE)
+            highs.setOptionValue("dual_feasibility_tolerance", FEASIBLE)
+            highs.run()
+        if (status := highs.getModelStatus()) not in (Status.kOptimal, Status.kModelEmpty):
+            reason = highs.modelStatusToString(status)
+            raise SolverError(f"The linear solver stopped ({reason}). Merge very rare levels, and try again.")
+        solution = highs.getSolution()
+        return np.array(solution.col_value), np.array(solution.row_dual)
+
+    def _add_arcs(self, index: int, wanted: list[Ints]) -> int:
+        layers, node_rows = self._program.networks[index].layers, self._node_rows[index]
+        new = [arcs[at[arcs] < 0] for arcs, at in zip(wanted, self._arc_columns[index], strict=True)]
+        first_row = last_row = self._highs.getNumRow()
+        for layer, arcs, at in zip(layers, new, node_rows[1:], strict=False):
+            nodes = np.unique(layer.target[arcs][at[layer.target[arcs]] < 0])
+            at[nodes] = np.arange(last_row, last_row := last_row + len(nodes))
+        self._add_rows(*[np.zeros(last_row - first_row)] * 2)
+        rows, columns, entries = [], [], []
+        first, count = self._highs.getNumCol(), 0
+        for i, (layer, arcs) in enumerate(zip(layers, new, strict=True)):
+            own = np.arange(count, count := count + len(arcs))
+            self._arc_columns[index][i][arcs] = first + own
+            touched = [
+                (node_rows[i][layer.source[arcs]], 1.0),
+                *((self._cell_row[c[arcs]], 1.0) for c in layer.cells),
+            ]
+            if i + 1 < len(layers):
+                touched.append((node_rows[i + 1][layer.target[arcs]], -1.0))
+            for at, entry in touched:
+                rows.append(at)
+                columns.append(own)
+                entries.append(np.full(len(own), entry))
+        self._add_columns(
+            *map(np.concatenate, (rows, columns, entries)), np.zeros(count), np.full(count, np.inf)
+        )
+        return count
+
+    def _add_rows(self, lower: Floats, upper: Floats) -> Ints:
+        first, nothing = self._highs.getNumRow(), np.empty(0, np.int32)
+        self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0))
+        return np.arange(first, first + len(lower))
+
+    def _add_columns(self, rows: Ints, columns: Ints, entries: Floats, lower: Floats, upper: Floats) -> None:
+        order, count = np.argsort(columns, kind="stable"), len(lower)
+        starts = np.searchsorted(columns[order], np.arange(count)).astype(np.int32)
+        self._highs.addCols(
+            count,
+            np.zeros(count),
+            lower,
+            upper,
+            len(rows),
+            starts,
+            rows[order].astype(np.int32),
+            entries[order],
+        )

@@ -1,0 +1,90 @@
+"""Strata as independent tasks, for queries that are averages over them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
+from mismeasure.bounding.compiler import compiled
+from mismeasure.bounding.problem import Problem
+from mismeasure.bounding.search import End
+from mismeasure.notation.terms import Constant, Mean, summands
+
+STRATA_PER_TASK = 100
+
+
+def parts(problem: Problem) -> list[tuple[float, Problem]]:
+    """Each task's share of the units and its problem; none if the strata are few or a query ties them together."""
+    sample, count = problem.sample, len(problem.sample.masses)
+    terms = [part for query in problem.queries for _, part in summands(query.quantity.inner)]
+    averages = all(
+        isinstance(part, Constant) or (isinstance(part, Mean) and part.given is None) for part in terms
+    )
+    if count == 1 or not averages or any(query.quantity.logged for query in problem.queries):
+        return []
+    linear = compiled(replace(problem, sample=sample.strata(slice(1)))).program.folded().linear
+    size = STRATA_PER_TASK if linear else 1
+    if count <= size:
+        return []
+    keys = msgspec.structs.replace(problem.keys, time_limit=problem.keys.time_limit * size / count / 2)
+    cuts = [slice(first, first + size) for first in range(0, count, size)]
+    return [
+        (float(sample.masses[cut].sum()), replace(problem, keys=keys, sample=sample.strata(cut)))
+        for cut in cuts
+    ]
+
+
+def pooled(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer | None:
+    """The weighted average of the tasks' answers, if every task has one."""
+    found = [answer for answer in answers if answer]
+    if len(found) < len(answers):
+        return None
+    linear, queries = all(answer.linear for answer in found), []
+    for versions in zip(*(answer.queries for answer in found), strict=True):
+        lower, upper = (
+            _average([v.lower for v in versions], weights),
+            _average([v.upper for v in versions], weights),
+        )
+        sharp = all(End(bound.value, bound.attained).sharp for bound in (lower, upper))
+        queries.append(
+            QueryAnswer(
+                versions[0].query,
+                lower,
+                upper,
+                sharp,
+                [(lower.value, upper.value)],
+                0.0 if linear else math.inf,
+            )
+        )
+    return Answer(
+        "compatible",
+        queries,
+        linear,
+        notes=list(dict.fromkeys(note for answer in found for note in answer.notes)),
+    )
+
+
+def _average(bounds: Sequence[Bound], weights: Sequence[float]) -> Bound:
+    pairs = list(zip(weights, bounds, strict=True))
+    attained = [weight * bound.attained for weight, bound in pairs if bound.attained is not None]
+    alike = len({tuple((table.rows, table.columns) for table in bound.witness) for bound in bounds}) == 1
+    witness = tuple(
+        replace(
+            table, shares=sum((weight * bound.witness[i].shares for weight, bound in pairs), 0 * table.shares)
+        )
+        for i, table in enumerate(bounds[0].witness if alike else ())
+    )
+    prices: dict[str, float] = {}
+    for weight, bound in pairs:
+        for text, price in (bound.prices or {}).items():
+            prices[text] = prices.get(text, 0.0) + weight * price
+    value = math.fsum(weight * bound.value for weight, bound in pairs)
+    certified = all(bound.prices is not None for bound in bounds)
+    return Bound(
+        value,
+        math.fsum(attained) if len(attained) == len(pairs) else None,
+        witness,
+        prices if certified else None,
+    )

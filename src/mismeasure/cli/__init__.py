@@ -1,0 +1,40 @@
+"""Arguments to the public functions."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from mismeasure.errors import InputError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        from cyclopts import CycloptsError
+
+        from mismeasure.cli.commands import app
+
+        try:
+            return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+        except CycloptsError as error:
+            raise InputError(f"{error} See `mismeasure --help`.") from None
+    except InputError as error:
+        print(f"mismeasure: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def main() -> None:
+    # Our matrices are small, and starting a pool of BLAS threads for them costs more than it saves.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        status = run()
+        sys.stdout.flush()
+    except BrokenPipeError:
+        status = 0
+    sys.stderr.flush()
+    # Every file is closed by now, and tearing down the solvers' libraries would add a tenth to the running time.
+    os._exit(status)

@@ -1,0 +1,129 @@
+"""The commands that take a model file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+import mismeasure
+from mismeasure.cli.options import Output, Reading, Running
+from mismeasure.errors import InputError
+
+app = App(
+    name="mismeasure",
+    help="What misreported, misclassified and noisy data still support.",
+    version=mismeasure.__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    help_format="plaintext",
+    suppress_keyboard_interrupt=False,
+)
+Data = Annotated[str, Parameter(allow_leading_hyphen=True, help="A data file, or - for standard input.")]
+Model = Annotated[Path, Parameter(help="The model file, in TOML.")]
+OUTPUT, READING, RUNNING = Output(), Reading(), Running()
+OPTIONS_ONLY = ("executor", "worth", "subsets", "vary", "threshold", "naive", "seed", "rows", "truth")
+
+
+def model_keys(model: Path, reading: Reading) -> dict[str, Any]:
+    keys = mismeasure.read_model(model)
+    for key in OPTIONS_ONLY:
+        if key in keys:
+            raise InputError(
+                f"{model}: {key!r} is an option of the command, not a key of the model. Remove it."
+            )
+    return keys | reading.keys()
+
+
+@app.command(sort_key=1)
+def bounds(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    worth: bool = False,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> int:
+    """What the data and the stated assumptions imply, at most.
+
+    Parameters
+    ----------
+    worth
+        Also show the bounds with each assumption left out.
+    """
+    with running.executor() as executor:
+        return output.deliver(
+            mismeasure.bounds(data, worth=worth, executor=executor, **model_keys(model, reading))
+        )
+
+
+@app.command(sort_key=2)
+def ladder(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    subsets: bool = False,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> int:
+    """The bounds as each assumption is added.
+
+    Parameters
+    ----------
+    subsets
+        Try every subset of the assumptions.
+    """
+    with running.executor() as executor:
+        return output.deliver(
+            mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading))
+        )
+
+
+@app.command(sort_key=4)
+def sweep(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    vary: list[str],
+    threshold: float = 0.0,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> int:
+    """The answer as a constant varies, and the point at which the conclusion fails.
+
+    Parameters
+    ----------
+    vary
+        A constant and its values: eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3. Give it twice for a grid.
+    threshold
+        The value that the first query is compared with.
+    """
+    with running.executor() as executor:
+        keys = model_keys(model, reading)
+        return output.deliver(
+            mismeasure.sweep(data, vary=vary, threshold=threshold, executor=executor, **keys)
+        )
+
+
+@app.command(sort_key=9)
+def example(name: str | None = None, folder: Path | None = None, /, *, output: Output = OUTPUT) -> int:
+    """Write a worked example's model and data, and run it.
+
+    Parameters
+    ----------
+    name
+        The example. Leave it out to list them.
+    folder
+        Where to write it; by default, a folder of that name.
+    """
+    if name is None:
+        from mismeasure.api.examples import summaries
+
+        print("\n".join(f"{title:<18}{summary}" for title, summary in summaries().items()))
+        return 0
+    return output.deliver(mismeasure.example(name, folder))

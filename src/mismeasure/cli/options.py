@@ -1,0 +1,93 @@
+"""Options that several commands share."""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from mismeasure.errors import InputError
+from mismeasure.present.result import Result
+
+UNANSWERED = 3
+
+
+@Parameter(name="*", group="Reading the data")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    encoding: str | None = None
+    """utf-8 (the default), latin-1 or utf-16."""
+    decimal: str | None = None
+    """The decimal mark, . or ,"""
+    skip: int | None = None
+    """Lines above the header."""
+    footer: int | None = None
+    """Rows to leave out at the end."""
+    sheet: str | None = None
+    """The sheet of a workbook."""
+
+    def keys(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    as_json: Annotated[bool, Parameter(name="--json")] = False
+    """Print JSON."""
+
+    def deliver(self, result: Result) -> int:
+        print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result)
+        return 0 if result.answered else UNANSWERED
+
+
+@Parameter(name="*", group="Running")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    jobs: int = 1
+    """Local processes for independent solves."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler to run them on."""
+
+    @contextmanager
+    def executor(self) -> Iterator[Executor | None]:
+        if self.jobs < 1 or (self.jobs > 1 and self.scheduler):
+            raise InputError("--jobs takes a number from 1 up, and cannot be combined with --scheduler.")
+        if self.scheduler:
+            with _dask_client(self.scheduler) as client:
+                yield client.get_executor(pure=False)
+        elif self.jobs > 1:
+            import multiprocessing
+            import signal
+            from concurrent.futures import ProcessPoolExecutor
+
+            pool = ProcessPoolExecutor(
+                self.jobs,
+                multiprocessing.get_context("spawn"),
+                signal.signal,
+                (signal.SIGINT, signal.SIG_IGN),
+            )
+            try:
+                yield pool
+            finally:
+                for worker in multiprocessing.active_children():
+                    worker.terminate()
+                pool.shutdown(cancel_futures=True)
+        else:
+            yield None
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install it with: pip install distributed") from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler: no Dask scheduler answers at {address} ({error}). Check the address."
+        ) from None

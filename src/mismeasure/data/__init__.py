@@ -1,0 +1,1 @@
+"""Files and frames to columns and count tables. The only place that reads data."""

@@ -1,0 +1,85 @@
+"""A column's distinct cells as the levels of a scale."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from mismeasure.arrays import Ints
+from mismeasure.data.formats import literal
+from mismeasure.data.source import EMPTY, PADDING, Source
+from mismeasure.errors import InputError, listing
+from mismeasure.notation.scales import Level, Scale
+
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+WITH_COMMA = re.compile(r"[-+]?[0-9.]*[0-9],[0-9][0-9,.]*([eE][-+]?[0-9]+)?")
+TRUTHS = {"true": 1.0, "false": 0.0}
+
+
+def as_number(cell: str, decimal: str | None) -> float | None:
+    text = cell.replace(".", "").replace(",", ".") if decimal == "," else cell
+    if NUMBER.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return TRUTHS.get(cell.lower())
+
+
+def not_a_number(place: str, cell: str) -> InputError:
+    if WITH_COMMA.fullmatch(cell):
+        return InputError(
+            f"{place}: {cell!r} has a comma. If that is the decimal mark, pass --decimal ','. "
+            "If it marks thousands, remove it."
+        )
+    return InputError(
+        f"{place}: {cell!r} is not a finite number. Correct it, or leave the cell empty if it is unknown."
+    )
+
+
+def coded(
+    source: Source, column: str, cells: Sequence[str | None], declared: Scale | None
+) -> tuple[Scale, Ints]:
+    """The column's scale, and each cell's position on it. An empty cell gets -1."""
+    texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
+    kept = set(declared.names) if declared else set()
+    filled = sorted({text for text in texts.values() if text in kept or text not in EMPTY})
+    scale = declared or _inferred(source, column, filled)
+    positions = {level: i for i, level in enumerate(scale.levels)}
+    found: dict[str, int] = {}
+    for text in filled:
+        level = text if scale.labelled else as_number(text, source.reading.decimal)
+        if level is None or level not in positions:
+            raise InputError(
+                f"{_place(source, column, text)}: {text!r} is not one of the declared levels "
+                f"({listing(scale.names)}). Correct the cell, or add it under `levels`."
+            )
+        found[text] = positions[level]
+    codes = {cell: found.get(text, -1) for cell, text in texts.items()}
+    return scale, np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+
+
+def _inferred(source: Source, column: str, filled: list[str]) -> Scale:
+    numbers = [as_number(text, source.reading.decimal) for text in filled]
+    words = [text for text, number in zip(filled, numbers, strict=True) if number is None]
+    if not words:
+        values: set[Level] = {number + 0.0 for number in numbers if number is not None}
+        # A 0/1 column in which one value never came up is still binary.
+        return Scale((0.0, 1.0) if values <= {0.0, 1.0} else tuple(sorted(values)))
+    if all(WITH_COMMA.fullmatch(word) for word in words):
+        raise not_a_number(_place(source, column, words[0]), words[0])
+    if len(words) < len(filled) and len(words) <= len(filled) - len(words):
+        raise InputError(
+            f"{_place(source, column, words[0])}: {words[0]!r} stands among numbers. Correct it, empty "
+            "the cell if it is unknown, or list the column's labels under `levels`."
+        )
+    spellings: dict[str, str] = {}
+    for word in filled:
+        if (other := spellings.setdefault(word.casefold(), word)) != word:
+            raise InputError(
+                f"{_place(source, column, word)}: {word!r} stands beside {other!r}. Spell them alike, "
+                "or list both under `levels` if they differ."
+            )
+    return Scale(tuple(filled), ordered=False)
+
+
+def _place(source: Source, column: str, text: str) -> str:
+    return source.first(column, f"{source.text(column)} = {literal(text)}")[0]

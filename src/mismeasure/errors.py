@@ -1,0 +1,34 @@
+"""The errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+LISTED = 12
+
+
+class InputError(ValueError):
+    """The model, the data or an option cannot be used. The message gives the place, the cause and the fix."""
+
+
+class TooLarge(InputError):
+    """The input is past one of the stated limits."""
+
+
+class SolverError(InputError):
+    """A solver could not reach an answer that passes our own checks."""
+
+
+def listing(items: Iterable[object]) -> str:
+    """Quoted items, cut short when there are many."""
+    shown = [repr(item) for item in items]
+    rest = f" and {len(shown) - LISTED:,} more" if len(shown) > LISTED else ""
+    return ", ".join(shown[:LISTED]) + rest if shown else "none"
+
+
+def suggestion(name: str, valid: Iterable[str], *, kind: str) -> str:
+    """The nearest valid name, if there is one, and then all of them."""
+    names = list(valid)
+    folded = {candidate.casefold(): candidate for candidate in names}
+    near = get_close_matches(name.casefold(), folded, n=1)
+    guess = f"Did you mean {folded[near[0]]!r}? " if near else ""
+    return f"{guess}The {kind} are: {listing(names)}."

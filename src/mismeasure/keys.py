@@ -1,0 +1,72 @@
+"""The keys that every model has, and how a mapping of keys is checked."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from mismeasure.errors import InputError, suggestion
+from mismeasure.notation.scales import Scale
+
+Whole = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+
+
+class Reading(msgspec.Struct, frozen=True, kw_only=True):
+    """Options that settle how a file is read."""
+
+    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    skip: Whole | None = None
+    footer: Whole | None = None
+    sheet: str | None = None
+
+
+class ModelKeys(Reading, frozen=True, kw_only=True):
+    query: str | list[str] = []
+    levels: dict[str, list[float | str]] = {}
+    constants: dict[str, float] = {}
+    count: str | None = None
+    missing: Literal["random", "drop"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in self.constants.items():
+            if not math.isfinite(value):
+                raise ValueError(f"constants.{name} is {value}, not a finite number")
+
+    def scales(self) -> dict[str, Scale]:
+        return {name: Scale.declared(levels, f"levels.{name}") for name, levels in self.levels.items()}
+
+
+Keys = TypeVar("Keys", bound=Reading)
+
+
+def as_list(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def checked(keys: Mapping[str, Any], kind: type[Keys]) -> Keys:
+    """The keys as a `kind`, or one message about the first that is unknown, absent or of the wrong type."""
+    valid = sorted(kind.__struct_fields__)
+    for key in keys:
+        if key not in valid:
+            raise InputError(f"The model has an unknown key {key!r}. {suggestion(key, valid, kind='keys')}")
+    try:
+        return msgspec.convert(msgspec.to_builtins(dict(keys), enc_hook=_plain), kind)
+    except (msgspec.ValidationError, TypeError) as error:
+        cause, _, path = str(error).partition(" - at `$.")
+        key = re.split(r"[`\[.]", path)[0]
+        if absent := re.fullmatch(r"Object missing required field `(\w+)`", cause):
+            raise InputError(f"The model has no {absent[1]!r}. Add that key.") from None
+        cause = cause.replace("`object`", "a table of names and values").replace("array", "list")
+        place = f"The key {key!r}" if key else "The model"
+        raise InputError(f"{place} has a value that cannot be used: {cause}. Correct it.") from None
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} is not a number, a text or a list")

@@ -1,0 +1,226 @@
+"""Syntax trees to terms: names are looked up, labels become numbers, and nonsense is refused."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mismeasure.errors import listing, suggestion
+from mismeasure.notation.scales import Scale
+from mismeasure.notation.syntax import Node
+from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined
+
+ARITHMETIC: dict[str, Callable[..., float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": math.pow,
+    "abs": abs,
+    "log": math.log,
+    "exp": math.exp,
+    "sqrt": math.sqrt,
+}
+FUNCTIONS = ("abs", "log", "exp", "sqrt")
+QUANTITIES = ("P", "E", "odds")
+
+
+def mentions_quantity(node: Node) -> bool:
+    return any(part.is_builtin(*QUANTITIES) for part in node.walk())
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The variables, each with its scale unless it is continuous, and the named constants."""
+
+    variables: Mapping[str, Scale | None]
+    constants: Mapping[str, float]
+
+    def query(self, node: Node) -> Term:
+        found = self.quantity(node)
+        if isinstance(found, Constant):
+            raise node.error("this is a plain number. Ask about a quantity, such as P(X = 1) or E[X].")
+        return found
+
+    def quantity(self, node: Node) -> Term:
+        node = node.bare()
+        if node.is_builtin(*QUANTITIES):
+            return self._mean(node)
+        if node.kind in ("+", "-", "*", "/", "negate") or node.is_builtin("log"):
+            return self._arithmetic(node, self.quantity)
+        if mentions_quantity(node) or not isinstance(found := self.term(node), Constant):
+            raise node.error(
+                f"{node.written!r} is not a quantity. Write P(event), E[term] or odds(event), "
+                "and combine them with + - * / and log()."
+            )
+        return found
+
+    def term(self, node: Node) -> Term:
+        """A number for each unit."""
+        node = node.bare()
+        if node.kind == "number":
+            return Constant(float(node.word))
+        if node.kind == "name" and node.word in self.constants:
+            return Constant(self.constants[node.word])
+        if node.kind in ("compare", "and", "or", "not"):
+            return self.event(node)
+        if self._is_read(node):
+            self.ordered(node)
+            return self.read(node)
+        if node.kind in (*ARITHMETIC, "negate") or node.is_builtin(*FUNCTIONS):
+            return self._arithmetic(node, self.term)
+        if node.is_builtin(*QUANTITIES):
+            raise node.error(
+                "a quantity cannot stand inside a term. Compare it with other quantities or numbers."
+            )
+        if node.kind in ("name", "call"):
+            self.variable(node)
+        if node.kind == "label":
+            raise node.error("a label can only be compared with a variable, as in Y = 'yes'.")
+        raise node.error(f"{node.written!r} is not a term. Use variables, numbers, + - * / ** and abs().")
+
+    def event(self, node: Node) -> Term:
+        node = node.bare()
+        if node.kind in ("and", "or", "not"):
+            return Apply(node.kind, tuple(self.event(arg) for arg in node.args))
+        if node.kind == "compare":
+            sides = zip(node.word.split(), pairwise(node.args), strict=True)
+            return joined("and", [self._comparison(sign, a.bare(), b.bare()) for sign, (a, b) in sides])
+        self.term(node)
+        raise node.error(
+            f"{node.written!r} is not an event. Compare it with something, as in {node.written} = 1."
+        )
+
+    def number(self, node: Node) -> float:
+        if not isinstance(found := self.term(node), Constant):
+            raise node.error(f"a number or a constant belongs here, not {node.written!r}.")
+        return found.value
+
+    def variable(self, node: Node) -> str:
+        name = node.word if node.kind == "call" else node.as_name()
+        if name not in self.variables:
+            known = [*self.variables, *self.constants]
+            raise node.error(f"{name!r} is not in the model. {suggestion(name, known, kind='names')}")
+        return name
+
+    def ordered(self, node: Node) -> None:
+        scale = self.variables[self.variable(node)]
+        if scale is not None and not scale.ordered:
+            raise node.error(
+                f"{node.word!r} holds labels ({listing(scale.names)}), which have no order. List them in "
+                f"order under `levels`, or compare with one, as in {node.word} = {scale.names[0]!r}."
+            )
+
+    def read(self, node: Node) -> Read:
+        name = self.variable(node)
+        world: dict[str, float] = {}
+        for arg in node.args:
+            if not (setting := arg.as_setting()):
+                raise arg.error(f"a potential outcome sets variables to values, as in {name}(A=1).")
+            cause = self.variable(setting[0])
+            if cause in world:
+                raise arg.error(f"{cause!r} is set twice. Remove one.")
+            world[cause] = self.level(setting[0], setting[1].bare())
+        return Read(name, tuple(sorted(world.items())))
+
+    def level(self, variable: Node, node: Node) -> float:
+        """The value of the level that `node` names."""
+        scale = self.variables[variable.word]
+        if scale is None:
+            return self.number(node)
+        if node.kind == "label" and node.word.strip() in scale.names:
+            return scale.values[scale.names.index(node.word.strip())]
+        if node.kind == "name" and node.word in scale.names and node.word not in self.constants:
+            raise node.error(f"a label needs quotes. Write {node.word!r}.")
+        if node.kind != "label" and scale.ordered and (value := self.number(node)) in scale.values:
+            return value
+        shown = listing(scale.names) if scale.labelled else listing(scale.names).replace("'", "")
+        raise node.error(
+            f"{variable.word!r} has no level {node.written}. Its levels are {shown}. "
+            "Use one of them, or declare any that nobody reported under `levels`."
+        )
+
+    def same_order(self, left: Node, right: Node) -> None:
+        """Refuse to rank two labelled variables against each other if they count the labels differently."""
+        a, b = (self.variables[side.word] if self._is_read(side) else None for side in (left, right))
+        if a and b and a.labelled and b.labelled:
+            for position, label in enumerate(a.levels):
+                if label in b.levels and b.levels.index(label) != position:
+                    raise left.error(
+                        f"{left.word!r} and {right.word!r} put {label!r} in different places. "
+                        "Give both the same list of levels."
+                    )
+
+    def _is_read(self, node: Node) -> bool:
+        if node.kind == "call":
+            return node.word in self.variables and all(arg.as_setting() for arg in node.args)
+        return node.kind == "name" and node.word in self.variables
+
+    def _mean(self, node: Node) -> Term:
+        if len(node.args) != 1:
+            raise node.error(f"{node.word} takes one argument. Join events with `and`, not with commas.")
+        inner, given = node.args[0], None
+        if inner.kind == "|":
+            inner, given = inner.args[0], self.event(inner.args[1])
+        if node.word == "E":
+            return Mean(self.term(inner), given)
+        event = self.event(inner)
+        chance = Mean(event, given)
+        return chance if node.word == "P" else apply("/", chance, Mean(apply("not", event), given))
+
+    def _arithmetic(self, node: Node, resolve: Callable[[Node], Term]) -> Term:
+        name = node.word if node.kind in ("call", "index") else node.kind
+        if name in FUNCTIONS and len(node.args) != 1:
+            raise node.error(f"{name} takes one argument.")
+        args = [resolve(arg) for arg in node.args]
+        if name == "negate":
+            name, args = "*", [Constant(-1.0), *args]
+        elif name == "-":
+            self.same_order(node.args[0].bare(), node.args[1].bare())
+        if name == "/" and args[1] == Constant(0.0):
+            raise node.args[1].error("this divides by zero. Change the divisor.")
+        values = [arg.value for arg in args if isinstance(arg, Constant)]
+        if len(values) < len(args):
+            return apply(name, *args)
+        try:
+            value = ARITHMETIC[name](*values)
+        except (ValueError, OverflowError):
+            value = math.nan
+        if not math.isfinite(value):
+            raise node.error(f"{node.written!r} is not a finite number. Correct it.")
+        return Constant(value)
+
+    def _comparison(self, sign: str, left: Node, right: Node) -> Term:
+        equality = sign in ("=", "!=")
+        for variable, other in ((left, right), (right, left)):
+            scale = self.variables[variable.word] if self._is_read(variable) else None
+            if scale is None:
+                continue
+            unquoted = other.kind == "name" and other.word in scale.names and not self._is_read(other)
+            if other.kind == "label" or unquoted or (equality and other.kind == "number"):
+                if not equality:
+                    self.ordered(variable)
+                pair = (self.read(variable), Constant(self.level(variable, other)))
+                return Apply(sign, pair if variable is left else pair[::-1])
+        a, b = (self.variables[side.word] if self._is_read(side) else None for side in (left, right))
+        if equality and a and b and a.labelled and b.labelled:
+            return self._same_label(sign, left, a, right, b)
+        self.same_order(left, right)
+        return apply(sign, self.term(left), self.term(right))
+
+    def _same_label(self, sign: str, left: Node, a: Scale, right: Node, b: Scale) -> Term:
+        first, second = self.read(left), self.read(right)
+        if a.levels == b.levels:
+            return apply(sign, first, second)
+        matches: list[Term] = [
+            apply("and", apply("=", first, Constant(i)), apply("=", second, Constant(b.levels.index(label))))
+            for i, label in enumerate(a.levels)
+            if label in b.levels
+        ]
+        if not matches:
+            raise left.error(
+                f"{left.word!r} ({listing(a.names)}) and {right.word!r} ({listing(b.names)}) share no label, "
+                "so they are never equal. Spell their levels alike."
+            )
+        return joined("or", matches) if sign == "=" else apply("not", joined("or", matches))

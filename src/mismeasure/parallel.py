@@ -1,0 +1,38 @@
+"""The one seam for independent tasks, and for telling the user how far they have got."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+Progress = Callable[[str, float | None], None]
+"""Told what is going on, and the share of it that is done if that is known."""
+
+
+def silent(activity: str, done: float | None) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True, slots=True)
+class Workers:
+    """Tasks are cut up the same way whatever runs them, so an executor never changes a number."""
+
+    executor: Executor | None = None
+    progress: Progress = silent
+
+    def map(self, activity: str, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+        futures = [self.executor.submit(function, task) for task in tasks] if self.executor else []
+        outcomes: list[Outcome] = []
+        try:
+            for i, task in enumerate(tasks):
+                self.progress(activity, i / len(tasks))
+                outcomes.append(futures[i].result() if futures else function(task))
+        finally:
+            for future in futures[len(outcomes) :]:
+                future.cancel()
+        return outcomes
+
+
+SERIAL = Workers()

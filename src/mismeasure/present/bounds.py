@@ -1,0 +1,284 @@
+"""The results of `bounds` and `ladder`."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
+from mismeasure.bounding.problem import Problem
+from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
+from mismeasure.present.result import Result
+from mismeasure.present.words import assumption_words, data_words, graph_words
+
+WIDEST_WITNESS = 8
+
+
+@dataclass(frozen=True, repr=False)
+class BoundsResult(Result):
+    """`lower` and `upper` are those of the first query; `queries` holds them all."""
+
+    problem: Problem
+    answer: Answer
+
+    @property
+    def status(self) -> str:
+        return self.answer.status
+
+    @property
+    def answered(self) -> bool:
+        return self.status != "refuted"
+
+    @property
+    def queries(self) -> list[QueryAnswer]:
+        return self.answer.queries
+
+    @property
+    def lower(self) -> float:
+        return self._first().lower.value
+
+    @property
+    def upper(self) -> float:
+        return self._first().upper.value
+
+    def _first(self) -> QueryAnswer:
+        if not self.queries:
+            raise AttributeError(
+                f"The data refute the assumptions, so there are no bounds. In conflict: {self.answer.conflict}"
+            )
+        return self.queries[0]
+
+    def sections(self) -> list[Section]:
+        answer = self.answer
+        if answer.status == "refuted":
+            return [Section("Refuted", list(_refutation(answer))), *model_sections(self.problem)]
+        sentences = [sentence for query in answer.queries for sentence in _conclusion(query)]
+        return [
+            Section(
+                "Bounds", [bounds_grid(answer.queries), *_status_words(answer), *sentences, *answer.notes]
+            ),
+            *model_sections(self.problem),
+            Section("What each assumption is worth", worth_grids(answer)),
+            Section("Evidence", list(_evidence(answer.queries))),
+        ]
+
+    def _content(self) -> dict[str, Any]:
+        sample = self.problem.sample
+        data = {
+            "units": sample.units,
+            "incomplete": sample.incomplete,
+            "dropped": sample.dropped,
+            "strata": len(sample.masses),
+        }
+        return {**answer_content(self.answer), "assumed": assumed(self.problem), "data": data}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return answer_records(self.answer)
+
+
+@dataclass(frozen=True, repr=False)
+class LadderResult(Result):
+    """`steps` pairs each set of assumptions with its answer."""
+
+    problem: Problem
+    steps: list[tuple[list[str], Answer]]
+    subsets: bool
+
+    @property
+    def answered(self) -> bool:
+        return self.steps[0][1].status != "refuted"
+
+    def labels(self) -> list[str]:
+        return [
+            (" & ".join(texts) if self.subsets else f"+ {texts[-1]}") if texts else "the graph alone"
+            for texts, _ in self.steps
+        ]
+
+    def sections(self) -> list[Section]:
+        answers = [answer for _, answer in self.steps]
+        grids = [
+            series_grid("assumptions", self.labels(), answers, i, query.text)
+            for i, query in enumerate(self.problem.queries)
+        ]
+        notes = dict.fromkeys(note for answer in answers for note in answer.notes)
+        return [Section("Bounds, as assumptions are added", [*grids, *notes]), *model_sections(self.problem)]
+
+    def _content(self) -> dict[str, Any]:
+        return {"steps": [{"assume": texts, **answer_content(answer)} for texts, answer in self.steps]}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {"assume": texts, **record} for texts, answer in self.steps for record in answer_records(answer)
+        ]
+
+
+def assumed(problem: Problem) -> list[str]:
+    stated = [assumption_words(assumption.text, problem.keys.constants) for assumption in problem.assumptions]
+    return [*graph_words(problem), *stated]
+
+
+def model_sections(problem: Problem) -> list[Section]:
+    return [Section("Assumed", [Bullets(assumed(problem))]), Section("Data", list(data_words(problem)))]
+
+
+def answer_content(answer: Answer) -> dict[str, Any]:
+    content: dict[str, Any] = {
+        "status": answer.status,
+        "queries": [_query_content(query) for query in answer.queries],
+    }
+    if answer.conflict is not None:
+        content |= {"conflict": answer.conflict, "reconciled": answer.reconciled}
+    return content | {
+        "test": asdict(answer.test) if answer.test else None,
+        "linear": answer.linear,
+        "notes": answer.notes,
+    }
+
+
+def answer_records(answer: Answer) -> list[dict[str, Any]]:
+    return [
+        {
+            "status": answer.status,
+            "query": query.query,
+            "lower": query.lower.value,
+            "upper": query.upper.value,
+            "sharp": query.sharp,
+            **(
+                {"confidence_lower": query.confidence.lower, "confidence_upper": query.confidence.upper}
+                if query.confidence
+                else {}
+            ),
+        }
+        for query in answer.queries
+    ] or [{"status": answer.status}]
+
+
+def bounds_grid(queries: list[QueryAnswer]) -> Grid:
+    return Grid(["query", *_headings(queries[0])], [[query.query, *_cells(query)] for query in queries])
+
+
+def series_grid(heading: str, labels: list[str], answers: list[Answer], index: int, caption: str) -> Grid:
+    """One query's bounds under each of several models."""
+    first = next((answer.queries[index] for answer in answers if answer.queries), None)
+    headings = _headings(first) if first else []
+    rows = [
+        [label, answer.status, *(_cells(answer.queries[index]) if answer.queries else ["-"] * len(headings))]
+        for label, answer in zip(labels, answers, strict=True)
+    ]
+    return Grid([heading, "status", *headings], rows, caption, labels=2)
+
+
+def worth_grids(answer: Answer) -> list[Block]:
+    return [
+        Grid(
+            ["assumption", "bounds without it", "raises lower by", "cuts upper by"],
+            [
+                [text, span(low, high), _gain(query.lower.value, low), _gain(high, query.upper.value)]
+                for text, (low, high) in query.without.items()
+            ],
+            query.query,
+        )
+        for query in answer.queries
+        if query.without
+    ]
+
+
+def _gain(larger: float, smaller: float) -> str:
+    return "0" if larger <= smaller + 1e-8 else number(larger - smaller)
+
+
+def _headings(query: QueryAnswer) -> list[str]:
+    return ["bounds", "sharp", *([f"{percent(query.confidence.level)} interval"] if query.confidence else [])]
+
+
+def _cells(query: QueryAnswer) -> list[str]:
+    interval = [span(query.confidence.lower, query.confidence.upper)] if query.confidence else []
+    return [" or ".join(span(*part) for part in query.intervals), "yes" if query.sharp else "no", *interval]
+
+
+def _query_content(query: QueryAnswer) -> dict[str, Any]:
+    ends = {"lower": query.lower, "upper": query.upper}
+    reached = [bound.attained for bound in ends.values() if bound.attained is not None]
+    content = {
+        "query": query.query,
+        "lower": query.lower.value,
+        "upper": query.upper.value,
+        "sharp": query.sharp,
+        "intervals": query.intervals,
+        "resolution": query.resolution,
+        "attained": [min(reached), max(reached)] if reached else None,
+        "confidence": asdict(query.confidence) if query.confidence else None,
+        "witness": {side: [asdict(table) for table in bound.witness] for side, bound in ends.items()},
+        "certificate": {side: _certificate(bound) for side, bound in ends.items()},
+    }
+    return content if query.without is None else content | {"without": query.without}
+
+
+def _certificate(bound: Bound) -> dict[str, Any] | None:
+    return None if bound.prices is None else {"proves": bound.value, "prices": bound.prices}
+
+
+def _conclusion(query: QueryAnswer) -> Iterator[str]:
+    low, high = query.lower.value, query.upper.value
+    if query.sharp and high - low <= 1e-9 * max(1.0, abs(low)) and math.isfinite(low):
+        yield f"The data and the assumptions fix {query.query} at {number(low)}."
+    elif query.sharp:
+        ends = "Both ends can be reached" if math.isfinite(high - low) else "It can grow without limit"
+        yield f"{query.query} lies in {span(low, high)}. {ends}, so these assumptions allow no narrower claim."
+    else:
+        reached = [bound.attained for bound in (query.lower, query.upper) if bound.attained is not None]
+        seen = f" Values in {span(min(reached), max(reached))} are attained." if reached else ""
+        yield f"{query.query} lies in {span(low, high)}. These are outer bounds.{seen}"
+    if query.resolution and high - low > query.resolution:
+        yield f"Gaps in this range narrower than {number(query.resolution, 2)} may have been missed."
+    elif math.isinf(query.resolution):
+        yield "The range was not searched for gaps."
+    if query.confidence:
+        interval = query.confidence
+        yield f"Allowing for sampling error, it lies in {span(interval.lower, interval.upper)} ({interval.method} interval)."
+
+
+def _status_words(answer: Answer) -> Iterator[str]:
+    if answer.status == "borderline" and answer.test:
+        yield (
+            f"The sample breaks the assumptions, but by no more than noise (p = {answer.test.p_value:.2g}). "
+            "The bounds are those of the nearest distribution that keeps them."
+        )
+    elif answer.status == "undecided":
+        yield "Time ran out before it was settled whether the data keep the assumptions."
+
+
+def _refutation(answer: Answer) -> Iterator[Block]:
+    test = ""
+    if answer.test:
+        test = " (p < 1e-10)" if answer.test.p_value < 1e-10 else f" (p = {answer.test.p_value:.2g})"
+    if answer.conflict:
+        yield f"The data refute the model{test}, so there are no bounds. With the graph, these cannot all hold:"
+        yield Bullets(answer.conflict)
+        yield "Without any one of them, the rest of this list can."
+    else:
+        yield f"The data refute the graph itself{test}, so there are no bounds. It lacks an arrow or a common cause."
+    for name, value in answer.reconciled.items():
+        yield f"Setting {name} to {number(value)} would reconcile the model with the data."
+    if not answer.test:
+        yield "Probabilities are taken as exact. If they are rounded, or come from a sample, give counts instead."
+
+
+def _evidence(queries: list[QueryAnswer]) -> Iterator[Block]:
+    for query in queries:
+        for side, bound in (("lower", query.lower), ("upper", query.upper)):
+            for table in bound.witness[:1]:
+                if max(table.shares.shape) <= WIDEST_WITNESS:
+                    yield witness_grid(
+                        table, f"A population at the {side} end of {query.query}, {number(bound.attained)}:"
+                    )
+    if all(bound.prices is not None for query in queries for bound in (query.lower, query.upper)):
+        yield "Each end was proven again from the dual solution, without the solver."
+
+
+def witness_grid(table: Table, caption: str) -> Grid:
+    rows = [
+        [level, *(f"{share:.4f}" if share > 1e-9 else "." for share in shares)]
+        for level, shares in zip(table.row_levels, table.shares, strict=True)
+    ]
+    return Grid([f"{table.rows} \\ {table.columns}", *table.column_levels], rows, caption)

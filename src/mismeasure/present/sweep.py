@@ -1,0 +1,129 @@
+"""The result of `sweep`, for either engine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mismeasure.present.document import Block, Grid, Section, number, span
+from mismeasure.present.result import Result
+from mismeasure.present.words import series
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """One setting of the constants: the engine's JSON, and the first query's range and confidence interval."""
+
+    constants: dict[str, float]
+    content: dict[str, Any]
+    range: Range | None
+    interval: Range | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Breakdown:
+    """Where the first constant brings the range, and its interval, to the threshold while `others` are held."""
+
+    others: dict[str, float]
+    range: float | None
+    interval: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class SweepResult(Result):
+    """`kind` names the range: bounds, or a posterior interval. `context` describes the model as written."""
+
+    query: str
+    kind: str
+    threshold: float
+    points: list[Point]
+    breakdowns: list[Breakdown]
+    context: list[Section]
+    worth: dict[str, Range] | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.points[0].constants)
+
+    @property
+    def breakdown(self) -> float | None:
+        """The value at which the range first reaches the threshold, when one constant is varied."""
+        return self.breakdowns[0].range if len(self.names) == 1 else None
+
+    @property
+    def answered(self) -> bool:
+        return any(point.range for point in self.points)
+
+    def sections(self) -> list[Section]:
+        sampled = any(point.interval for point in self.points)
+        rows = [
+            [
+                *map(number, point.constants.values()),
+                point.content["status"],
+                *(span(*found) if found else "-" for found in [point.range, point.interval][: 1 + sampled]),
+            ]
+            for point in self.points
+        ]
+        header = [*self.names, "status", self.kind, *["confidence interval"][:sampled]]
+        grid = Grid(header, rows, self.query, labels=len(self.names) + 1)
+        return [
+            Section("Breakdown", self._breakdown_blocks(sampled)),
+            Section("Sweep", [grid]),
+            *self.context,
+        ]
+
+    def _breakdown_blocks(self, sampled: bool) -> list[Block]:
+        name, threshold = self.names[0], number(self.threshold)
+        if len(self.names) > 1:
+            rows = [
+                [
+                    *map(number, found.others.values()),
+                    *map(number, [found.range, found.interval][: 1 + sampled]),
+                ]
+                for found in self.breakdowns
+            ]
+            caption = f"The value of {name} at which {self.query} first reaches {threshold}, for each {series(self.names[1:])}:"
+            return [Grid([*self.names[1:], self.kind, *["confidence interval"][:sampled]], rows, caption)]
+        found = self.breakdowns[0]
+        return [
+            f"By its {kind}, {self.query} "
+            + (
+                f"never reaches {threshold} in this sweep."
+                if value is None
+                else f"first reaches {threshold} at {name} = {number(value)}."
+            )
+            for kind, value in [(self.kind, found.range), ("confidence interval", found.interval)][
+                : 1 + sampled
+            ]
+        ]
+
+    def _content(self) -> dict[str, Any]:
+        single = len(self.names) == 1
+        curve = [
+            {"value": point.constants[self.names[0]] if single else point.constants, **point.content}
+            for point in self.points
+        ]
+        content = {
+            "vary": self.names,
+            "threshold": self.threshold,
+            "curve": curve,
+            "breakdown": self.breakdown,
+            "breakdown_confidence": self.breakdowns[0].interval if single else None,
+            "without": self.worth,
+        }
+        frontier = [
+            {"at": b.others, "breakdown": b.range, "breakdown_confidence": b.interval}
+            for b in self.breakdowns
+        ]
+        return content if single else content | {"frontier": frontier}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                **point.constants,
+                "status": point.content["status"],
+                **dict(zip(("lower", "upper"), point.range or (), strict=False)),
+                **dict(zip(("confidence_lower", "confidence_upper"), point.interval or (), strict=False)),
+            }
+            for point in self.points
+        ]
