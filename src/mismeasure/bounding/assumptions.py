@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
+from mismeasure.bounding.quantities import without_logs
 from mismeasure.errors import suggestion
 from mismeasure.notation.resolve import FUNCTIONS, QUANTITIES, Scope, mentions_quantity
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Read, Term, World, apply, moved, under
-from mismeasure.bounding.quantities import without_logs
 
 Pair = tuple[float, float]
 

@@ -158,9 +158,10 @@ class _Valued:
                     continue
                 start = max(value for value in self.reached if value < middle)
                 stop = min(value for value in self.reached if value > middle)
-                proven = start <= below.bound < middle < above.bound <= stop
-                holes += [(below.bound, above.bound)] if proven else []
-                settled[start] = max(below.bound - start, stop - above.bound) if proven else stop - start
+                hole = max(below.bound, start), min(above.bound, stop)
+                proven = hole[0] < middle < hole[1]
+                holes += [hole] if proven else []
+                settled[start] = max(hole[0] - start, stop - hole[1]) if proven else stop - start
 
     def _projected(self, start: Floats, limits: Interval) -> Floats | None:
         at = start.tolist()
