@@ -8,16 +8,19 @@ from mismeasure.errors import InputError
 if TYPE_CHECKING:
     from mismeasure.api.bounding import bounds, ladder
     from mismeasure.api.examples import example
+    from mismeasure.api.fitting import fit, simulate
     from mismeasure.api.model_file import read_model
     from mismeasure.api.sweeping import sweep
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "bounds", "example", "ladder", "read_model", "sweep"]
+__all__ = ["InputError", "bounds", "example", "fit", "ladder", "read_model", "simulate", "sweep"]
 
 # Each function loads its engine on first use, so that `bounds` never pays for JAX.
 _MODULES = {
     "bounds": "bounding",
     "ladder": "bounding",
+    "fit": "fitting",
+    "simulate": "fitting",
     "example": "examples",
     "read_model": "model_file",
     "sweep": "sweeping",

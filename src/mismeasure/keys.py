@@ -70,3 +70,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, range):
         return list(value)
     raise TypeError(f"a {type(value).__name__} is not a number, a text or a list")
+
+
+def checked_seed(seed: Any) -> int:
+    if not hasattr(seed, "__index__") or seed < 0:
+        raise InputError(f"seed: it must be a whole number from 0 up, not {seed!r}.")
+    return int(seed)

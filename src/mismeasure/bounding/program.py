@@ -169,4 +169,4 @@ class Draft:
 
     def finished(self, networks: Sequence[Network], objectives: Sequence[Objective]) -> Program:
         bounds = np.array(self.lower), np.array(self.upper)
-        return Program(*bounds, tuple(self.rows), tuple(networks), self.shares, tuple(objectives))
+        return Program(*bounds, tuple(self.rows), tuple(networks), dict(self.shares), tuple(objectives))

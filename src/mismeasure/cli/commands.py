@@ -8,6 +8,7 @@ from cyclopts import App, Parameter
 import mismeasure
 from mismeasure.cli.options import Output, Reading, Running
 from mismeasure.errors import InputError
+from mismeasure.present.files import check_target
 
 app = App(
     name="mismeasure",
@@ -21,7 +22,7 @@ app = App(
 Data = Annotated[str, Parameter(allow_leading_hyphen=True, help="A data file, or - for standard input.")]
 Model = Annotated[Path, Parameter(help="The model file, in TOML.")]
 OUTPUT, READING, RUNNING = Output(), Reading(), Running()
-OPTIONS_ONLY = ("executor", "worth", "subsets", "vary", "threshold", "naive", "seed", "rows", "truth")
+OPTIONS_ONLY = ("executor", "worth", "subsets", "vary", "threshold", "naive", "seed", "rows", "truth", "out")
 
 
 def model_keys(model: Path, reading: Reading) -> dict[str, Any]:
@@ -80,6 +81,71 @@ def ladder(
         return output.deliver(
             mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading))
         )
+
+
+@app.command(sort_key=3)
+def fit(
+    model: Model,
+    data: Data,
+    /,
+    *,
+    naive: bool = False,
+    latent: Path | None = None,
+    seed: int = 0,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> int:
+    """The posterior of a measurement-error model.
+
+    Parameters
+    ----------
+    naive
+        Show the fit that ignores error beside it.
+    latent
+        A CSV file for each unit's true values.
+    seed
+        The seed of the sampler.
+    """
+    if latent:
+        check_target(latent, [model, data])
+    result = mismeasure.fit(data, naive=naive, seed=seed, **model_keys(model, reading))
+    if latent:
+        result.write_latents(latent)
+    return output.deliver(result)
+
+
+@app.command(sort_key=5)
+def simulate(
+    model: Model,
+    data: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    out: Path,
+    rows: int | None = None,
+    truth: bool = False,
+    seed: int = 0,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> int:
+    """Run a fit model forward, and write the data.
+
+    Parameters
+    ----------
+    data
+        A file with the columns that have no line.
+    out
+        The CSV file to write.
+    rows
+        The number of rows.
+    truth
+        Add each latent, as NAME.true.
+    seed
+        The seed of the draws.
+    """
+    check_target(out, [model, data])
+    return output.deliver(
+        mismeasure.simulate(data, rows=rows, out=out, truth=truth, seed=seed, **model_keys(model, reading))
+    )
 
 
 @app.command(sort_key=4)

@@ -141,6 +141,12 @@ class Scope:
             "Use one of them, or declare any that nobody reported under `levels`."
         )
 
+    def is_level(self, name: str, position: int) -> Term:
+        """The event that a discrete variable is at one of its levels."""
+        scale = self.variables[name]
+        assert scale is not None
+        return apply("=", Read(name), Constant(scale.values[position]))
+
     def same_order(self, left: Node, right: Node) -> None:
         """Refuse to rank two labelled variables against each other if they count the labels differently."""
         a, b = (self.variables[side.word] if self._is_read(side) else None for side in (left, right))

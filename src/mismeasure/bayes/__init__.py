@@ -1,0 +1,1 @@
+"""Model lines to a log density, a sampler and a posterior."""

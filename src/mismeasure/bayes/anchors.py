@@ -1,0 +1,75 @@
+"""Where the likelihood cannot tell a latent from its negative, hold one of its coefficients positive."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.families import Normal
+from mismeasure.bayes.nodes import ITEM, Node
+from mismeasure.bayes.parameters import REAL, ZERO
+from mismeasure.bayes.predictors import Context
+from mismeasure.notation.terms import Read, reads
+
+
+def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
+    """For each such latent, the coefficient of the first node that depends on it alone."""
+    declared, found = context.declared, {}
+    latents = {name for name in nodes if name not in context.table.values}
+    for name in (name for name in nodes if name in latents and nodes[name].family == Normal()):
+        uses = [
+            (child, piece)
+            for child in nodes.values()
+            for pieces in child.arguments.values()
+            for piece in pieces
+            if name in piece.names
+        ]
+        own = [int(slot) for piece in nodes[name].arguments["eta"] for slot in piece.slots.flat]
+        slots = [int(slot) for _, piece in uses for slot in piece.slots.flat]
+        turnable = all(
+            declared.scalars[s].parameter.limits in (REAL, (0.0, 0.0))
+            for s in (*own, *slots)
+            if s in declared.scalars and s != ZERO
+        )
+        turnable &= all(
+            factor == Read(name) or Read(name) not in reads(factor)
+            for _, piece in uses
+            for factor in piece.factors
+        )
+        written = {child: i for i, child in enumerate(context.scope.variables)}
+        loadings = [
+            (bool(child.parents & latents - {name}), written[child.name], slot, values)
+            for child, piece in uses
+            if piece.factors == (Read(name),)
+            for slot, values in _loadings(child, piece.slots, piece.keys, nodes[name], context)
+        ]
+        if not turnable or not loadings:
+            continue
+        _, _, anchor, reference = min(loadings, key=lambda loading: loading[:3])
+        declared.limit(anchor, 0.0)
+        found[name] = declared.scalars[anchor].parameter.name
+        # Start each loading on the side where the data put it, away from the saddle at zero.
+        for _, _, slot, values in loadings:
+            step = declared.scalars[slot].step
+            declared.change(slot, start=0.6 * step * (-1 if np.nansum(values * reference) < 0 else 1))
+    return found
+
+
+def _loadings(
+    child: Node, slots: Ints, keys: tuple[str, ...], latent: Node, context: Context
+) -> Iterator[tuple[int, Floats]]:
+    """Each free loading, and the centred rough values of what it predicts, by the latent's unit."""
+    values = context.rough.values[child.name]
+    owner = context.table.codes(latent.unit) if latent.unit else np.arange(len(values))
+    if keys in ((), (ITEM,)):
+        choices = [(int(slots[child.item] if keys else slots), np.ones(len(values), bool))]
+    else:
+        choices = (
+            [(int(slot), context.rough.codes(keys[0]) == i) for i, slot in enumerate(slots)]
+            if len(keys) == 1
+            else []
+        )
+    for slot, rows in choices:
+        if slot in context.declared.scalars and context.declared.is_free(slot):
+            centred = np.where(rows, values - context.moments(np.where(rows, values, np.nan))[0], 0.0)
+            yield slot, np.bincount(owner, np.nan_to_num(centred) * np.sqrt(context.table.weights))

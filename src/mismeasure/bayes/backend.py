@@ -1,0 +1,48 @@
+"""The array operations that a density needs, so that it is written once for NumPy and for JAX."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+import scipy.special
+
+from mismeasure.arrays import Array
+
+IMPOSSIBLE = -1e30
+"""The log of zero. Being finite, it survives a product with zero and has a gradient."""
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    """`add_by(values, owners, size)` sums the last axis into `size` bins. `held` hides a value from gradients."""
+
+    xp: ModuleType
+    special: ModuleType
+    add_by: Callable[[Array, Array, int], Array]
+    log_sigmoid: Callable[[Array], Array]
+    held: Callable[[Array], Array]
+
+    def log(self, x: Array) -> Array:
+        return self.xp.where(x > 0, self.xp.log(self.xp.where(x > 0, x, 1.0)), IMPOSSIBLE)
+
+    def log_complement(self, x: Array) -> Array:
+        """log(1 - exp(x)), for x below zero."""
+        return self.log(-self.xp.expm1(x))
+
+    def log_sum_exp(self, x: Array, axis: int | tuple[int, ...]) -> Array:
+        top = self.held(x.max(axis=axis, keepdims=True))
+        return top + self.xp.log(self.xp.exp(x - top).sum(axis=axis, keepdims=True))
+
+
+def _add_by(values: Array, owners: Array, size: int) -> Array:
+    lines = np.broadcast_to(values, (*np.shape(values)[:-1], len(owners))).reshape(-1, len(owners))
+    bins = (owners + size * np.arange(len(lines))[:, None]).ravel()
+    return np.bincount(bins, lines.ravel(), size * len(lines)).reshape(*np.shape(values)[:-1], size)
+
+
+def _log_sigmoid(x: Array) -> Array:
+    return np.minimum(x, 0.0) - np.log1p(np.exp(-np.abs(x)))
+
+
+NUMPY = Backend(np, scipy.special, _add_by, _log_sigmoid, lambda x: x)

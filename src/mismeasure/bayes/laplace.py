@@ -1,0 +1,83 @@
+"""The posterior's modes, each with its normal approximation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.density import Density
+from mismeasure.bayes.families import Random
+
+NEGLIGIBLE = 7.0
+"""A mode with this much less log mass than the best is left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """`root @ root.T` is the covariance."""
+
+    point: Floats
+    height: float
+    root: Floats
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + float(np.linalg.slogdet(self.root)[1])
+
+    def distance(self, point: Floats) -> float:
+        return float(np.linalg.norm(np.linalg.solve(self.root, point - self.point)))
+
+    def draws(self, random: Random, count: int) -> Floats:
+        return np.asarray(self.point + random.standard_normal((count, len(self.point))) @ self.root.T)
+
+
+def modes(density: Density, random: Random, *, starts: int, first: Floats | None = None) -> list[Mode]:
+    """Climb from several starts. The heaviest mode comes first."""
+    size = density.size
+    found = [
+        _mode(density, _climbed(density, np.zeros(size) if first is None else first, np.eye(size), None))
+    ]
+    for start in random.normal(0, 0.8, (starts - 1, size)):
+        point = _climbed(density, start, found[0].root, found[0])
+        height = density.gradients(point[None])[0][0]
+        if height > found[0].height - 3 * NEGLIGIBLE and all(mode.distance(point) > 2 for mode in found):
+            mode = _mode(density, point)
+            found += [mode] if all(other.distance(mode.point) > 2 for other in found) else []
+    found.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in found if mode.log_mass >= found[0].log_mass - NEGLIGIBLE] or found[:1]
+
+
+def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) -> Floats:
+    """L-BFGS in the coordinates that `root` whitens. It gives up on coming near a known mode."""
+    target = None if known is None else np.linalg.solve(root, known.point - start)
+
+    def descent(moved: Floats) -> tuple[float, Floats]:
+        (value,), (slope,) = density.gradients((start + root @ moved)[None])
+        return (-value, -slope @ root) if np.isfinite(value) else (1e100, np.zeros(len(moved)))
+
+    def watch(moved: Floats) -> None:
+        if target is not None and np.linalg.norm(moved - target) < 2:
+            raise StopIteration
+
+    options = {"maxcor": 30, "maxiter": 150 if known else 1000, "ftol": 1e-10, "gtol": 1e-3}
+    found = minimize(
+        descent, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=watch, options=options
+    )  # type: ignore[call-overload]
+    return np.asarray(start + root @ found.x)
+
+
+def _mode(density: Density, point: Floats) -> Mode:
+    """The curvature by differences of the gradient, and Newton's steps to finish the climb."""
+    root = np.eye(len(point))
+    for scale in (1e-4, *[0.02] * 6):
+        (height, *_), slopes = density.gradients(np.vstack([point, point + scale * root.T]))
+        curvature = (slopes[0] - slopes[1:]) @ root / scale
+        sizes, axes = np.linalg.eigh((curvature + curvature.T) / 2)
+        root = root @ axes / np.sqrt(np.maximum(np.abs(sizes), 1e-2))
+        step = root @ (root.T @ slopes[0])
+        if step @ slopes[0] < 0.02 and sizes.min() > 1e-6 * sizes.max():
+            break
+        trials = point + np.array([1.0, 0.3, 0.03, 0.0])[:, None] * step
+        point = trials[np.argmax(density.gradients(trials)[0])]
+    return Mode(point, float(height), root)

@@ -1,0 +1,205 @@
+"""Independence Metropolis from a heavy-tailed proposal: exact, and evaluated in batches.
+
+It is wrong without warning where the proposal misses a ridge. So the tails are probed along the posterior's own
+ridges, the run must be long against the largest weight seen anywhere, and the chains judge themselves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.backend import NUMPY
+from mismeasure.bayes.density import Density
+from mismeasure.bayes.diagnostics import ess_and_r_hat
+from mismeasure.bayes.families import Random
+from mismeasure.bayes.laplace import Mode
+from mismeasure.parallel import Progress
+
+CHAINS, KEPT = 4, 1_000
+CHEAP_WORK, BUDGET_WORK = 2e7, 3e8
+VISITS = 60
+"""A run is at least this many times the largest weight, which is how long a chain can stay in one place."""
+RADII = (4.0, 6.0, 9.0, 14.0, 22.0, 35.0)
+DEPTH = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    """A multivariate t."""
+
+    weight: float
+    centre: Floats
+    root: Floats
+    df: float
+
+    def log_density(self, points: Floats) -> Floats:
+        size, df = len(self.centre), self.df
+        squares = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
+        constant = (
+            gammaln((df + size) / 2)
+            - gammaln(df / 2)
+            - size / 2 * np.log(df)
+            - np.linalg.slogdet(self.root)[1]
+        )
+        return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    components: tuple[Component, ...]
+
+    @property
+    def shares(self) -> Floats:
+        weights = np.array([component.weight for component in self.components])
+        return np.asarray(weights / weights.sum())
+
+    def draws(self, random: Random, count: int) -> Floats:
+        chosen, points = (
+            random.choice(len(self.components), count, p=self.shares),
+            random.standard_normal((count, len(self.components[0].centre))),
+        )
+        for i, part in enumerate(self.components):
+            mine = np.flatnonzero(chosen == i)
+            points[mine] = part.centre + points[mine] @ part.root.T / np.sqrt(
+                random.chisquare(part.df, (len(mine), 1)) / part.df
+            )
+        return points
+
+    def log_density(self, points: Floats) -> Floats:
+        parts = (
+            np.array([component.log_density(points) for component in self.components])
+            + np.log(self.shares)[:, None]
+        )
+        return np.asarray(NUMPY.log_sum_exp(parts, 0)[0])
+
+
+def independent_draws(
+    density: Density, modes: list[Mode], random: Random, ess: int, progress: Progress
+) -> Floats | None:
+    """Draws as [chain, draw, value], or None when in doubt."""
+    size, best = density.size, modes[0].log_mass
+    proposal = Proposal(
+        tuple(part for mode in modes for part in _pair(np.exp(mode.log_mass - best), mode.point, mode.root))
+    )
+    cheap = int(np.clip(CHEAP_WORK / (density.work + 20 * size), 0, 8 * max(KEPT, ess)))
+    budget = int(np.clip(BUDGET_WORK / (density.work + 20 * size), 20 * ess, 2e7 / (size + 10)))
+
+    def weighed(count: int) -> tuple[Floats, Floats]:
+        points = proposal.draws(random, count)
+        return points, density.values(points) - proposal.log_density(points)
+
+    points, log_weights = weighed(max(cheap // 2, 500))
+    if _efficiency(log_weights) < 0.01:
+        return None
+    probes, heights = _probes(density, modes[0])
+    for _ in range(3):
+        excess = heights - proposal.log_density(probes) - _log_mean(log_weights)
+        if _efficiency(log_weights) > 0.6 and excess.max(initial=0.0) < 3:
+            break
+        proposal = _adapted(proposal, points, log_weights, probes[excess > 1.5])
+        points, log_weights = weighed(max(cheap // 2, min(2 * len(points), 40 * size), 500))
+    probe_weight = (heights - proposal.log_density(probes)).max(initial=-np.inf)
+
+    wanted = max(cheap, ess * (2.3 / _efficiency(log_weights) - 0.9))
+    while (
+        wanted := max(
+            wanted, VISITS * np.exp(min(max(log_weights.max(), probe_weight) - _log_mean(log_weights), 30))
+        )
+    ) <= budget:
+        while len(points) < wanted:
+            progress("Sampling", len(points) / wanted)
+            more = weighed(
+                int(np.clip(2e8 / density.work, 100, max(100, np.ceil((wanted - len(points)) / 100) * 100)))
+            )
+            points, log_weights = np.concatenate([points, more[0]]), np.concatenate([log_weights, more[1]])
+        draws = points[_chains(log_weights, random, max(KEPT, ess))]
+        sizes, r_hats = ess_and_r_hat(draws)
+        settled = len(points) >= VISITS * np.exp(log_weights.max() - _log_mean(log_weights))
+        if settled and sizes.min() >= ess and r_hats.max() <= 1.01:
+            return draws
+        wanted = len(points) * float(np.clip(1.15 * ess / max(sizes.min(), 1), 1.3, 4))
+    return None
+
+
+def _pair(weight: float, centre: Floats, root: Floats) -> tuple[Component, Component]:
+    return Component(0.92 * weight, centre, root, 10.0 + 4 * len(centre)), Component(
+        0.08 * weight, centre, 1.2 * root, 3.0
+    )
+
+
+def _log_mean(log_weights: Floats) -> float:
+    return float(NUMPY.log_sum_exp(log_weights, 0)[0] - np.log(len(log_weights)))
+
+
+def _efficiency(log_weights: Floats) -> float:
+    return (
+        float(np.exp(2 * _log_mean(log_weights) - _log_mean(2 * log_weights)))
+        if np.isfinite(log_weights.max())
+        else 0.0
+    )
+
+
+def _probes(density: Density, mode: Mode) -> tuple[Floats, Floats]:
+    """Points far out in each coordinate, the others being moved uphill, for as long as the density there matters."""
+    covariance = mode.root @ mode.root.T
+    directions = np.concatenate([covariance, -covariance]) / np.tile(np.sqrt(np.diag(covariance)), 2)[:, None]
+    axes, points, last = np.tile(np.arange(density.size), 2), np.tile(mode.point, (len(directions), 1)), 0.0
+    found: list[tuple[Floats, Floats]] = []
+    for radius in RADII:
+        points = points + (radius - last) * directions
+        heights, slopes = density.gradients(points)
+        for damping in (1.0, 0.5, 1.0, 0.2)[: 2 if density.work * density.size > 1e5 else 4]:
+            step = slopes @ covariance
+            step -= (
+                directions
+                * (step[np.arange(len(axes)), axes] / directions[np.arange(len(axes)), axes])[:, None]
+            )
+            moved = points + damping * step
+            new_heights, new_slopes = density.gradients(moved)
+            better = new_heights > heights
+            points[better], heights[better], slopes[better] = (
+                moved[better],
+                new_heights[better],
+                new_slopes[better],
+            )
+        matters, onward = heights > mode.height - DEPTH, heights > mode.height - 0.7 * DEPTH
+        found.append((points[matters], heights[matters]))
+        points, directions, axes, last = points[onward], directions[onward], axes[onward], radius
+        if not len(points):
+            break
+    return np.concatenate([points for points, _ in found]), np.concatenate([heights for _, heights in found])
+
+
+def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Floats) -> Proposal:
+    """Move the main pair to the weighted moments of its own draws, and add a component at each probe that it missed."""
+    main, _, *rest = proposal.components
+    own = np.exp(Proposal(proposal.components[:2]).log_density(points) - proposal.log_density(points))
+    weights = np.exp(log_weights - log_weights.max())
+    weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights))) * own
+    weights /= weights.sum()
+    count, size = 1 / (weights @ weights), len(main.centre)
+    centre = main.centre + count / (count + 2 * size) * (weights @ points - main.centre)
+    trust = count / (count + size * size + 10)
+    covariance = (
+        trust * (points - centre).T @ ((points - centre) * weights[:, None])
+        + (1 - trust) * main.root @ main.root.T
+    )
+    root = np.linalg.cholesky(covariance)
+    extra = [Component(0.03 / max(1, len(missed) / 4), probe, root, 4.0) for probe in missed[:12]]
+    return Proposal((*_pair(1.0, centre, root), *rest, *extra))
+
+
+def _chains(log_weights: Floats, random: Random, kept: int) -> Ints:
+    """The proposal at which each chain stands, thinned. Each starts from a draw by weight."""
+    chance = np.exp(log_weights - log_weights.max())
+    length, weights = len(log_weights) // CHAINS, log_weights.tolist()
+    hurdles = (log_weights + random.exponential(size=len(weights))).tolist()
+    visited = []
+    for chain, current in enumerate(random.choice(len(chance), CHAINS, p=chance / chance.sum()).tolist()):
+        for proposed in range(chain * length, (chain + 1) * length):
+            if hurdles[proposed] > weights[current]:
+                current = proposed
+            visited.append(current)
+    return np.reshape(visited, (CHAINS, length))[:, np.linspace(0, length - 1, min(length, kept)).astype(int)]

@@ -1,0 +1,94 @@
+"""BlackJAX's NUTS, compiled once and run in short stretches on a whitened posterior."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
+from blackjax.mcmc import hmc, nuts
+
+from mismeasure.arrays import Array, Floats
+from mismeasure.bayes.jitted import Skeleton, log_density, separated
+from mismeasure.bayes.likelihood import Likelihood
+from mismeasure.bayes.whitening import Whitening
+
+STRETCH = 50
+COMPILING = {"xla_backend_optimization_level": 2}
+
+
+class Chain(NamedTuple):
+    """A chain between stretches, in whitened coordinates."""
+
+    state: Any
+    tuning: Any
+
+    @staticmethod
+    def at(position: Floats, height: float, step: float) -> "Chain":
+        """A start for warm-up. Its gradient is unknown, which can spoil no more than the first proposals."""
+        log_step, zero = np.log(step), np.float64(0)
+        tuning = DualAveragingAdaptationState(log_step, zero, np.int64(1), zero, log_step + np.log(2))
+        return Chain(hmc.HMCState(position, np.float64(height), np.zeros(len(position))), tuning)
+
+    @property
+    def tuned_step(self) -> float:
+        return float(np.exp(self.tuning.log_step_size_avg))
+
+
+class Stretch(NamedTuple):
+    positions: Floats
+    gradients: Floats
+    divergent: Floats
+    leaps: Floats
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=COMPILING)
+def _run(
+    skeleton: Skeleton,
+    arrays: Sequence[Array],
+    whitening: Whitening,
+    chain: Chain,
+    seed: Array,
+    count: Array,
+    step: Array,
+    target: Array,
+) -> Any:
+    kernel, update, size = nuts.build_kernel(), dual_averaging_adaptation(target)[1], len(whitening.centre)
+    key = jax.random.wrap_key_data(seed, impl="unsafe_rbg")
+
+    def height(position: Array) -> Array:
+        return log_density(skeleton, arrays, whitening.restored(jnp, position[None]))[0]
+
+    def advance(i: Array, carried: tuple[Chain, Array]) -> tuple[Chain, Array]:
+        (state, tuning), record = carried
+        stride = jnp.where(step > 0, step, jnp.exp(tuning.log_step_size))
+        state, info = kernel(jax.random.fold_in(key, i), state, height, stride, jnp.ones(size))
+        row = jnp.concatenate(
+            [
+                state.position,
+                state.logdensity_grad,
+                jnp.array([info.is_divergent, info.num_integration_steps], float),
+            ]
+        )
+        return Chain(state, update(tuning, info.acceptance_rate)), record.at[i].set(row)
+
+    return jax.lax.fori_loop(0, count, advance, (chain, jnp.zeros((STRETCH, 2 * size + 2))))
+
+
+class Kernel:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._skeleton, self._arrays = separated(likelihood)
+
+    def run(
+        self, whitening: Whitening, chain: Chain, seed: Array, count: int, *, step: float, target: float
+    ) -> tuple[Chain, Stretch]:
+        """Up to STRETCH transitions. With a `step` of zero, the step is tuned towards the `target` acceptance."""
+        with jax.enable_x64(True):
+            numbers = np.int64(count), np.float64(step), np.float64(target)
+            chain, record = jax.device_get(
+                _run(self._skeleton, self._arrays, whitening, chain, seed, *numbers)
+            )
+        size, record = len(whitening.centre), record[:count]
+        return chain, Stretch(record[:, :size], record[:, size:-2], record[:, -2], record[:, -1])

@@ -1,0 +1,266 @@
+"""A query's value for each posterior draw: from the model, averaged over the data's own covariates.
+
+Discrete nodes are summed over, a node that enters linearly is replaced by its mean, and the remaining continuous
+ones share evenly spread points, the same for every draw.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from mismeasure.arrays import Array, Floats
+from mismeasure.bayes.backend import NUMPY
+from mismeasure.bayes.density import in_chunks
+from mismeasure.bayes.families import Classes, Count, Hurdle, Normal, Student
+from mismeasure.bayes.forward import bound_arguments, correlated_value
+from mismeasure.bayes.model import Model
+from mismeasure.bayes.nodes import Node
+from mismeasure.bayes.quadrature import even_points
+from mismeasure.bayes.units import grouping
+from mismeasure.data.columns import distinct
+from mismeasure.errors import InputError
+from mismeasure.keys import as_list
+from mismeasure.notation.expressions import parse
+from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, parts, reads, summands
+from mismeasure.operators import evaluate
+
+SMOOTH_POINTS, STEP_POINTS = 2_048, 8_192
+MAX_COUNT = 4_096
+CHUNK, MAX_WORK = 300_000, 6e8
+COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    term: Term
+
+
+def parsed_queries(model: Model) -> list[Query]:
+    """The model's queries, checked before any sampling is spent."""
+    texts = as_list(model.keys.query)
+    nodes = [
+        parse(text, "query" if len(texts) == 1 else f"query, entry {i}") for i, text in enumerate(texts, 1)
+    ]
+    queries = [Query(node.text.content, model.scope.query(node)) for node in nodes]
+    for query in queries:
+        for mean in (part for part in parts(query.term) if isinstance(part, Mean)):
+            for _, term in summands(mean.term):
+                _Average(model, query.text, term, mean.given, _unit(model, mean))
+    return queries
+
+
+def query_draws(model: Model, query: Query, params: Floats) -> Floats:
+    """One value for each row of `params`; for an even share of them if the rows of data are very many."""
+    averages = {
+        mean: [
+            (weight, _Average(model, query.text, term, mean.given, _unit(model, mean)))
+            for weight, term in summands(mean.term)
+        ]
+        for mean in parts(query.term)
+        if isinstance(mean, Mean)
+    }
+    work = sum(average.size for found in averages.values() for _, average in found)
+    params = params[:: int(np.clip(work * len(params) / MAX_WORK, 1, len(params) / 400))]
+    with np.errstate(all="ignore"):
+        values = evaluate(
+            np,
+            query.term,
+            lambda mean: sum(weight * average.of(params) for weight, average in averages[mean]),
+        )
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"query: {query.text!r} has no finite value in some draws: a condition is impossible, or it divides by or "
+            "takes the log of zero. To set a continuous variable, write y(x=1) in place of y | x = 1."
+        )
+    return np.asarray(values)
+
+
+def _unit(model: Model, mean: Mean) -> str | None:
+    """The unit to average over, if the mean speaks only of nodes of one unit and of what they depend on."""
+    names = {read.name for read in reads(mean)}
+    nodes = [model.nodes[name] for name in names & model.nodes.keys()]
+    units = {node.unit for node in nodes}
+    inputs = {name for node in model.nodes.values() if node.unit in units for name in node.parents}
+    return units.pop() if len(units) == 1 and names - model.nodes.keys() <= inputs else None
+
+
+class _Average:
+    """E[term | given]."""
+
+    def __init__(self, model: Model, text: str, term: Term, given: Term | None, unit: str | None) -> None:
+        self._model, self._text, self._term, self._given = model, text, term, given
+        self._reads = [*reads(term), *(reads(given) if given else ())]
+        self._worlds: dict[str, dict[str, float]] = {}
+        covariates = sorted(
+            {name for read in self._reads for name in self._trace(read.name, dict(read.world))}
+        )
+        table = model.table
+        for name in covariates:
+            table.require(
+                name,
+                ~np.isnan(table.values[name]),
+                f"the cell is empty, but the query {text!r} averages over every row. Fill it in, or remove the row.",
+            )
+        rows = grouping(table, unit)[0]
+        weights = np.ones(len(rows)) if unit else table.weights
+        if found := distinct([table.values[name][rows] for name in covariates], len(rows), most=len(rows)):
+            rows, weights = rows[found[0]], np.bincount(found[1], weights).astype(float)
+        self._weights, self._covariates = (
+            weights / weights.sum(),
+            {name: table.values[name][rows] for name in covariates},
+        )
+        self._nodes = [node for name, node in model.nodes.items() if name in self._worlds]
+        self._arguments = {
+            node.name: bound_arguments(node, table, rows, {*model.nodes, *self._worlds[node.name]})
+            for node in self._nodes
+        }
+        self._linear: set[str] = set()
+        for node in reversed(self._nodes):
+            if self._enters_linearly(node):
+                self._linear.add(node.name)
+        smooth = [node for node in self._nodes if not node.family.discrete and node.name not in self._linear]
+        names = list(dict.fromkeys(name for node in smooth[::-1] for name in node.noise or [node.name]))
+        stepped = given or any(
+            isinstance(part, Apply) and part.operator in COMPARISONS for part in parts(term)
+        )
+        count = 2 * -(-(STEP_POINTS if stepped else SMOOTH_POINTS) // (2 * len(rows))) if names else 1
+        self._chances = (
+            dict(zip(names, even_points(len(names), count, len(rows)), strict=True)) if names else {}
+        )
+        self.size = (
+            count
+            * len(rows)
+            * np.prod([getattr(node.family, "classes", 8) for node in self._nodes if node.family.discrete])
+        )
+
+    def of(self, params: Floats) -> Floats:
+        return in_chunks(self._chunk, params, max(int(CHUNK / self.size), 1))
+
+    def _trace(self, name: str, world: dict[str, float]) -> Iterator[str]:
+        """Note the world in which each node is needed, and yield the covariates."""
+        nodes = self._model.nodes
+        if name in world:
+            return
+        if name not in nodes:
+            yield name
+            return
+        world = {cause: value for cause, value in world.items() if self._reaches(cause, name, world)}
+        if name in self._worlds:
+            if self._worlds[name] != world:
+                raise InputError(
+                    f"query: {self._text!r} needs {name!r} in two worlds at once, and a fitted model does not say how "
+                    "those relate. Ask for a difference or ratio of means, or use `bounds`."
+                )
+            return
+        self._worlds[name] = world
+        for parent in nodes[name].parents:
+            yield from self._trace(parent, world)
+
+    def _reaches(self, cause: str, name: str, world: dict[str, float]) -> bool:
+        parents = self._model.nodes[name].parents if name in self._model.nodes else set()
+        return cause in parents or any(
+            self._reaches(cause, parent, world) for parent in parents - world.keys()
+        )
+
+    def _enters_linearly(self, node: Node) -> bool:
+        asked = [read for read in self._reads if read.name == node.name and node.name not in dict(read.world)]
+        if (
+            isinstance(node.family, Classes)
+            or node.line.kind == "censored"
+            or (asked and asked != [self._term])
+        ):
+            return False
+        if len(node.noise) > 0 and sum(bool(other.noise) for other in self._nodes) > 1:
+            return False
+        for child in (
+            child for child in self._nodes if node.name in child.parents - self._worlds[child.name].keys()
+        ):
+            pieces = [
+                piece for pieces in child.arguments.values() for piece in pieces if node.name in piece.names
+            ]
+            alone = all(
+                Read(node.name) in p.factors
+                and sum(read.name in self._worlds for f in p.factors for read in reads(f)) == 1
+                for p in pieces
+            )
+            if not (alone and child.name in self._linear and child.family in (Normal(), Student())):
+                return False
+        return True
+
+    def _chunk(self, params: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            values, weight = self._forward(params[:, None, :])
+
+            def value_of(read: Read) -> Array:
+                return dict(read.world).get(read.name, values.get(read.name))
+
+            weight = weight * (1.0 if self._given is None else evaluate(np, self._given, value_of))
+            top, bottom = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight)
+            top, bottom = (
+                (part * self._weights).sum(axis=(*range(part.ndim - 3), -2, -1)) for part in (top, bottom)
+            )
+            return np.asarray(top / bottom)
+
+    def _forward(self, params: Floats) -> tuple[dict[str, Array], Array]:
+        """Each node's values and their weights, as [..., batch, points, rows], with a leading axis for each discrete node."""
+        values: dict[str, Array] = dict(self._covariates)
+        weight = np.ones((len(params), 1, 1))
+        for node in self._nodes:
+            name, family = node.name, node.family
+            inputs: dict[Term, Array] = {
+                Read(key): value for key, value in (values | self._worlds[name]).items()
+            }
+            args = {key: found.value(NUMPY, params, inputs) for key, found in self._arguments[name].items()}
+            if name in self._linear:
+                values[name] = family.mean(args)
+            elif node.noise:
+                values[name] = correlated_value(
+                    node, args, params, {other: ndtri(self._chances[other]) for other in node.noise}
+                )
+            elif not family.discrete:
+                values[name] = family.quantile(self._chances[name], args)
+            else:
+                top = family.classes - 1 if isinstance(family, Classes) else self._largest_count(node, args)
+                positions = np.arange(top + 1.0).reshape(-1, *[1] * weight.ndim)
+                chances = np.exp(family.log_density(NUMPY, positions, args))
+                chances[-1] = 1 - chances[:-1].sum(axis=0) if family.kind != "class" else chances[-1]
+                weight = weight * chances
+                values[name] = (
+                    np.reshape(self._model.table.scales[name].values, positions.shape)
+                    if family.kind == "class"
+                    else positions
+                )
+        return values, weight
+
+    def _largest_count(self, node: Node, args: dict[str, Array]) -> int:
+        """The count that may stand for itself and all above it."""
+        family, everything = node.family, [*parts(self._term), *(parts(self._given) if self._given else ())]
+        assert isinstance(family, Count | Hurdle)
+        limits = [
+            max(arg.value for arg in part.args if isinstance(arg, Constant))
+            for part in everything
+            if isinstance(part, Apply)
+            and part.operator in COMPARISONS
+            and {type(arg) for arg in part.args} == {Read, Constant}
+            and reads(part)[0].name == node.name
+        ]
+        only_compared = len(limits) == sum(
+            isinstance(part, Read) and part.name == node.name for part in everything
+        )
+        if (
+            limits
+            and only_compared
+            and max(limits) < MAX_COUNT
+            and not any(node.name in other.parents for other in self._nodes)
+        ):
+            return max(int(max(limits)), 0) + 1
+        top = 8
+        while np.max(family.above(top, args)) > 1e-7:
+            if (top := 2 * top) > MAX_COUNT:
+                raise InputError(
+                    f"query: {self._text!r} sums over counts of {node.name!r} beyond {MAX_COUNT:,}. Ask for its mean instead."
+                )
+        return top

@@ -1,0 +1,163 @@
+"""Whole columns as numbers, for the engines that need every row."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mismeasure.arrays import Bools, Floats, Ints
+from mismeasure.data.levels import as_number, coded, not_a_number
+from mismeasure.data.source import EMPTY, PADDING, Source, identifier
+from mismeasure.errors import InputError, TooLarge
+from mismeasure.notation.scales import Scale, spelled
+
+MAX_ROWS = 20_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Labels are held as positions on their scale, and empty cells as NaN. `rows` are the input's row numbers."""
+
+    origin: str
+    values: dict[str, Floats]
+    scales: dict[str, Scale]
+    rows: Ints
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Ints | Bools) -> Table:
+        values = {name: column[rows] for name, column in self.values.items()}
+        return replace(self, values=values, rows=self.rows[rows], weights=self.weights[rows])
+
+    def with_values(self, values: Mapping[str, Floats]) -> Table:
+        return replace(self, values={**self.values, **values})
+
+    def codes(self, name: str) -> Ints:
+        """Positions on the column's scale. Empty cells get the last."""
+        return np.searchsorted(self.scales[name].values[:-1], self.values[name])
+
+    def shown(self, name: str, row: int) -> str:
+        value, scale = self.values[name][row], self.scales.get(name)
+        return (
+            "empty"
+            if np.isnan(value)
+            else repr(scale.names[int(value)])
+            if scale and scale.labelled
+            else spelled(value)
+        )
+
+    def require(self, name: str, good: Bools, message: str) -> None:
+        """Refuse the first row that is not good. `{}` in the message stands for its cell."""
+        if not good.all():
+            row = int(np.argmin(good))
+            place = f"{self.origin}, column {name!r}, row {self.rows[row]:,}"
+            raise InputError(f"{place}: {message.replace('{}', self.shown(name, row), 1)}")
+
+
+def read_columns(
+    source: Source,
+    columns: Mapping[str, str],
+    declared: Mapping[str, Scale],
+    ids: Collection[str],
+    count: str | None,
+) -> Table:
+    """`ids` name units or groups, so each distinct text is one level. Rows with a count of zero are left out."""
+    wanted = {**columns, **({count: source.column(count, "count")} if count else {})}
+    textual = {name for name in columns if name in ids or name in declared}
+    parts = [
+        f"{identifier(column)}::VARCHAR"
+        if name in textual
+        else f"coalesce({source.number(column)}, CASE WHEN {source.is_empty(column)} THEN 'nan' ELSE 'inf' END::DOUBLE)"
+        for name, column in wanted.items()
+    ]
+    blank = source.is_blank() if source.handmade and len(source.types) > 1 else "false"
+    *fetched, flags = _fetched(
+        source, [*parts, f"CASE WHEN {source.is_total()} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"]
+    )
+    if (flags == 2).any():
+        raise source.totals_error()
+    if not (flags == 0).any():
+        raise InputError(f"{source.name}: there is a header but no row of data. Check the file.")
+    values, scales = {}, {}
+    for (name, column), cells in zip(wanted.items(), fetched, strict=True):
+        if name not in textual and not np.isinf(cells).any():
+            values[name] = np.asarray(cells, float)
+            continue
+        texts = (
+            cells if name in textual else _fetched(source, [f"{identifier(column)}::VARCHAR"])[0]
+        ).tolist()
+        scale, codes = (
+            _ids(texts, source)
+            if name in ids and name not in declared
+            else coded(source, column, texts, declared.get(name))
+        )
+        if name == count and scale.labelled:
+            raise not_a_number(
+                *source.first(column, f"{source.number(column)} IS NULL AND NOT {source.is_empty(column)}")
+            )
+        values[name] = np.array([*scale.values, np.nan])[codes]
+        if name in textual or scale.labelled:
+            scales[name] = scale
+    table = Table(source.name, values, scales, np.arange(1, len(flags) + 1), np.ones(len(flags)))
+    table = table.take(flags == 0) if flags.any() else table
+    if count is None:
+        return table
+    counts = table.values[count]
+    table.require(
+        count,
+        (counts >= 0) & (counts == np.floor(counts)),
+        "a count is a whole number from 0 up, not {}. Correct it.",
+    )
+    if not counts.any():
+        raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
+    return replace(table, values={name: table.values[name] for name in columns}, weights=counts).take(
+        counts > 0
+    )
+
+
+def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
+    named = ", ".join(f"{part} AS _{i}" for i, part in enumerate(parts))
+    found = list(
+        source.database.execute(f"SELECT {named} FROM {source.rows} LIMIT {MAX_ROWS + 1}")
+        .fetchnumpy()
+        .values()
+    )
+    if len(found[0]) > MAX_ROWS:
+        raise TooLarge(
+            f"{source.name}: a fit takes at most {MAX_ROWS:,} rows. Count identical rows, or take a sample."
+        )
+    return found
+
+
+def _ids(cells: list[str | None], source: Source) -> tuple[Scale, Ints]:
+    texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
+    names = sorted(set(texts.values()) - set(EMPTY))
+    numbers = {
+        number: name for name in names if (number := as_number(name, source.reading.decimal)) is not None
+    }
+    # 1.1 and 1.10 may be two sites, so numbers serve only where they tell all the names apart.
+    if len(numbers) == len(names) and max(map(abs, numbers), default=0) < 1e15:
+        scale, names = Scale(tuple(sorted(numbers))), [numbers[number] for number in sorted(numbers)]
+    else:
+        scale = Scale(tuple(names), ordered=False)
+    positions = {name: i for i, name in enumerate(names)}
+    codes = {cell: positions.get(text, -1) for cell, text in texts.items()}
+    return scale, np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+
+
+def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None) -> tuple[Ints, Ints] | None:
+    """One example of each distinct row, and each row's example; None if there are more than `most`."""
+    pattern, examples = np.zeros(length, np.int64), np.zeros(min(length, 1), np.int64)
+    for column in columns:
+        levels, codes = np.unique(column, return_inverse=True)
+        if most is not None and len(levels) > most:
+            return None
+        _, examples, pattern = np.unique(
+            pattern * len(levels) + codes, return_index=True, return_inverse=True
+        )
+    return None if most is not None and len(examples) > most else (examples, pattern)

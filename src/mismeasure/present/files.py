@@ -1,0 +1,62 @@
+"""Files are written whole or not at all, never over an input, and with labels kept as text."""
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mismeasure.errors import InputError
+
+Location = str | os.PathLike[str]
+FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
+
+
+def check_target(path: Location, inputs: Iterable[object]) -> None:
+    target = Path(path)
+    if target.is_dir() or not target.absolute().parent.is_dir():
+        raise InputError(
+            f"{path}: this is a folder, or lies in one that does not exist. Name a file in an existing folder."
+        )
+    if target.exists() and any(
+        isinstance(other, str | os.PathLike) and Path(other).exists() and target.samefile(other)
+        for other in inputs
+    ):
+        raise InputError(f"{path}: this is one of the inputs, and would be lost. Name another file.")
+
+
+@contextmanager
+def replacing(path: Location, inputs: Iterable[object] = ()) -> Iterator[Path]:
+    """A scratch file that takes the target's place once it is complete."""
+    check_target(path, inputs)
+    target = Path(path)
+    scratch = target.with_name(f".{os.getpid()}-{target.name}")
+    try:
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be written ({error.strerror}). Name another file.") from None
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_table(path: Location, columns: Mapping[str, Sequence[Any]], inputs: Iterable[object] = ()) -> None:
+    """As CSV. A label that a spreadsheet would run as a formula gets a leading apostrophe."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", ""):
+        raise InputError(f"{path}: tables are written as CSV or TSV. End the name in .csv or .tsv.")
+    with replacing(path, inputs) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(
+            zip(
+                *(map(_as_text, c) if len(c) and isinstance(c[0], str) else c for c in columns.values()),
+                strict=True,
+            )
+        )
+
+
+def _as_text(cell: str) -> str:
+    return f"'{cell}" if FORMULA.match(cell) else cell

@@ -1,0 +1,281 @@
+"""The result of `fit`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.fitting import Fit, fitted, summary
+from mismeasure.bayes.latents import Truths, truths
+from mismeasure.bayes.model import Model
+from mismeasure.bayes.naive import naive_model
+from mismeasure.bayes.new_rows import new_table
+from mismeasure.bayes.units import grouping
+from mismeasure.errors import InputError, suggestion
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
+from mismeasure.present.files import Location, write_table
+from mismeasure.present.result import Result
+
+if TYPE_CHECKING:
+    import pandas
+
+LONGEST = 60
+
+
+@dataclass(frozen=True, repr=False)
+class FitResult(Result):
+    """`parameters` and `queries` map each name to its mean, median, sd and central 95% interval."""
+
+    fit: Fit
+    seed: int = 0
+    with_naive: bool = False
+
+    @property
+    def status(self) -> str:
+        return "unreliable" if self.problems else "ok"
+
+    @property
+    def answered(self) -> bool:
+        return not self.problems
+
+    @property
+    def problems(self) -> list[str]:
+        return self.fit.problems + (
+            [f"In the naive fit: {p}" for p in self._naive.fit.problems] if self.with_naive else []
+        )
+
+    @property
+    def parameters(self) -> dict[str, dict[str, float]]:
+        return self.fit.parameters
+
+    @property
+    def queries(self) -> dict[str, dict[str, float]]:
+        return {text: summary(draws) for text, draws in self.fit.queries.items()}
+
+    @property
+    def latents(self) -> list[str]:
+        """The nodes that have no column, or a column with empty cells."""
+        model = self.fit.model
+        return [
+            name
+            for name in model.nodes
+            if name not in model.table.values or np.isnan(model.table.values[name]).any()
+        ]
+
+    def draws(self, name: str) -> Floats:
+        """The posterior draws of a parameter, a group effect or a query."""
+        names = [*self.fit.queries, *self.parameters, *self.fit.model.effects]
+        if name not in names:
+            raise InputError(f"draws: the fit has no {name!r}. {suggestion(name, names, kind='names')}")
+        return self.fit.queries[name] if name in self.fit.queries else self.fit.draws(name).ravel()
+
+    def truths(self, name: str, data: Any = None) -> Truths:
+        if name not in self.fit.model.nodes:
+            raise InputError(
+                f"latent: the model has no node {name!r}. {suggestion(name, self.latents, kind='latents')}"
+            )
+        return truths(
+            self.fit.model,
+            self.fit.posterior,
+            name,
+            None if data is None else new_table(self.fit.model, data),
+        )
+
+    def latent(self, name: str, data: Any = None) -> pandas.DataFrame:
+        """Each unit's true value: its mean, sd and 95% interval, or its class probabilities. `data` gives new rows."""
+        import pandas
+
+        found = self.truths(name, data)
+        return pandas.DataFrame({found.key: found.labels, **found.columns})
+
+    def write_latents(self, path: Location) -> None:
+        """Write every latent's values as CSV: a row for each unit if all share one, else for each row of the data."""
+        model = self.fit.model
+        names = [
+            name
+            for name in self.latents
+            if name not in model.table.values or any(name in n.parents for n in model.nodes.values())
+        ]
+        if not (found := [self.truths(name) for name in names]):
+            raise InputError("--latent: the model has no latent. Leave the option out.")
+        shared = len({each.key for each in found}) == 1
+        columns: dict[str, list[Any]] = (
+            {found[0].key: list(found[0].labels)} if shared else {"row": model.table.rows.tolist()}
+        )
+        for each in found:
+            places = slice(None) if shared else grouping(model.table, model.nodes[each.name].unit)[1]
+            columns |= {f"{each.name}.{key}": values[places].tolist() for key, values in each.columns.items()}
+        write_table(path, columns, [model.table.origin])
+
+    def naive(self) -> FitResult:
+        """The same model with each latent replaced by its measurement."""
+        return self._naive
+
+    @cached_property
+    def _naive(self) -> FitResult:
+        return FitResult(
+            fitted(naive_model(self.fit.model), self.fit.read, self.seed, checked=False), self.seed
+        )
+
+    def to_arviz(self) -> Any:
+        """The draws of the parameters and the group effects, by chain."""
+        try:
+            import arviz
+        except ImportError:
+            raise InputError("to_arviz needs ArviZ. Install it with: pip install arviz") from None
+        draws = {name: self.fit.draws(name) for name in (*self.parameters, *self.fit.model.effects)}
+        return (
+            arviz.from_dict(posterior=draws)
+            if arviz.__version__.startswith("0.")
+            else arviz.from_dict({"posterior": draws})
+        )
+
+    def sections(self) -> list[Section]:
+        fit, naive = self.fit, self._naive if self.with_naive else None
+        verdicts = [check.message for check in fit.checks if not check.passed]
+        passed = [check.message for check in fit.checks if check.passed]
+        return [
+            Section(
+                "Unreliable: do not use these numbers", [Bullets(self.problems)] if self.problems else []
+            ),
+            Section(
+                "Queries",
+                [posterior_grid("query", self.queries, naive and naive.queries)] if fit.queries else [],
+            ),
+            Section(
+                "Parameters",
+                _capped(posterior_grid("parameter", self.parameters, naive and naive.parameters)),
+            ),
+            Section(
+                "Checks",
+                [Bullets([*(f"Failed: {message}" for message in verdicts), *passed])] if fit.checks else [],
+            ),
+            *model_sections(fit.model),
+            Section("Data", data_words(fit)),
+            Section(
+                "Method",
+                [
+                    f"{fit.posterior.method}. {fit.values.shape[0]} chains of {fit.values.shape[1]:,} draws, seed {self.seed}."
+                ],
+            ),
+        ]
+
+    def _content(self) -> dict[str, Any]:
+        fit, model = self.fit, self.fit.model
+        content = {
+            "status": self.status,
+            "method": fit.posterior.method,
+            "problems": self.problems,
+            "checks": [asdict(check) for check in fit.checks],
+            "parameters": self.parameters,
+            "queries": query_content(fit),
+            "priors": {parameter.name: str(parameter.prior) for parameter in model.parameters},
+            "implied": [line.node.written for line in model.lines if line.implied],
+            "anchors": model.anchors,
+            "data": {
+                "rows": len(model.table),
+                "units": model.table.weights.sum(),
+                "dropped": len(fit.read) - len(model.table),
+            },
+        }
+        if self.with_naive:
+            content |= {"naive": self._naive.parameters, "naive_queries": query_content(self._naive.fit)}
+        return content
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [{"name": name, **found} for name, found in (self.parameters | self.queries).items()]
+
+
+def query_content(fit: Fit) -> list[dict[str, Any]]:
+    return [{"query": text, **summary(draws)} for text, draws in fit.queries.items()]
+
+
+def posterior_grid(
+    heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None
+) -> Grid:
+    diagnosed = all("ess" in row for row in found.values())
+    header = [
+        heading,
+        "mean",
+        "sd",
+        "95% interval",
+        *["ess", "r_hat"] * diagnosed,
+        *["naive (sd)"] * (naive is not None),
+    ]
+    rows = []
+    for name, row in found.items():
+        rows.append(
+            [
+                name,
+                rounded(row["mean"], row["sd"]),
+                rounded(row["sd"], row["sd"]),
+                f"[{rounded(row['lower'], row['sd'])}, {rounded(row['upper'], row['sd'])}]",
+            ]
+        )
+        rows[-1] += [f"{row['ess']:.0f}", f"{row['r_hat']:.2f}"] if diagnosed else []
+        if naive is not None:
+            other = naive.get(name)
+            rows[-1].append(
+                f"{rounded(other['mean'], row['sd'])} ({rounded(other['sd'], row['sd'])})" if other else "-"
+            )
+    return Grid(header, rows)
+
+
+def rounded(value: float, sd: float) -> str:
+    """To two digits of the sd, which is as many as the draws support."""
+    if not 1e-7 < sd < 1e12:
+        return number(value)
+    return f"{value:z.{max(1 - int(np.floor(np.log10(sd))), 0)}f}"
+
+
+def _capped(grid: Grid) -> list[Block]:
+    if len(grid.rows) <= LONGEST:
+        return [grid]
+    return [
+        replace(grid, rows=grid.rows[:LONGEST]),
+        f"And {len(grid.rows) - LONGEST:,} more, in --json and to_frame().",
+    ]
+
+
+def model_sections(model: Model) -> list[Section]:
+    lines = [line.node.written + ("   # implied" if line.implied else "") for line in model.lines]
+    signs = [
+        f"The sign of {name} is set by keeping {coefficient} positive."
+        for name, coefficient in model.anchors.items()
+    ]
+    priors: dict[tuple[str, str, str], list[str]] = {}
+    for parameter in model.parameters:
+        source = (
+            ("default, at the predictors' means" if parameter.centred else "default")
+            if parameter.source == "default"
+            else "stated"
+        )
+        priors.setdefault((parameter.stem, str(parameter.prior), source), []).append(parameter.name)
+    rows = [
+        [names[0] if len(names) == 1 else f"{stem}[...]", prior, source]
+        for (stem, prior, source), names in priors.items()
+    ]
+    return [
+        Section("Model", [Code("\n".join([*lines, *(link.written for link in model.links)])), *signs]),
+        Section("Priors", _capped(Grid(["parameter", "prior", ""], rows, labels=3))),
+    ]
+
+
+def data_words(fit: Fit) -> list[Block]:
+    table, dropped = fit.model.table, len(fit.read) - len(fit.model.table)
+    counted = f", standing for {table.weights.sum():,.0f} units" if fit.model.keys.count else ""
+    words: list[Block] = [
+        f"{len(table):,} rows were used{counted}."
+        + (f" {dropped:,} with an empty cell were left out." if dropped else "")
+    ]
+    if gaps := [
+        f"{name} ({count:,.0f})"
+        for name, values in table.values.items()
+        if (count := np.isnan(values) @ table.weights)
+    ]:
+        words.append(f"Empty cells are taken as missing at random, and integrated out: {', '.join(gaps)}.")
+    return words

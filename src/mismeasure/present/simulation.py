@@ -1,0 +1,71 @@
+"""The result of `simulate`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mismeasure.bayes.simulation import Simulation
+from mismeasure.keys import as_list
+from mismeasure.present.document import Grid, Section, number
+from mismeasure.present.files import Location, write_table
+from mismeasure.present.result import Result
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, repr=False)
+class SimulationResult(Result):
+    """`parameters` holds the values drawn. `to_frame()` and `columns()` give the data, ready for `fit`."""
+
+    simulation: Simulation
+    seed: int
+    truth: bool
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return self.simulation.parameters
+
+    def columns(self) -> dict[str, list[Any]]:
+        table, keys = self.simulation.table, self.simulation.model.keys
+        found: dict[str, list[Any]] = {}
+        for name in sorted(table.values, key=lambda name: name in as_list(keys.latent)):
+            values, scale, latent = table.values[name], table.scales.get(name), name in as_list(keys.latent)
+            if scale and scale.labelled:
+                cells = np.array(scale.names)[values.astype(int)]
+            else:
+                cells = (
+                    values.astype(np.int64) if ((values % 1 == 0) & (np.abs(values) < 1e15)).all() else values
+                )
+            if self.truth or not latent:
+                found[f"{name}.true" if latent else name] = cells.tolist()
+        return found | ({keys.count: [1] * len(table)} if keys.count else {})
+
+    def write(self, path: Location) -> None:
+        write_table(path, self.columns(), [self.simulation.table.origin])
+
+    def to_frame(self) -> pandas.DataFrame:
+        """The simulated data."""
+        import pandas
+
+        return pandas.DataFrame(self.columns())
+
+    def sections(self) -> list[Section]:
+        grid = Grid(
+            ["parameter", "value"], [[name, number(value)] for name, value in self.parameters.items()]
+        )
+        return [
+            Section(
+                "Simulated",
+                [f"{len(self.simulation.table):,} rows, with seed {self.seed}, from these values:", grid],
+            )
+        ]
+
+    def _content(self) -> dict[str, Any]:
+        return {"rows": len(self.simulation.table), "seed": self.seed, "parameters": self.parameters}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [{"name": name, "value": value} for name, value in self.parameters.items()]
