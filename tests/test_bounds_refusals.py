@@ -1,0 +1,117 @@
+"""Input that `bounds` cannot use gets one message that says why."""
+
+from itertools import product
+
+import pytest
+
+from mismeasure import bounds, ladder, sweep
+from mismeasure.cli import run
+from mismeasure.errors import InputError, TooLarge
+
+DATA = {"A": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [400, 100, 300, 200]}
+TRIAL = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "query": "E[X]", "count": "n"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"graph": "A -> X -> Y -> A"}, "cycle"),
+        ({"graph": "A -> X -> Why"}, "declare it under `latent`"),
+        ({"confounders": "X"}, "under both"),
+        ({"confounders": "U"}, "'U' is not in the graph"),
+        ({"asume": "Y >= X"}, "Did you mean 'assume'"),
+        ({"query": []}, "no 'query'"),
+        ({"query": "P(X = 2)"}, "has no level 2"),
+        ({"query": "E[X(A=3)]"}, "has no level 3"),
+        ({"query": "log(E[X]) * E[Y]"}, "add and subtract logs"),
+        ({"query": "log(0 - E[X])"}, "never positive"),
+        ({"graph": "X -> Y; X <-> Y", "query": "P(Y = 1 | X = 1)", "assume": "X = 0"}, "has no value"),
+        ({"query": "P(Y = 1 | X = 1) - P(Y = 1 | X = 0)", "method": "relaxed"}, "is not linear"),
+        ({"assume": "monotonic(A, X)"}, "Did you mean 'monotone'"),
+        ({"assume": "monotone(A, X, slack=2)"}, "between 0 and 1"),
+        ({"assume": "monotone(A, X, direction='left')"}, "'up' or 'down'"),
+        ({"assume": "P(X = 1) != 0.5"}, "compares them with"),
+        ({"levels": {"X": [0, 1]}}, "is latent"),
+        ({"levels": {"Y": [0, 2]}}, "not one of the declared levels"),
+        ({"adjust": "A"}, "also a node"),
+        ({"constants": {"A": 1}}, "also a node"),
+        ({"probability": "n"}, "excludes `count`"),
+        ({"probability": "n", "count": None}, "sums to 1000"),
+        ({"confidence": 95}, "confidence"),
+    ],
+)
+def test_a_bad_model(keys, message):
+    with pytest.raises(InputError, match=message):
+        bounds(DATA, **TRIAL | keys)
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys", "message"),
+    [
+        ({"n": [1, -1, 1, 1]}, {}, "cannot be negative"),
+        ({"n": [1, 1.5, 1, 1]}, {}, "not a whole number"),
+        ({"n": [0, 0, 0, 0]}, {}, "no data"),
+        ({"n": [1, None, 1, 1]}, {}, "count is empty"),
+        ({"S": [1, None, 1, 2]}, {"adjust": "S"}, "no stratum"),
+        ({"c": [1, None, 1, 2]}, {"cluster": "c"}, "cluster is empty"),
+        ({"Y": [None] * 4}, {"missing": "drop"}, "leaves no data"),
+        ({"Y": ["no", "yes"] * 2}, {"assume": "Y >= X"}, "have no order"),
+        ({"Y": ["no", "yes"] * 2}, {"latent": {"X": ["No", "Yes"]}, "assume": "Y = X"}, "share no label"),
+        (
+            {"Y": ["no", "yes"] * 2},
+            {"latent": {"X": ["no", "yes"]}, "levels": {"Y": ["yes", "no"]}, "assume": "Y >= X"},
+            "in different places",
+        ),
+    ],
+)
+def test_bad_data(columns, keys, message):
+    with pytest.raises(InputError, match=message):
+        bounds(DATA | columns, **TRIAL | keys)
+
+
+@pytest.mark.parametrize(
+    ("vary", "message"),
+    [
+        ("esp=0:1", "not under `constants`"),
+        ("eps=0.1", "no rising or falling values"),
+        ("eps=0,0.2,0.1", "no rising or falling values"),
+        ("eps=0:1:1000000", "more than 10,000 points"),
+    ],
+)
+def test_a_bad_sweep(vary, message):
+    with pytest.raises(InputError, match=message):
+        sweep(DATA, vary=vary, constants={"eps": 0.1}, **TRIAL)
+
+
+def test_too_many_subsets():
+    with pytest.raises(TooLarge, match="at most 10 assumptions"):
+        ladder(DATA, subsets=True, assume=[f"E[X] <= {limit}" for limit in range(1, 12)], **TRIAL)
+
+
+def test_too_many_observed_cells():
+    data = {name: list(range(50)) for name in "ABY"}
+    with pytest.raises(TooLarge, match="more than 100,000 cells"):
+        bounds(data, graph="A -> Y <- B", query="E[Y]")
+
+
+def test_too_many_nodes():
+    graph = "; ".join(f"{a}{b} -> Y" for a, b in product("ABCDEFG", repeat=2))
+    with pytest.raises(TooLarge, match="more than 40 nodes"):
+        bounds(DATA, graph=graph, query="E[Y]")
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "message"),
+    [
+        ('graph = "Y"\nquery = "E[Y]"', "Y\n", "no row of data"),
+        ('graph = "Y"\nquery = "E[Y"', "Y\n1\n", "query"),
+        ('graph = "Y\n', "Y\n1\n", "line 1"),
+    ],
+)
+def test_the_command_prints_one_message(model, data, message, tmp_path, capsys):
+    (tmp_path / "model.toml").write_text(model)
+    (tmp_path / "data.csv").write_text(data)
+    assert run(["bounds", str(tmp_path / "model.toml"), str(tmp_path / "data.csv")]) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("mismeasure:")) == ("", 1)
+    assert message in printed.err
