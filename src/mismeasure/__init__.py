@@ -9,11 +9,24 @@ if TYPE_CHECKING:
     from mismeasure.api.bounding import bounds, ladder
     from mismeasure.api.examples import example
     from mismeasure.api.fitting import fit, simulate
+    from mismeasure.api.jobs import prevalence, raters, table
     from mismeasure.api.model_file import read_model
     from mismeasure.api.sweeping import sweep
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "bounds", "example", "fit", "ladder", "read_model", "simulate", "sweep"]
+__all__ = [
+    "InputError",
+    "bounds",
+    "example",
+    "fit",
+    "ladder",
+    "prevalence",
+    "raters",
+    "read_model",
+    "simulate",
+    "sweep",
+    "table",
+]
 
 # Each function loads its engine on first use, so that `bounds` never pays for JAX.
 _MODULES = {
@@ -21,6 +34,9 @@ _MODULES = {
     "ladder": "bounding",
     "fit": "fitting",
     "simulate": "fitting",
+    "prevalence": "jobs",
+    "table": "jobs",
+    "raters": "jobs",
     "example": "examples",
     "read_model": "model_file",
     "sweep": "sweeping",

@@ -53,7 +53,7 @@ def checked(keys: Mapping[str, Any], kind: type[Keys]) -> Keys:
         if key not in valid:
             raise InputError(f"The model has an unknown key {key!r}. {suggestion(key, valid, kind='keys')}")
     try:
-        return msgspec.convert(msgspec.to_builtins(dict(keys), enc_hook=_plain), kind)
+        return msgspec.convert(plain_keys(keys), kind)
     except (msgspec.ValidationError, TypeError) as error:
         cause, _, path = str(error).partition(" - at `$.")
         key = re.split(r"[`\[.]", path)[0]
@@ -62,6 +62,12 @@ def checked(keys: Mapping[str, Any], kind: type[Keys]) -> Keys:
         cause = cause.replace("`object`", "a table of names and values").replace("array", "list")
         place = f"The key {key!r}" if key else "The model"
         raise InputError(f"{place} has a value that cannot be used: {cause}. Correct it.") from None
+
+
+def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys with arrays and ranges as lists."""
+    found: dict[str, Any] = msgspec.to_builtins(dict(keys), enc_hook=_plain)
+    return found
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from mismeasure.api.model_file import read_model
 from mismeasure.errors import InputError, suggestion
 from mismeasure.present.result import Result
 
+SIMULATED_ROWS = 1_000
 FOLDER = resources.files("mismeasure") / "examples"
 
 
@@ -39,4 +40,17 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
         raise InputError(
             f"{target}: the example cannot be written ({error.strerror}). Name another folder."
         ) from None
-    return mismeasure.bounds(target / "data.csv", **read_model(target / "model.toml"))
+    keys, data = read_model(target / "model.toml"), target / "data.csv"
+    if "model" not in keys:
+        return mismeasure.bounds(data, **keys)
+    if (target / "simulate.toml") in files:
+        design = target / "design.csv"
+        rows = None if design in files else SIMULATED_ROWS
+        if not data.exists():
+            mismeasure.simulate(
+                design if design in files else None,
+                rows=rows,
+                out=data,
+                **read_model(target / "simulate.toml"),
+            )
+    return mismeasure.fit(data, naive="<->" not in keys["model"], **keys)

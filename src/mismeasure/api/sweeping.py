@@ -3,40 +3,25 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from mismeasure.api.breakdown import Range, breakdown
-from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.problem import Problem, posed
-from mismeasure.bounding.studies import briefly, with_worth, without_intervals
+from mismeasure.api.breakdown import breakdown
+from mismeasure.api.subjects import Subject, bounds_subject, fit_subject
+from mismeasure.data.source import origin
 from mismeasure.errors import InputError, TooLarge, suggestion
-from mismeasure.keys import as_list, checked
+from mismeasure.keys import as_list, checked_seed, plain_keys
 from mismeasure.parallel import Workers
-from mismeasure.present.bounds import answer_content, model_sections, worth_grids
-from mismeasure.present.document import Section
+from mismeasure.present.model_text import as_toml
 from mismeasure.present.progress import progress_bar
+from mismeasure.present.result import Provenance
 from mismeasure.present.sweep import Breakdown, Point, SweepResult
 
 MAX_POINTS = 10_000
 TASKS = 32
-
-
-@dataclass(frozen=True, slots=True)
-class Subject:
-    """An engine, ready to answer at any constants. `quickly` may leave out the confidence interval."""
-
-    query: str
-    kind: str
-    fully: Callable[[dict[str, float]], Point]
-    quickly: Callable[[dict[str, float]], Point]
-    precision: float
-    context: list[Section]
-    worth: dict[str, Range] | None = None
 
 
 def sweep(
@@ -45,6 +30,7 @@ def sweep(
     *,
     vary: str | Sequence[str] | Mapping[str, Sequence[float]],
     threshold: float = 0.0,
+    seed: int = 0,
     executor: Executor | None = None,
     **keys: Any,
 ) -> SweepResult:
@@ -87,7 +73,11 @@ def sweep(
     settings = [{name: value, **others} for others in held for value in values]
     with progress_bar() as progress:
         workers = Workers(executor, progress)
-        subject = _bounded(data, keys, workers)
+        subject = (
+            fit_subject(data, keys, checked_seed(seed))
+            if "model" in keys
+            else bounds_subject(data, keys, workers)
+        )
         size = -(-len(settings) // TASKS)
         tasks = [settings[first : first + size] for first in range(0, len(settings), size)]
         points = [
@@ -95,8 +85,15 @@ def sweep(
         ]
         lines = [points[first : first + len(values)] for first in range(0, len(points), len(values))]
         breakdowns = workers.map("Breakdown", partial(_broken, subject, threshold), lines)
+    stated = [f"{key}={','.join(f'{value:.12g}' for value in axis)}" for key, axis in grid.items()]
+    provenance = Provenance(
+        "sweep",
+        origin(data),
+        {"vary": stated, "threshold": threshold, "seed": seed},
+        as_toml(plain_keys(keys)),
+    )
     return SweepResult(
-        subject.query, subject.kind, threshold, points, breakdowns, subject.context, subject.worth
+        subject.query, subject.kind, threshold, points, breakdowns, subject.context, provenance, subject.worth
     )
 
 
@@ -155,33 +152,3 @@ def _broken(subject: Subject, threshold: float, line: list[Point]) -> Breakdown:
             [point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval
         ),
     )
-
-
-def _bounded(data: Any, keys: Mapping[str, Any], workers: Workers) -> Subject:
-    problem = posed(data, checked(keys, BoundsKeys))
-    plain = without_intervals(problem)
-    answer = with_worth(plain, briefly(plain), workers)
-    context = [
-        *model_sections(problem),
-        Section("What each assumption is worth, as written", worth_grids(answer)),
-    ]
-    worth = answer.queries[0].without if answer.queries else None
-    precision = 1e-6 if answer.linear else 1e-4
-    return Subject(
-        problem.queries[0].text,
-        "bounds",
-        partial(_bounds_at, problem),
-        partial(_bounds_at, plain),
-        precision,
-        context,
-        worth,
-    )
-
-
-def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
-    answer = briefly(problem.with_constants(constants))
-    if not answer.queries:
-        return Point(constants, answer_content(answer), None)
-    first = answer.queries[0]
-    interval = first.confidence and (first.confidence.lower, first.confidence.upper)
-    return Point(constants, answer_content(answer), (first.lower.value, first.upper.value), interval)

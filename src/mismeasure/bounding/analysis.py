@@ -132,7 +132,7 @@ def _with_intervals(
 ) -> list[QueryAnswer]:
     level, sample = problem.keys.level, problem.sample
     assert level is not None
-    method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, problem.structure) else FINITE
+    method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, verdict.built.arms) else FINITE
 
     def limit(objective: Objective, end: End, is_linear: bool) -> Limit:
         point = end.solution.point if end.solution else None

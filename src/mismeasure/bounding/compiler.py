@@ -24,11 +24,12 @@ from mismeasure.notation.terms import Mean
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
-    """`left_out` are the assumptions that a relaxation could not use."""
+    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`."""
 
     program: Program
     viewer: Viewer
     left_out: tuple[int, ...]
+    arms: frozenset[str]
 
 
 def compiled(problem: Problem) -> Compiled:
@@ -82,8 +83,17 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
 
     objectives = [Algebra(draft, pooled).objective(query.quantity.inner) for query in problem.queries]
     networks, placed = _networks(strata, draft)
+    structure = problem.structure
+    known = [node for district in structure.districts() if district not in unknown for node in district]
+    arms = {
+        *structure.roots.values(),
+        *known,
+        *(parent for node in known for parent in structure.parents[node]),
+    }
     program = draft.finished(networks, objectives)
-    return Compiled(program, Viewer(draft, strata, weights, placed, networks), tuple(sorted(left_out)))
+    return Compiled(
+        program, Viewer(draft, strata, weights, placed, networks), tuple(sorted(left_out)), frozenset(arms)
+    )
 
 
 def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:

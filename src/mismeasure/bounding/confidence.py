@@ -17,7 +17,6 @@ from mismeasure.bounding.program import Objective, Program
 from mismeasure.bounding.region import Region, region
 from mismeasure.bounding.sample import Sample
 from mismeasure.bounding.search import End, Undefined
-from mismeasure.bounding.structure import Structure
 from mismeasure.tails import chi_square_quantile
 
 ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
@@ -41,7 +40,7 @@ class Limit:
     borderline: bool
 
 
-def trusted(sample: Sample, structure: Structure) -> bool:
+def trusted(sample: Sample, given: frozenset[str]) -> bool:
     """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
     if (
         sample.design
@@ -49,7 +48,7 @@ def trusted(sample: Sample, structure: Structure) -> bool:
         and sample.design.independent_units < FEW_CLUSTERS
     ):
         return False
-    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in structure.roots.values())
+    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
     groups = sample.direct.sum(axis=others) * effective_units(sample) + 1e-6
     arms = groups.sum(axis=0)
     return bool(

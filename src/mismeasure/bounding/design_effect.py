@@ -24,6 +24,9 @@ def effective_units(sample: Sample, direction: Floats | None = None, level: floa
         return worth
     from scipy.special import ndtri, stdtrit
 
+    if varies:
+        # Pairing within clusters can beat a simple sample. One more discordant pair keeps the gain finite.
+        worth = max(worth, simple / (design.variance(scores) + np.ptp(scores) ** 2 / (best * units)))
     tail = (1 + level) / 2
     return worth * float(ndtri(tail) / stdtrit(max(design.independent_units - 1, 1.0), tail)) ** 2
 

@@ -14,7 +14,7 @@ from mismeasure.bounding.quantities import Transformed, without_logs
 from mismeasure.bounding.sample import Sample, sampled
 from mismeasure.bounding.structure import Structure, geared, relaxed, structured
 from mismeasure.data.counts import Counts, Roles, tally
-from mismeasure.data.source import opened
+from mismeasure.data.source import opened, origin
 from mismeasure.errors import InputError, suggestion
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
@@ -37,6 +37,7 @@ class Problem:
     scales: dict[str, Scale]
     structure: Structure
     sample: Sample
+    origin: str
     assumptions: tuple[Assumption, ...] = ()
     queries: tuple[Query, ...] = ()
 
@@ -87,7 +88,7 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
         graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed
     )
     structure = relaxed(structure) if keys.method == "relaxed" else geared(structure)
-    return Problem(keys, graph, scales, structure, sample).with_constants({})
+    return Problem(keys, graph, scales, structure, sample, origin(data)).with_constants({})
 
 
 def _parsed(keys: BoundsKeys, key: str) -> list[Node]:

@@ -112,7 +112,7 @@ def _model(lifted: Lifted, goal: Goal) -> tuple[Any, list[Any]]:
         )
 
     impossible: dict[frozenset[Any], Any] = {}
-    for row in program.rows:
+    for row in (row for row in program.rows if row.lower > -math.inf or row.upper < math.inf):
         scale = max((abs(c) for monomial, c in row.poly.items() if monomial), default=1.0) or 1.0
         total = expression({monomial: c / scale for monomial, c in row.poly.items()})
         if not row.guards:

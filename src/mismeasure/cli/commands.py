@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 import mismeasure
-from mismeasure.cli.options import Output, Reading, Running
+from mismeasure.cli import jobs
+from mismeasure.cli.options import OUTPUT, READING, RUNNING, Data, Output, Reading, Running
 from mismeasure.errors import InputError
-from mismeasure.present.files import check_target
 
 app = App(
     name="mismeasure",
@@ -19,9 +19,7 @@ app = App(
     help_format="plaintext",
     suppress_keyboard_interrupt=False,
 )
-Data = Annotated[str, Parameter(allow_leading_hyphen=True, help="A data file, or - for standard input.")]
 Model = Annotated[Path, Parameter(help="The model file, in TOML.")]
-OUTPUT, READING, RUNNING = Output(), Reading(), Running()
 OPTIONS_ONLY = ("executor", "worth", "subsets", "vary", "threshold", "naive", "seed", "rows", "truth", "out")
 
 
@@ -53,6 +51,7 @@ def bounds(
     worth
         Also show the bounds with each assumption left out.
     """
+    output.check(model, data)
     with running.executor() as executor:
         return output.deliver(
             mismeasure.bounds(data, worth=worth, executor=executor, **model_keys(model, reading))
@@ -77,6 +76,7 @@ def ladder(
     subsets
         Try every subset of the assumptions.
     """
+    output.check(model, data)
     with running.executor() as executor:
         return output.deliver(
             mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading))
@@ -106,8 +106,7 @@ def fit(
     seed
         The seed of the sampler.
     """
-    if latent:
-        check_target(latent, [model, data])
+    output.check(model, data, table=latent)
     result = mismeasure.fit(data, naive=naive, seed=seed, **model_keys(model, reading))
     if latent:
         result.write_latents(latent)
@@ -142,7 +141,7 @@ def simulate(
     seed
         The seed of the draws.
     """
-    check_target(out, [model, data])
+    output.check(model, data, table=out)
     return output.deliver(
         mismeasure.simulate(data, rows=rows, out=out, truth=truth, seed=seed, **model_keys(model, reading))
     )
@@ -156,6 +155,7 @@ def sweep(
     *,
     vary: list[str],
     threshold: float = 0.0,
+    seed: int = 0,
     output: Output = OUTPUT,
     reading: Reading = READING,
     running: Running = RUNNING,
@@ -168,11 +168,14 @@ def sweep(
         A constant and its values: eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3. Give it twice for a grid.
     threshold
         The value that the first query is compared with.
+    seed
+        The seed of the sampler, for a fit.
     """
+    output.check(model, data)
     with running.executor() as executor:
         keys = model_keys(model, reading)
         return output.deliver(
-            mismeasure.sweep(data, vary=vary, threshold=threshold, executor=executor, **keys)
+            mismeasure.sweep(data, vary=vary, threshold=threshold, seed=seed, executor=executor, **keys)
         )
 
 
@@ -192,4 +195,9 @@ def example(name: str | None = None, folder: Path | None = None, /, *, output: O
 
         print("\n".join(f"{title:<18}{summary}" for title, summary in summaries().items()))
         return 0
+    output.check()
     return output.deliver(mismeasure.example(name, folder))
+
+
+for place, command in enumerate((jobs.prevalence, jobs.table, jobs.raters), 6):
+    app.command(command, sort_key=place)

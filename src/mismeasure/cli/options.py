@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from mismeasure.errors import InputError
+from mismeasure.present.files import PAGES, PLOTS, TABLES, check_target
 from mismeasure.present.result import Result
 
 UNANSWERED = 3
@@ -39,7 +41,26 @@ class Output:
     as_json: Annotated[bool, Parameter(name="--json")] = False
     """Print JSON."""
 
+    report: Path | None = None
+    """Write a self-contained HTML report."""
+    plot: Path | None = None
+    """Write a plot, as PNG, SVG or PDF."""
+    plot_kind: str | None = None
+    """Which plot, such as graph, witness or shrinkage."""
+
+    def check(self, *inputs: object, table: Path | None = None) -> None:
+        """Refuse, before any work is done, a file that could not be written."""
+        for target, endings in ((self.report, PAGES), (self.plot, PLOTS), (table, TABLES)):
+            if target:
+                check_target(target, inputs, endings)
+        if self.plot_kind and not self.plot:
+            raise InputError("--plot-kind needs --plot FILE. Add it.")
+
     def deliver(self, result: Result) -> int:
+        if self.plot:
+            result.save_plot(self.plot, self.plot_kind)
+        if self.report:
+            result.report(self.report)
         print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result)
         return 0 if result.answered else UNANSWERED
 
@@ -78,6 +99,10 @@ class Running:
                 pool.shutdown(cancel_futures=True)
         else:
             yield None
+
+
+Data = Annotated[str, Parameter(allow_leading_hyphen=True, help="A data file, or - for standard input.")]
+OUTPUT, READING, RUNNING = Output(), Reading(), Running()
 
 
 def _dask_client(address: str) -> Any:

@@ -161,3 +161,9 @@ def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None)
             pattern * len(levels) + codes, return_index=True, return_inverse=True
         )
     return None if most is not None and len(examples) > most else (examples, pattern)
+
+
+def all_distinct(columns: Sequence[Floats], length: int) -> tuple[Ints, Ints]:
+    found = distinct(columns, length)
+    assert found is not None
+    return found

@@ -123,10 +123,15 @@ class Source:
         return list(self.fetch(f"FROM {unnamed.rstrip(';')} LIMIT 1")[0])
 
 
+def origin(data: Any) -> str:
+    """What messages call the input."""
+    return ("standard input" if str(data) == "-" else str(data)) if is_path(data) else "the data"
+
+
 @contextmanager
 def opened(data: Any, reading: Reading, wanted: Iterable[str] = ()) -> Iterator[Source]:
     """Open a file or frame. The header is the first row that holds one of the `wanted` names."""
-    name = ("standard input" if str(data) == "-" else str(data)) if is_path(data) else "the data"
+    name = origin(data)
     settings: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     with (
         TemporaryDirectory() as scratch,

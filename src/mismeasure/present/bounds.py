@@ -8,7 +8,8 @@ from typing import Any
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
 from mismeasure.bounding.problem import Problem
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
-from mismeasure.present.result import Result
+from mismeasure.present.model_text import as_toml, stated_keys
+from mismeasure.present.result import Pictures, Provenance, Result
 from mismeasure.present.words import assumption_words, data_words, graph_words
 
 WIDEST_WITNESS = 8
@@ -75,6 +76,15 @@ class BoundsResult(Result):
     def _records(self) -> list[dict[str, Any]]:
         return answer_records(self.answer)
 
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.bounds import bounds_pictures
+
+        return bounds_pictures(self.problem, [""], [self.answer])
+
+    def _provenance(self) -> Provenance:
+        options = {"worth": True} if any(query.without for query in self.queries) else {}
+        return Provenance("bounds", self.problem.origin, options, as_toml(stated_keys(self.problem.keys)))
+
 
 @dataclass(frozen=True, repr=False)
 class LadderResult(Result):
@@ -110,6 +120,19 @@ class LadderResult(Result):
         return [
             {"assume": texts, **record} for texts, answer in self.steps for record in answer_records(answer)
         ]
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.bounds import bounds_pictures
+
+        return bounds_pictures(self.problem, self.labels(), [answer for _, answer in self.steps])
+
+    def _provenance(self) -> Provenance:
+        return Provenance(
+            "ladder",
+            self.problem.origin,
+            {"subsets": True} if self.subsets else {},
+            as_toml(stated_keys(self.problem.keys)),
+        )
 
 
 def assumed(problem: Problem) -> list[str]:

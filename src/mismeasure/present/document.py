@@ -52,12 +52,16 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
-def span(lower: float, upper: float) -> str:
+def span(lower: float, upper: float, least: int = 4) -> str:
     """An interval, with digits enough to tell its ends apart."""
     if not math.isfinite(upper - lower):
         return f"[{number(lower) if math.isfinite(lower) else '-inf'}, {number(upper) if math.isfinite(upper) else 'inf'}]"
     size, width = max(abs(lower), abs(upper)), upper - lower
-    digits = max(4, 2 + int(math.log10(size / width))) if width > 1e-7 * size else 4
+    digits = (
+        max(least, 2 + int(math.log10(size / width)))
+        if width > 1e-4 * size or (size > 1e3 and width > 1e-9 * size)
+        else least
+    )
     return f"[{number(lower, digits)}, {number(upper, digits)}]"
 
 

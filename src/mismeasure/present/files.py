@@ -11,11 +11,14 @@ from typing import Any
 from mismeasure.errors import InputError
 
 Location = str | os.PathLike[str]
+TABLES, PLOTS, PAGES = (".csv", ".tsv"), (".png", ".svg", ".pdf"), (".html", ".htm")
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
 
 
-def check_target(path: Location, inputs: Iterable[object]) -> None:
+def check_target(path: Location, inputs: Iterable[object], endings: Sequence[str]) -> None:
     target = Path(path)
+    if target.suffix.lower() not in endings:
+        raise InputError(f"{path}: the name must end in {' or '.join(endings)}. Rename it.")
     if target.is_dir() or not target.absolute().parent.is_dir():
         raise InputError(
             f"{path}: this is a folder, or lies in one that does not exist. Name a file in an existing folder."
@@ -28,9 +31,9 @@ def check_target(path: Location, inputs: Iterable[object]) -> None:
 
 
 @contextmanager
-def replacing(path: Location, inputs: Iterable[object] = ()) -> Iterator[Path]:
+def replacing(path: Location, inputs: Iterable[object], endings: Sequence[str]) -> Iterator[Path]:
     """A scratch file that takes the target's place once it is complete."""
-    check_target(path, inputs)
+    check_target(path, inputs, endings)
     target = Path(path)
     scratch = target.with_name(f".{os.getpid()}-{target.name}")
     try:
@@ -45,9 +48,10 @@ def replacing(path: Location, inputs: Iterable[object] = ()) -> Iterator[Path]:
 def write_table(path: Location, columns: Mapping[str, Sequence[Any]], inputs: Iterable[object] = ()) -> None:
     """As CSV. A label that a spreadsheet would run as a formula gets a leading apostrophe."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".tsv", ".txt", ""):
-        raise InputError(f"{path}: tables are written as CSV or TSV. End the name in .csv or .tsv.")
-    with replacing(path, inputs) as scratch, scratch.open("w", newline="", encoding="utf-8") as stream:
+    with (
+        replacing(path, inputs, TABLES) as scratch,
+        scratch.open("w", newline="", encoding="utf-8") as stream,
+    ):
         writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
         writer.writerow(map(_as_text, columns))
         writer.writerows(

@@ -18,7 +18,8 @@ from mismeasure.bayes.units import grouping
 from mismeasure.errors import InputError, suggestion
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
 from mismeasure.present.files import Location, write_table
-from mismeasure.present.result import Result
+from mismeasure.present.model_text import as_toml, stated_keys
+from mismeasure.present.result import Pictures, Provenance, Result
 
 if TYPE_CHECKING:
     import pandas
@@ -188,6 +189,15 @@ class FitResult(Result):
 
     def _records(self) -> list[dict[str, Any]]:
         return [{"name": name, **found} for name, found in (self.parameters | self.queries).items()]
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.fit import fit_pictures
+
+        return fit_pictures(self)
+
+    def _provenance(self) -> Provenance:
+        model, options = self.fit.model, {"seed": self.seed} | ({"naive": True} if self.with_naive else {})
+        return Provenance("fit", model.table.origin, options, as_toml(stated_keys(model.keys)))
 
 
 def query_content(fit: Fit) -> list[dict[str, Any]]:

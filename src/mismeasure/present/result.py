@@ -4,18 +4,38 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mismeasure.errors import InputError, suggestion
 from mismeasure.present.document import Section, as_text
+from mismeasure.present.files import PAGES, PLOTS, Location, replacing
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from mismeasure.present.plots.canvas import Picture
+
+Pictures = dict[str, Callable[[], "Picture"]]
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """What it takes to get a result again."""
+
+    command: str
+    origin: str
+    options: dict[str, Any]
+    model: str
 
 
 class Result(ABC):
-    """Prints as a table, shows itself in a notebook, and converts to JSON or a data frame."""
+    """Prints as a table, shows itself in a notebook, and converts to JSON, a data frame, a plot or a report."""
 
     @property
     def answered(self) -> bool:
@@ -32,6 +52,13 @@ class Result(ABC):
     @abstractmethod
     def _records(self) -> list[dict[str, Any]]: ...
 
+    @abstractmethod
+    def _pictures(self) -> Pictures:
+        """Each kind of plot, the default first."""
+
+    @abstractmethod
+    def _provenance(self) -> Provenance: ...
+
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the command prints. An unbounded end is None."""
         content: dict[str, Any] = _plain(self._content())
@@ -42,6 +69,41 @@ class Result(ABC):
         import pandas
 
         return pandas.DataFrame(self._records())
+
+    @property
+    def plot_kinds(self) -> list[str]:
+        return list(self._pictures())
+
+    def plot(self, kind: str | None = None, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+        """Draw one of `plot_kinds`, by default the first. On fewer axes than it has panels, the first panels are drawn."""
+        return self._picture(kind).drawn(ax)
+
+    def save_plot(self, path: Location, kind: str | None = None) -> None:
+        """Write a plot as PNG, SVG or PDF, by the name's ending."""
+        picture = self._picture(kind)
+        with replacing(path, [self._provenance().origin], PLOTS) as scratch:
+            scratch.write_bytes(picture.encoded(scratch.suffix[1:].lower()))
+
+    def report(self, path: Location) -> None:
+        """Write one self-contained HTML page, with the plots and what is needed to reproduce the result."""
+        from mismeasure.present.html import page
+
+        content = page(self.sections(), [make() for make in self._pictures().values()], self._provenance())
+        with replacing(path, [self._provenance().origin], PAGES) as scratch:
+            scratch.write_text(content, encoding="utf-8")
+
+    def _picture(self, kind: str | None) -> Picture:
+        pictures = self._pictures()
+        if kind is not None and kind not in pictures:
+            raise InputError(
+                f"plot: this result has no plot {kind!r}. {suggestion(kind, pictures, kind='kinds')}"
+            )
+        return pictures[kind or next(iter(pictures))]()
+
+    def _repr_html_(self) -> str:
+        from mismeasure.present.html import fragment
+
+        return fragment(self.sections())
 
     def __repr__(self) -> str:
         return as_text(self.sections())

@@ -11,7 +11,8 @@ from mismeasure.bayes.simulation import Simulation
 from mismeasure.keys import as_list
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
-from mismeasure.present.result import Result
+from mismeasure.present.model_text import as_toml, stated_keys
+from mismeasure.present.result import Pictures, Provenance, Result
 
 if TYPE_CHECKING:
     import pandas
@@ -69,3 +70,15 @@ class SimulationResult(Result):
 
     def _records(self) -> list[dict[str, Any]]:
         return [{"name": name, "value": value} for name, value in self.parameters.items()]
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.fit import model_graph
+
+        return {"graph": lambda: model_graph(self.simulation.model)}
+
+    def _provenance(self) -> Provenance:
+        model, table = self.simulation.model, self.simulation.table
+        options = {"rows": len(table), "seed": self.seed, "out": "simulated.csv"} | (
+            {"truth": True} if self.truth else {}
+        )
+        return Provenance("simulate", table.origin, options, as_toml(stated_keys(model.keys)))

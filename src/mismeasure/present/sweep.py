@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mismeasure.present.document import Block, Grid, Section, number, span
-from mismeasure.present.result import Result
+from mismeasure.present.result import Pictures, Provenance, Result
 from mismeasure.present.words import series
 
 Range = tuple[float, float]
@@ -39,6 +39,7 @@ class SweepResult(Result):
     points: list[Point]
     breakdowns: list[Breakdown]
     context: list[Section]
+    provenance: Provenance
     worth: dict[str, Range] | None = None
 
     @property
@@ -127,3 +128,11 @@ class SweepResult(Result):
             }
             for point in self.points
         ]
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.sweep import sweep_picture
+
+        return {"sweep": lambda: sweep_picture(self)}
+
+    def _provenance(self) -> Provenance:
+        return self.provenance

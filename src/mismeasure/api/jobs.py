@@ -1,0 +1,163 @@
+"""`prevalence`, `table` and `raters`."""
+
+from typing import Any, Literal
+
+from mismeasure.api.bounding import bounds
+from mismeasure.api.fitting import fit
+from mismeasure.data.source import origin
+from mismeasure.errors import InputError
+from mismeasure.keys import Reading, checked
+from mismeasure.present.jobs import JobResult
+from mismeasure.present.raters import RatersResult
+from mismeasure.recipes.jobs import (
+    Columns,
+    Measure,
+    counted_study,
+    prevalence_measures,
+    read_study,
+    table_measures,
+)
+from mismeasure.recipes.raters import raters_job
+from mismeasure.recipes.rates import Stated
+from mismeasure.recipes.study import Study
+from mismeasure.recipes.tables import Levels
+
+
+def prevalence(
+    data: Any = None,
+    /,
+    *,
+    positive: int | None = None,
+    tested: int | None = None,
+    sensitivity: Stated = None,
+    specificity: Stated = None,
+    test: str | None = None,
+    truth: str | None = None,
+    validation: Any = None,
+    count: str | None = None,
+    cluster: str | None = None,
+    weight: str | None = None,
+    by: str | None = None,
+    shared_rates: bool = False,
+    positive_if: str | None = None,
+    levels: Levels = None,
+    seed: int = 0,
+    show_model: bool = False,
+    **reading: Any,
+) -> JobResult:
+    """The true share of positives, given an imperfect test or judge.
+
+    Give `positive` and `tested`, or `data` with its `test` column. The accuracy comes from `sensitivity` and
+    `specificity` (each a number, `"0.8..0.9"` or `"103/122"`), from a `truth` column that is filled in for a
+    random subset of rows, or from a separate `validation` table.
+
+    Examples
+    --------
+    >>> found = prevalence(positive=300, tested=1000, sensitivity="0.8..0.95", specificity="0.9..0.98")
+    >>> round(found.bounds.lower, 3), round(found.bounds.upper, 3)
+    (0.235, 0.359)
+    """
+    options = dict(locals())
+    if data is None:
+        if named := [
+            key
+            for key in ("test", "truth", "validation", "count", "cluster", "weight", "by")
+            if options[key] is not None
+        ]:
+            raise InputError(f"--{named[0]} needs a data file. Pass one, or leave the option out.")
+        study = counted_study(positive, tested, sensitivity, specificity)
+    elif test is None or positive is not None or tested is not None:
+        raise InputError(
+            "With a data file, name its column of results with --test, and leave out --positive and --tested."
+        )
+    else:
+        columns = Columns(test, truth, by, count, weight, cluster, positive_if, levels)
+        study = read_study(
+            data,
+            checked(reading, Reading),
+            columns,
+            (sensitivity, specificity),
+            shared=shared_rates,
+            validation=validation,
+        )
+    return _both_ways("prevalence", options, study, prevalence_measures(study), random_group=False)
+
+
+def table(
+    data: Any,
+    /,
+    *,
+    exposure: str,
+    outcome: str,
+    sensitivity: Stated = None,
+    specificity: Stated = None,
+    truth: str | None = None,
+    misclassified: Literal["exposure", "outcome"] = "exposure",
+    differential: bool = False,
+    cohort: bool = False,
+    count: str | None = None,
+    positive_if: str | None = None,
+    levels: Levels = None,
+    seed: int = 0,
+    show_model: bool = False,
+    **reading: Any,
+) -> JobResult:
+    """The odds ratio of a 2 by 2 table in which the exposure or the outcome is misclassified.
+
+    The rates are as for `prevalence`. With `differential`, each level of the other variable has its own, and
+    `"0.9,0.8"` states them in turn. With `cohort`, the risk ratio and the risk difference are given too.
+    """
+    options = dict(locals())
+    if misclassified not in ("exposure", "outcome"):
+        raise InputError(f"--misclassified is 'exposure' or 'outcome', not {misclassified!r}.")
+    measured, other = (exposure, outcome) if misclassified == "exposure" else (outcome, exposure)
+    columns = Columns(measured, truth, other, count, positive_if=positive_if, levels=levels)
+    study = read_study(
+        data,
+        checked(reading, Reading),
+        columns,
+        (sensitivity, specificity),
+        shared=not differential,
+        binary_group=True,
+    )
+    measures = table_measures(study, cohort=cohort, exposure_measured=misclassified == "exposure")
+    return _both_ways("table", options, study, measures, random_group=cohort and misclassified == "exposure")
+
+
+def raters(
+    data: Any,
+    /,
+    *,
+    item: str,
+    rater: str,
+    rating: str,
+    count: str | None = None,
+    levels: Levels = None,
+    seed: int = 0,
+    show_model: bool = False,
+    **reading: Any,
+) -> RatersResult:
+    """Each item's true class and each rater's confusion matrix, with no gold standard (Dawid and Skene, 1979).
+
+    `data` has one row for each rating. `levels` lists the classes, so that a rating off the scale is an error.
+    """
+    job = raters_job(data, checked(reading, Reading), item, rater, rating, count, levels)
+    return RatersResult(fit(job.data, seed=seed, **job.keys), rating, origin(data), show_model)
+
+
+def _both_ways(
+    command: str, options: dict[str, Any], study: Study, measures: list[Measure], *, random_group: bool
+) -> JobResult:
+    jobs = {"bounds": study.bounds_job([measure.query(True) for measure in measures])}
+    bounded, fitted = bounds(jobs["bounds"].data, **jobs["bounds"].keys), None
+    if bounded.answer.interrupted:
+        raise KeyboardInterrupt
+    if not (study.weight or study.cluster):
+        jobs["fit"] = study.fit_job([measure.query(False) for measure in measures], random_group=random_group)
+        fitted = fit(jobs["fit"].data, seed=options["seed"], **jobs["fit"].keys)
+    stated = {
+        key: value
+        for key, value in (options | options["reading"]).items()
+        if isinstance(value, str | int | float | list) and value is not False and key != "data"
+    }
+    return JobResult(command, stated, study, measures, jobs, bounded, fitted, options["show_model"])

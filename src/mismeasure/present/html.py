@@ -1,0 +1,71 @@
+"""Sections as HTML. Every value is escaped, and pictures are embedded as images."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import shlex
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from mismeasure.present.document import Block, Code, Section
+
+if TYPE_CHECKING:
+    from mismeasure.present.plots.canvas import Picture
+    from mismeasure.present.result import Provenance
+
+LIBRARIES = ("mismeasure", "numpy", "scipy", "duckdb", "highspy", "pyscipopt", "jax", "blackjax")
+JOBS = ("prevalence", "table")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
+def fragment(sections: Sequence[Section]) -> str:
+    return _templates().get_template("sections.html").render(sections=sections)
+
+
+def page(sections: Sequence[Section], pictures: Sequence[Picture], provenance: Provenance) -> str:
+    shown = [section for section in sections if section.blocks]
+    images = [(picture.caption, base64.b64encode(picture.encoded("svg")).decode()) for picture in pictures]
+    title = f"{Path(provenance.origin).name}: {provenance.command}"
+    rest = [*shown[1:], Section("To reproduce this", _reproduction(provenance))]
+    return (
+        _templates().get_template("page.html").render(title=title, first=shown[:1], images=images, rest=rest)
+    )
+
+
+def _reproduction(provenance: Provenance) -> list[Block]:
+    path, job = Path(provenance.origin), provenance.command in JOBS
+    data = (
+        [path.name]
+        if path.is_file()
+        else []
+        if provenance.origin in ("the counts", "the simulated data")
+        else ["DATA"]
+    )
+    words = ["mismeasure", provenance.command, *([] if job else ["model.toml"]), *data]
+    for key, value in provenance.options.items():
+        for each in (
+            value if key == "vary" else [",".join(map(str, value)) if isinstance(value, list) else value]
+        ):
+            words += [f"--{key.replace('_', '-')}", *([] if each is True else [str(each)])]
+    blocks: list[Block] = [
+        Code(shlex.join(words)),
+        "It builds these models:" if job else "The file model.toml holds:",
+        Code(provenance.model),
+    ]
+    if path.is_file():
+        with path.open("rb") as stream:
+            blocks.append(
+                f"The SHA-256 of {path.name} is {hashlib.file_digest(stream, 'sha256').hexdigest()}."
+            )
+    return [*blocks, "Versions: " + ", ".join(f"{name} {version(name)}" for name in LIBRARIES) + "."]

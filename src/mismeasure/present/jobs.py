@@ -1,0 +1,225 @@
+"""The results of `prevalence` and `table`: the naive answer, the bounds and the posterior side by side."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mismeasure.present.bounds import BoundsResult
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, span
+from mismeasure.present.fit import FitResult
+from mismeasure.present.model_text import as_toml
+from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.recipes.jobs import Measure
+from mismeasure.recipes.study import Job, Study
+
+LONGEST_TABLE = 40
+
+
+@dataclass(frozen=True, repr=False)
+class JobResult(Result):
+    """`bounds` and `fit` are the two engines' own results. There is no fit for weighted or clustered data."""
+
+    command: str
+    options: dict[str, Any]
+    study: Study
+    measures: list[Measure]
+    jobs: dict[str, Job]
+    bounds: BoundsResult
+    fit: FitResult | None
+    show_model: bool = False
+
+    @property
+    def status(self) -> str:
+        return (
+            "unreliable"
+            if self.fit and not self.fit.answered and self.bounds.answered
+            else self.bounds.status
+        )
+
+    @property
+    def answered(self) -> bool:
+        return self.status not in ("refuted", "unreliable")
+
+    def label(self, measure: Measure) -> str:
+        if self.command == "table":
+            return measure.name.replace("_", " ")
+        if self.study.group and measure is self.measures[-1] and len(self.measures) > len(self.study.levels):
+            return f"{self.study.levels[1]} minus {self.study.levels[0]}"
+        return f"{self.study.group} = {measure.name}" if self.study.group else "prevalence"
+
+    def answers(self) -> list[dict[str, Any]]:
+        """For each measure, its observed value, bounds and posterior."""
+        found = []
+        for i, measure in enumerate(self.measures):
+            bounds = None
+            if self.bounds.queries and (query := self.bounds.queries[i]).confidence:
+                bounds = {
+                    "lower": query.lower.value,
+                    "upper": query.upper.value,
+                    "sharp": query.sharp,
+                    "confidence": asdict(query.confidence),
+                }
+            found.append(
+                {
+                    "observed": measure.observed,
+                    "bounds": bounds,
+                    "posterior": self.fit.queries[measure.query(False)] if self.fit else None,
+                }
+            )
+        return found
+
+    def sections(self) -> list[Section]:
+        header = [
+            "",
+            "observed",
+            "bounds",
+            "95% confidence",
+            *["posterior median", "95% credible"] * bool(self.fit),
+        ]
+        rows = []
+        for measure, answer in zip(self.measures, self.answers(), strict=True):
+            bounds, posterior = answer["bounds"], answer["posterior"]
+            rows.append([self.label(measure), number(measure.observed)])
+            rows[-1] += [_short(bounds), _short(bounds["confidence"])] if bounds else ["refuted", "-"]
+            rows[-1] += (
+                [number(posterior["median"], 3), span(posterior["lower"], posterior["upper"], 3)]
+                if posterior
+                else []
+            )
+        title = (
+            f"True prevalence of {self.study.test}"
+            if self.command == "prevalence"
+            else f"{self.study.test} and {self.study.group}"
+        )
+        return [
+            Section(
+                title if self.study.table.origin != "the counts" else "True prevalence",
+                [Grid(header, rows), *self._warnings()],
+            ),
+            Section("Assumed", [Bullets(self._assumed())]),
+            Section("Data", [f"{self.study.table.weights.sum():,.0f} units were used."]),
+            *(self._model_sections() if self.show_model else []),
+        ]
+
+    def _warnings(self) -> list[Block]:
+        words: list[Block] = list(self.bounds.answer.notes)
+        if test := self.bounds.answer.test:
+            words.append(
+                f"The data refute these error rates (p = {test.p_value:.2g}). Check them before using the posterior."
+                if self.bounds.status == "refuted"
+                else f"The sample is at odds with these error rates, within noise (p = {test.p_value:.2g}). The bounds are those of the nearest table that fits them."
+            )
+        return words + (
+            [f"The posterior is unreliable. {problem}" for problem in self.fit.problems] if self.fit else []
+        )
+
+    def _assumed(self) -> list[str]:
+        study = self.study
+        design = " and ".join(
+            filter(
+                None,
+                [
+                    study.weight and f"the weights in {study.weight}",
+                    study.cluster and f"clustering by {study.cluster}",
+                ],
+            )
+        )
+        subsample = (
+            " They use the validated rows alone for the rates." if study.validated and study.rates else ""
+        )
+        return [
+            *study.assumed(),
+            "Observed: takes every result as right.",
+            f"Bounds: all that the data and these rates allow. Their interval adds sampling error{f', allowing for {design}' * bool(design)}.{subsample}",
+            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed, and a test better than chance."
+            if self.fit
+            else "There is no posterior, because the model of the fit has no weights or clusters.",
+        ]
+
+    def _model_sections(self) -> list[Section]:
+        sections = []
+        for engine, job in self.jobs.items():
+            rows = list(
+                zip(
+                    *(
+                        [
+                            "" if cell != cell else cell if isinstance(cell, str) else f"{cell:.15g}"
+                            for cell in column.tolist()
+                        ]
+                        for column in job.data.values()
+                    ),
+                    strict=True,
+                )
+            )
+            table = "\n".join(",".join(row) for row in [tuple(job.data), *rows[:LONGEST_TABLE]]) + "\n..." * (
+                len(rows) > LONGEST_TABLE
+            )
+            sections.append(
+                Section(f"The model for `{engine}`, and its data", [Code(as_toml(job.keys)), Code(table)])
+            )
+        return sections
+
+    def _content(self) -> dict[str, Any]:
+        answers, groups = self.answers(), len(self.study.levels)
+        if self.command == "table":
+            parts = {
+                part: {m.name: a[part] for m, a in zip(self.measures, answers, strict=True)}
+                for part in answers[0]
+            }
+        elif self.study.group:
+            parts = {
+                "groups": dict(zip(self.study.levels, answers, strict=False)),
+                "difference": answers[groups] if len(answers) > groups else None,
+            }  # type: ignore[dict-item]
+        else:
+            parts = answers[0]
+        models = (
+            {"models": {engine: as_toml(job.keys) for engine, job in self.jobs.items()}}
+            if self.show_model
+            else {}
+        )
+        return {
+            "status": self.status,
+            **parts,
+            "assumed": self._assumed(),
+            "notes": self._warnings(),
+            **models,
+        }
+
+    def _records(self) -> list[dict[str, Any]]:
+        records = []
+        for measure, answer in zip(self.measures, self.answers(), strict=True):
+            bounds = answer["bounds"] or {}
+            parts = {
+                "bounds": bounds,
+                "confidence": bounds.get("confidence", {}),
+                "posterior": answer["posterior"] or {},
+            }
+            ends = {
+                f"{part}_{key}": found[key]
+                for part, found in parts.items()
+                for key in ("median", "lower", "upper")
+                if key in found
+            }
+            records.append({"measure": self.label(measure), "observed": measure.observed, **ends})
+        return records
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.jobs import job_pictures
+
+        return job_pictures(self)
+
+    def _provenance(self) -> Provenance:
+        models = "\n\n".join(
+            f"# The model for `{engine}`\n{as_toml(job.keys)}" for engine, job in self.jobs.items()
+        )
+        return Provenance(self.command, self.study.table.origin, self.options, models)
+
+
+def _short(found: dict[str, Any]) -> str:
+    """A range, or one number where the search's tolerance is all that parts its ends."""
+    lower, upper = found["lower"], found["upper"]
+    return (
+        number((lower + upper) / 2)
+        if upper - lower <= 2e-4 * max(1.0, abs(lower)) and found.get("sharp")
+        else span(lower, upper, 3)
+    )

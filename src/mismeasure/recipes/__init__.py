@@ -1,0 +1,1 @@
+"""Common jobs, as builders of ordinary models. No inference of their own."""

@@ -1,0 +1,307 @@
+"""A binary truth, a test of it, and perhaps groups: the one design behind `prevalence` and `table`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.data.columns import Table, all_distinct
+from mismeasure.errors import InputError, TooLarge
+from mismeasure.notation.expressions import quoted
+from mismeasure.recipes.rates import Range, Rate, Stated, Validated, parsed_rates
+from mismeasure.tails import chi_square_tail
+
+PLAINLY = 1e-4
+MAX_VALIDATED_CLUSTERS = 200_000
+MAX_GROUPS = 20
+SECONDS = 15
+RATES = {"sensitivity": 1, "specificity": 0}
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An ordinary model, and its data."""
+
+    keys: dict[str, Any]
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    """`truth` is a column of `table` where a subsample was validated. Each of `rates` has one entry for each set of rates."""
+
+    table: Table
+    test: str
+    truth: str
+    group: str | None
+    shared: bool
+    rates: dict[str, list[Rate]]
+    weight: str | None = None
+    cluster: str | None = None
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        return self.table.scales[self.group].names if self.group else ("",)
+
+    @property
+    def validated(self) -> bool:
+        return self.truth in self.table.values
+
+    @property
+    def external(self) -> bool:
+        """Whether the bounds' model holds a separate validation study."""
+        return not self.validated and any(
+            isinstance(rate, Validated) for rates in self.rates.values() for rate in rates
+        )
+
+    def observed(self, position: int) -> float:
+        """The share that tested positive in a group."""
+        test, weights = (
+            self.table.values[self.test],
+            self.table.weights * (self.table.values[self.weight] if self.weight else 1),
+        )
+        rows = ~np.isnan(test) & (self.table.codes(self.group) == position if self.group else True)
+        return float(test[rows] @ weights[rows] / weights[rows].sum()) if weights[rows].any() else np.nan
+
+    def event(self, position: int, *, bounds: bool) -> str:
+        """That the truth is positive in a group."""
+        settings = [
+            *self._group_setting(position),
+            *[f"{self.spare('study')}='survey'"] * (bounds and self.external),
+        ]
+        return quoted(self.truth) + (f"({', '.join(settings)})" if settings else "") + " = 1"
+
+    def bounds_job(self, queries: list[str]) -> Job:
+        truth, test, study = quoted(self.truth), quoted(self.test), self.spare("study")
+        arrows, assume = [f"{truth} -> {test}"], []
+        keys: dict[str, Any] = {"levels": self._levels()}
+        data = self._columns([self.weight, self.cluster])
+        if self.group:
+            arrows.append(f"{quoted(self.group)} -> {truth if self.shared else f'{{{truth}, {test}}}'}")
+        if not self.validated:
+            keys["latent"] = {self.truth: [0, 1]}
+            assume = [
+                text
+                for position in range(len(self.rates["sensitivity"]))
+                for text in self._accuracy(position)
+            ]
+        if self.external:
+            arrows.append(f"{study} -> {truth}")
+            data = self._with_validation(data, study)
+            assume += [
+                f"{truth}({study}='{name} study') = {value}"
+                for name, value in RATES.items()
+                if f"{name} study" in data[study]
+            ]
+        if self.validated:
+            keys["missing"] = "random"
+        roles = {"weight": self.weight, "cluster": self.cluster, "count": self.spare("n")}
+        keys |= {"assume": assume, "query": queries, "time_limit": SECONDS} | {
+            key: name for key, name in roles.items() if name
+        }
+        return Job({"graph": "; ".join(arrows), **{key: value for key, value in keys.items() if value}}, data)
+
+    def fit_job(self, queries: list[str], *, random_group: bool = False) -> Job:
+        """With `random_group`, the groups' own shares are estimated too."""
+        truth, group = quoted(self.truth), self.group and quoted(self.group)
+        own = f", by={group}" if group and not self.shared else ""
+        lines = [
+            f"{truth} ~ bernoulli({f'0 + C({group})' if group else 1})",
+            f"{quoted(self.test)} ~ misclassified({truth}{own})",
+        ]
+        priors: dict[str, float | str] = {f"{self.truth}.{self.group or 'Intercept'}": "logistic(0, 1)"}
+        if random_group:
+            lines, priors[f"{self.group}.Intercept"] = [f"{group} ~ bernoulli(1)", *lines], "logistic(0, 1)"
+        for name in RATES:
+            if name not in self.rates:
+                priors[f"{self.test}.{name}"] = "uniform(0, 1)"
+            for level, rate in zip(self.levels, self.rates.get(name, ()), strict=False):
+                priors[f"{self.test}.{name}" + (f"[{level}]" if own else "")] = rate.prior
+        keys = {
+            "model": "\n".join(lines),
+            "latent": [] if self.validated else [self.truth],
+            "levels": self._levels(),
+        }
+        keys |= {"query": queries, "count": self.spare("n"), "ess": 3_000, "priors": priors}
+        return Job({key: value for key, value in keys.items() if value}, self._columns([]))
+
+    def assumed(self) -> list[str]:
+        words = []
+        for name, rates in self.rates.items():
+            each = [
+                f"{rate} where {self.group} is {level}"
+                for rate, level in zip(rates, self.levels, strict=False)
+            ]
+            words.append(f"The {name} is {rates[0] if len(set(rates)) == 1 else ', and '.join(each)}.")
+        if self.validated:
+            checked = ~np.isnan(self.table.values[self.truth]) @ self.table.weights
+            words.append(f"{self.truth} is right, and known for {checked:,.0f} units chosen at random.")
+        if self.group:
+            words.append(
+                f"The error rates {'are the same at every level' if self.shared else 'may differ between the levels'} of {self.group}."
+            )
+        if empty := np.isnan(self.table.values[self.test]) @ self.table.weights:
+            how = (
+                "at random"
+                if self.validated
+                else "at random for the posterior; the bounds let them be anything"
+            )
+            words.append(f"{empty:,.0f} units have no {self.test}, and are taken as missing {how}.")
+        return words
+
+    def spare(self, name: str) -> str:
+        return self.spare(f"{name}_") if name in (*self.table.values, self.truth) else name
+
+    def _levels(self) -> dict[str, list[float | str]]:
+        return {self.group: list(self.table.scales[self.group].levels)} if self.group else {}
+
+    def _group_setting(self, position: int) -> list[str]:
+        if not self.group:
+            return []
+        level = self.levels[position]
+        written = (
+            str(position)
+            if "'" in level
+            else f"'{level}'"
+            if self.table.scales[self.group].labelled
+            else level
+        )
+        return [f"{quoted(self.group)}={written}"]
+
+    def _accuracy(self, position: int) -> list[str]:
+        own = "" if self.shared else "".join(f", {setting}" for setting in self._group_setting(position))
+        outcome = {value: f"{quoted(self.test)}({quoted(self.truth)}={value}{own})" for value in (0, 1)}
+        texts, least = [], 0.0
+        for name, value in RATES.items():
+            if isinstance(rate := self.rates[name][position], Range):
+                chance, least = f"P({outcome[value]} = {value})", least + rate.low
+                texts.append(
+                    f"{chance} = {rate.low!r}"
+                    if rate.low == rate.high
+                    else f"{rate.low!r} <= {chance} <= {rate.high!r}"
+                )
+        return texts if least > 1 else [*texts, f"P({outcome[1]} = 1) >= P({outcome[0]} = 1)"]
+
+    def _columns(self, extra: Sequence[str | None]) -> dict[str, Any]:
+        """The distinct rows and their counts."""
+        table, names = (
+            self.table,
+            [name for name in (self.group, self.truth, self.test, *extra) if name in self.table.values],
+        )
+        examples, pattern = all_distinct([table.values[name] for name in names if name], len(table))
+        data: dict[str, Any] = {name: table.values[name][examples] for name in names if name}
+        if self.group:
+            data[self.group] = np.array(self.levels)[table.codes(self.group)[examples]]
+        if self.weight and self.weight in data:
+            data[self.weight] = data[self.weight] / np.average(
+                table.values[self.weight], weights=table.weights
+            )
+        return data | {self.spare("n"): np.bincount(pattern, table.weights)}
+
+    def _with_validation(self, data: dict[str, Any], study: str) -> dict[str, Any]:
+        """The validation counts as further arms, in which the truth is set."""
+        rows = [
+            (f"{name} study", level, result, count)
+            for name, value in RATES.items()
+            for level, rate in zip(self.levels, self.rates[name], strict=False)
+            if isinstance(rate, Validated)
+            for result, count in ((value, rate.right), (1 - value, rate.total - rate.right))
+        ]
+        arm, level, result, count = map(np.array, zip(*rows, strict=True))
+        if self.cluster:
+            if count.sum() > MAX_VALIDATED_CLUSTERS:
+                raise TooLarge(
+                    f"--cluster: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its rates as numbers."
+                )
+            arm, level, result, count = (
+                np.repeat(part, count) for part in (arm, level, result, np.ones(len(count)))
+            )
+        added = {self.group: level, self.test: result, self.spare("n"): count, self.weight: np.ones(len(arm))}
+        if self.cluster:
+            added[self.cluster] = data[self.cluster].max() + 1 + np.arange(len(arm))
+        return {study: np.append(["survey"] * len(data[self.test]), arm)} | {
+            name: np.append(values, added[name]) for name, values in data.items()
+        }
+
+
+def stated_rates(sensitivity: Stated, specificity: Stated, sets: int) -> dict[str, list[Rate]]:
+    given = {"sensitivity": sensitivity, "specificity": specificity}
+    return {
+        name: parsed_rates(value, f"--{name}", sets) for name, value in given.items() if value is not None
+    }
+
+
+def checked_study(study: Study) -> Study:
+    table = study.table
+    if len(study.levels) > MAX_GROUPS:
+        raise TooLarge(
+            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | {study.group})."
+        )
+    for name in filter(None, (study.group, study.cluster, study.weight)):
+        table.require(
+            name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row."
+        )
+    if study.weight:
+        table.require(
+            study.weight,
+            (table.values[study.weight] >= 0) & (study.weight not in table.scales),
+            "a weight is a number from 0 up, not {}. Correct it.",
+        )
+    for position, level in enumerate(study.levels):
+        if np.isnan(study.observed(position)):
+            raise InputError(
+                f"{table.origin}: no row{f' with {study.group} = {level}' if level else ''} has a value of {study.test!r}. Check the data."
+            )
+    if study.validated:
+        _check_random(study)
+    elif absent := [name for name in RATES if name not in study.rates]:
+        raise InputError(
+            f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass --{absent[0]} as a number "
+            "(0.94), a range (0.8..0.9) or validation counts (103/122), or name a validated column with --truth."
+        )
+    for sensitivity, specificity in zip(
+        study.rates.get("sensitivity", ()), study.rates.get("specificity", ()), strict=False
+    ):
+        if sensitivity.best + specificity.best <= 1:
+            raise InputError(
+                f"A sensitivity of {sensitivity.best:.3g} and a specificity of {specificity.best:.3g} make the test no better "
+                "than chance, so it says nothing. Check both, and which result counts as positive."
+            )
+    return study
+
+
+def _check_random(study: Study) -> None:
+    """In a random subsample, the test is positive about as often as in the other rows."""
+    table = study.table
+    test, checked = table.values[study.test], ~np.isnan(table.values[study.truth])
+    groups = table.codes(study.group) if study.group else np.zeros(len(table), int)
+    for position, level in enumerate(study.levels):
+        rows, where = (
+            (groups == position) & ~np.isnan(test),
+            f" where {study.group} is {level}" if level else "",
+        )
+        inside, outside = table.weights * (rows & checked), table.weights * (rows & ~checked)
+        if not inside.any() and (not study.shared or not checked.any()):
+            raise InputError(
+                f"{table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. Validate some rows."
+            )
+        if inside.any() and outside.any():
+            results = np.nan_to_num(test)
+            first, second, pooled = (
+                np.average(results, weights=weights) for weights in (inside, outside, inside + outside)
+            )
+            variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
+            if study.cluster:
+                parts: Floats = (
+                    inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
+                )
+                variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
+            gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
+            if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
+                raise InputError(
+                    f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have {study.truth!r}{where}, but in "
+                    f"{second:.1%} of the others, so those are no random subsample. If they are a separate study, put them in a "
+                    "file of their own and pass it with --validation, or give their counts as --sensitivity and --specificity."
+                )
