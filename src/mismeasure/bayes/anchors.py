@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.bayes.families import Normal
+from mismeasure.bayes.families import Bernoulli, Normal
 from mismeasure.bayes.nodes import ITEM, Node
-from mismeasure.bayes.parameters import REAL, ZERO
+from mismeasure.bayes.parameters import REAL, ZERO, Parameter
 from mismeasure.bayes.predictors import Context
 from mismeasure.notation.terms import Read, reads
 
@@ -16,7 +16,9 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
     """For each such latent, the coefficient of the first node that depends on it alone."""
     declared, found = context.declared, {}
     latents = {name for name in nodes if name not in context.table.values}
-    for name in (name for name in nodes if name in latents and nodes[name].family == Normal()):
+    for name in (
+        name for name in nodes if name in latents and isinstance(nodes[name].family, Normal | Bernoulli)
+    ):
         uses = [
             (child, piece)
             for child in nodes.values()
@@ -27,7 +29,7 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
         own = [int(slot) for piece in nodes[name].arguments["eta"] for slot in piece.slots.flat]
         slots = [int(slot) for _, piece in uses for slot in piece.slots.flat]
         turnable = all(
-            declared.scalars[s].parameter.limits in (REAL, (0.0, 0.0))
+            _symmetric(declared.scalars[s].parameter)
             for s in (*own, *slots)
             if s in declared.scalars and s != ZERO
         )
@@ -55,6 +57,14 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
     return found
 
 
+def _symmetric(parameter: Parameter) -> bool:
+    """Whether the user has said nothing of its sign."""
+    centred = parameter.limits == REAL and (
+        parameter.source == "default" or parameter.prior.arguments[-2] == 0
+    )
+    return centred or parameter.limits == (0.0, 0.0)
+
+
 def _loadings(
     child: Node, slots: Ints, keys: tuple[str, ...], latent: Node, context: Context
 ) -> Iterator[tuple[int, Floats]]:
@@ -70,6 +80,10 @@ def _loadings(
             else []
         )
     for slot, rows in choices:
-        if slot in context.declared.scalars and context.declared.is_free(slot):
+        if (
+            slot in context.declared.scalars
+            and context.declared.is_free(slot)
+            and not context.declared.scalars[slot].follows
+        ):
             centred = np.where(rows, values - context.moments(np.where(rows, values, np.nan))[0], 0.0)
             yield slot, np.bincount(owner, np.nan_to_num(centred) * np.sqrt(context.table.weights))

@@ -100,10 +100,11 @@ def _worst(statistics: Iterator[tuple[str, Floats]]) -> str:
             and others.std() > 1e-9 * abs(own)
         ):
             low, high = np.quantile(others, [0.025, 0.975])
+            digits = max(3, 2 + int(np.log10(max(abs(own) / others.std(), 1))))
             found.append(
                 (
                     abs(own - others.mean()) / others.std(),
-                    f"{words} is {own:.3g}, where the model expects {low:.3g} to {high:.3g}",
+                    f"{words} is {own:.{digits}g}, where the model expects {low:.{digits}g} to {high:.{digits}g}",
                 )
             )
     surprise, message = max(found)

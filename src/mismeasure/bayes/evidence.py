@@ -66,7 +66,7 @@ def evidence(nodes: Mapping[str, Node], table: Table, *, keep: str | None = None
         }
     hidden = [node for node in live if node.name in needed and np.isnan(table.values[node.name]).any()]
     for node in live:
-        _check_inputs(node, nodes, table, ~np.isnan(table.values[node.name]) | (node in hidden))
+        check_inputs(node, nodes, table, ~np.isnan(table.values[node.name]) | (node in hidden))
     return Evidence(table, live, hidden)
 
 
@@ -79,7 +79,7 @@ def stated_values(pieces: Sum, table: Table) -> tuple[Floats, str | None] | None
     return values, next((read.name for read in reads(term)), None)
 
 
-def _check_inputs(node: Node, nodes: Mapping[str, Node], table: Table, used: Bools) -> None:
+def check_inputs(node: Node, nodes: Mapping[str, Node], table: Table, used: Bools) -> None:
     for name in sorted(node.parents - nodes.keys()):
         table.require(
             name,

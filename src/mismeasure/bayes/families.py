@@ -36,6 +36,10 @@ class Family(ABC):
         """Defined for continuous families only. Counts and classes are summed over instead."""
         raise NotImplementedError
 
+    def below(self, y: float, args: Arguments) -> Array:
+        """The chance of a value below y. Defined for the families with no atom."""
+        raise NotImplementedError
+
     def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
         return self.quantile(random.random(shape), args)
 
@@ -75,6 +79,9 @@ class Normal(Family):
     def quantile(self, chance: Array, args: Arguments) -> Array:
         return args["eta"] + args["sd"] * special.ndtri(chance)
 
+    def below(self, y: float, args: Arguments) -> Array:
+        return special.ndtr((y - args["eta"]) / args["sd"])
+
 
 @dataclass(frozen=True)
 class Student(Family):
@@ -90,6 +97,9 @@ class Student(Family):
 
     def quantile(self, chance: Array, args: Arguments) -> Array:
         return args["eta"] + args["sd"] * special.stdtrit(args["df"], chance)
+
+    def below(self, y: float, args: Arguments) -> Array:
+        return special.stdtr(args["df"], (y - args["eta"]) / args["sd"])
 
     def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
         return args["eta"] + args["sd"] * random.standard_t(args["df"], shape)
@@ -114,6 +124,9 @@ class LogNormal(Positive):
     def quantile(self, chance: Array, args: Arguments) -> Array:
         return np.exp(Normal().quantile(chance, args))
 
+    def below(self, y: float, args: Arguments) -> Array:
+        return Normal().below(math.log(y) if y > 0 else -math.inf, args)
+
 
 @dataclass(frozen=True)
 class Gamma(Positive):
@@ -130,6 +143,9 @@ class Gamma(Positive):
 
     def quantile(self, chance: Array, args: Arguments) -> Array:
         return special.gammaincinv(args["shape"], chance) * self.mean(args) / args["shape"]
+
+    def below(self, y: float, args: Arguments) -> Array:
+        return special.gammainc(args["shape"], max(y, 0) * args["shape"] / self.mean(args))
 
     def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
         return random.gamma(args["shape"], self.mean(args) / args["shape"], shape)

@@ -47,9 +47,11 @@ def simulated(model: Model, table: Table, params: Floats, random: Random) -> dic
         }
         with np.errstate(all="ignore"):
             args = {
-                key: np.nan_to_num(found.value(NUMPY, params, parents))
+                key: found.value(NUMPY, params, parents)
                 for key, found in bound_arguments(node, table, first, set(drawn)).items()
             }
+            undefined = sum(np.isnan(value) for value in args.values()) > 0
+            args = {key: np.nan_to_num(value) for key, value in args.items()}
             values = (
                 correlated_value(node, args, params, scores)
                 if node.noise
@@ -57,5 +59,6 @@ def simulated(model: Model, table: Table, params: Floats, random: Random) -> dic
             )
         if node.family.kind == "class":
             values = np.array(table.scales[name].values)[values.astype(int)]
+        values = np.where(undefined, np.nan, values)
         drawn[name] = values[:, owner] if node.unit else values
     return drawn

@@ -14,14 +14,14 @@ from mismeasure.notation.syntax import Node
 
 
 def measurements(name: str, lines: Sequence[Line]) -> list[Line]:
-    """The lines that measure a variable: by a measurement family, or through offset() in a normal line."""
+    """The lines that measure a variable: by a measurement family, or failing that through offset() in a normal line."""
 
     def offsets(found: Line) -> bool:
         return found.kind in ("normal", "student") and any(
-            o.kind == "name" and o.word == name for o in found.formulas()["formula"].offsets
+            name in _names(offset) for offset in found.formulas()["formula"].offsets
         )
 
-    return [found for found in lines if found.truth == name or offsets(found)]
+    return [found for found in lines if found.truth == name] or list(filter(offsets, lines))
 
 
 def implied_lines(
@@ -58,31 +58,47 @@ def implied_lines(
                         )
                         if not inside & barred and steady:
                             beside[frozenset(map(label, term))] = ":".join(factor.written for factor in term)
+                    for _, groups in formula.groups:
+                        if unit is None or (
+                            unit not in groups and all(constant_within(table, g, unit) for g in groups)
+                        ):
+                            beside[frozenset(("|", *groups))] = f"(1 | {':'.join(map(quoted, groups))})"
         target = quoted(name) + (f"[{quoted(unit)}]" if unit else "")
-        right = _right_side(name, list(beside.values()), measured, table, priors)
+        right = _right_side(name, list(beside.values()), lines, table, priors)
         added.append(line(parse(f"{target} ~ {right}", f"the line implied for {name!r}"), implied=True))
     return added
 
 
-def _right_side(
-    name: str, terms: list[str], measured: list[Line], table: Table, priors: Collection[str]
-) -> str:
-    formula, kinds, scale = (
-        " + ".join(terms) or "1",
-        {found.kind for found in measured},
-        table.scales.get(name),
-    )
-    if scale and (scale.labelled or len(scale) == 2 or "misclassified" in kinds):
+def is_trait(name: str, lines: Sequence[Line], table: Table) -> bool:
+    """Whether a latent is measured by items alone, which give it neither an origin nor a unit."""
+    return name not in table.values and {found.kind for found in measurements(name, lines)} == {
+        "item_response"
+    }
+
+
+def _right_side(name: str, terms: list[str], lines: list[Line], table: Table, priors: Collection[str]) -> str:
+    formula, measured, scale = " + ".join(terms) or "1", measurements(name, lines), table.scales.get(name)
+    calls = {
+        part.word
+        for found in lines
+        for part in found.node.args[1].walk()
+        if part.kind == "call" and [a.word for a in part.args] == [name]
+    }
+    if scale and (
+        scale.labelled
+        or len(scale) == 2
+        or "C" in calls
+        or any(found.kind == "misclassified" for found in measured)
+    ):
         return f"{'bernoulli' if len(scale) == 2 and scale.ordered else 'categorical'}({formula})"
-    if name in table.values or kinds - {"item_response"}:
-        return formula
-    if not kinds:
+    if is_trait(name, lines, table):
+        rasch = any(f"{found.names[0]}.discrimination" in priors for found in measured)
+        return f"normal({formula if terms else 0}{'' if rasch else ', sd=1'})"
+    if name not in table.values and not measured:
         raise InputError(
             f"latent: {name!r} has no line, and nothing measures it. Add its line, such as {quoted(name)} ~ normal(0, sd=1)."
         )
-    # Items give a trait neither an origin nor, unless their discrimination is fixed, a unit.
-    rasch = any(f"{found.names[0]}.discrimination" in priors for found in measured)
-    return f"normal({' + '.join(['0', *terms])}{'' if rasch else ', sd=1'})"
+    return f"lognormal({formula})" if calls & {"log", "sqrt"} else formula
 
 
 def _incomplete(lines: list[Line], table: Table, constants: Collection[str]) -> list[str]:

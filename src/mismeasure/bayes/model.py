@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from mismeasure.bayes.anchors import anchored
 from mismeasure.bayes.correlation import correlated
 from mismeasure.bayes.dataset import mentions, prepared
-from mismeasure.bayes.implied import implied_lines
+from mismeasure.bayes.implied import implied_lines, is_trait
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.layout import laid_out
 from mismeasure.bayes.lines import Line
@@ -48,6 +48,11 @@ def built(
 ) -> Model:
     """Unless `strict`, priors for parameters that the model lacks are passed over."""
     priors = {name: stated(name, value, keys.constants) for name, value in keys.priors.items()}
+    for name, levels in keys.levels.items():
+        if not any(isinstance(level, str) for level in levels) and levels != sorted(levels):
+            raise InputError(
+                f"levels.{name}: numbers count as themselves, so they must rise. For another order, put each in quotes."
+            )
     table = prepared(table, keys, lines)
     fixed = [name for name, prior in priors.items() if prior.law == "fixed"]
     lines = [*lines, *implied_lines(lines, as_list(keys.latent), table, keys.constants, fixed)]
@@ -55,9 +60,16 @@ def built(
     scope = Scope({name: table.scales.get(name) for name in names}, keys.constants)
     categorical = {name for line in lines if line.kind == "categorical" for name in line.names}
     factors = categorical | {name for name, scale in table.scales.items() if scale.labelled}
+    pinned = [line.names[0] for line in lines if line.implied and is_trait(line.names[0], lines, table)]
     order = _causal_order(lines, keys)
     context = Context(
-        Declarations(priors), scope, table, replace(table, values=pilots(lines, table)), factors
+        Declarations(priors),
+        lines,
+        scope,
+        table,
+        replace(table, values=pilots(lines, table)),
+        factors,
+        pinned,
     )
 
     nodes = {}

@@ -3,11 +3,14 @@
 import msgspec
 import numpy as np
 
+from mismeasure.bayes.evidence import evidence
 from mismeasure.bayes.implied import measurements
 from mismeasure.bayes.model import Model, built
 from mismeasure.bayes.pilots import measured_value
 from mismeasure.errors import InputError
 from mismeasure.keys import as_list
+from mismeasure.notation.expressions import parse
+from mismeasure.notation.terms import reads
 
 
 def naive_model(model: Model) -> Model:
@@ -32,12 +35,21 @@ def naive_model(model: Model) -> Model:
         )
     kept = [line for line in lines if line.names[0] not in dropped]
     used = {part.word for line in kept for part in line.node.walk()}
+    present = used | (table.values.keys() - set(dropped)) | model.keys.constants.keys()
+    queries = [
+        text
+        for text in as_list(model.keys.query)
+        if all(read.name in present for read in reads(model.scope.query(parse(text, "query"))))
+    ]
     keys = msgspec.structs.replace(
         model.keys,
+        query=queries,
         latent=[name for name in as_list(model.keys.latent) if name not in replaced and name in used],
         levels={
             name: list(scale.levels) for name, scale in table.scales.items() if name in used and scale.ordered
         },
     )
     links = [link for link in model.links if not {side.word for side in link.args} & set(dropped)]
-    return built(table.with_values(replaced), keys, kept, links, strict=False)
+    naive = built(table.with_values(replaced), keys, kept, links, strict=False)
+    evidence(naive.nodes, naive.table)
+    return naive

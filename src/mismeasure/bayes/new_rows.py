@@ -9,6 +9,7 @@ import numpy as np
 from mismeasure.bayes.dataset import mentions, read_table, with_units
 from mismeasure.bayes.model import Model
 from mismeasure.data.columns import Table
+from mismeasure.errors import InputError, listing
 
 
 def new_table(model: Model, data: Any) -> Table:
@@ -24,6 +25,10 @@ def new_table(model: Model, data: Any) -> Table:
     }
     keys = msgspec.structs.replace(model.keys, levels=levels, count=None, query=[])
     table = read_table(data, keys, model.lines, optional=model.nodes)
+    if not table.values:
+        raise InputError(
+            f"{table.origin}: it has none of the model's columns ({listing(model.table.values)}). Check their names."
+        )
     absent = {
         name: np.full(len(table), np.nan)
         for name in model.nodes

@@ -148,11 +148,13 @@ class Declarations:
         self.scalars[slot] = replace(self.scalars[slot], **changes)  # type: ignore[arg-type]
 
     def centre(self, slot: int, means: Mapping[int, float]) -> None:
-        """Move an intercept, and state its default prior, at the predictors' means."""
+        """Move a coefficient, and state its default prior, where the columns of some later ones are at their means."""
         parameter = self.scalars[slot].parameter
-        if means and parameter.limits == REAL:
-            default = parameter.source == "default"
-            follows = {other: -mean for other, mean in means.items()}
+        if means and (parameter.limits == REAL or parameter.source == "line"):
+            default, follows = parameter.source == "default", dict[int, float]()
+            for other, mean in means.items():
+                for moved, weight in {other: 1.0, **self.scalars[other].follows}.items():
+                    follows[moved] = follows.get(moved, 0.0) - mean * weight
             self.change(
                 slot,
                 parameter=replace(parameter, centred=default),

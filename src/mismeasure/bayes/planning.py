@@ -67,8 +67,8 @@ def first_plan(found: Evidence, order: int) -> Plan:
     for node in found.hidden:
         if node.family.kind == "count" or node.line.hurdle:
             raise InputError(
-                f"model: {node.name!r} is a {node.line.kind} node that other lines depend on, and its empty or latent "
-                "values cannot be integrated out. Fill them in, or set missing = 'drop'."
+                f"model: {node.name!r} is a {node.line.kind} node, and its empty or latent "
+                "values cannot be summed over. Fill them in, or set missing = 'drop'."
             )
     discrete = {node.unit for node in found.hidden if node.unit and node.family.discrete}
     if len(discrete) > 1:
@@ -179,6 +179,10 @@ def _is_affine(seen: Observations, normals: Mapping[str, Node]) -> bool:
     for key, pieces in seen.node.fitted.items():
         for piece in pieces:
             inside = [term for term in piece.factors if any(read.name in normals for read in reads(term))]
+            if set(piece.keys) & normals.keys():
+                raise seen.node.line.node.error(
+                    "C() needs classes, but its variable is continuous. Give that a categorical line."
+                )
             if inside and (key != "eta" or len(inside) > 1 or inside[0] not in linear):
                 return False
     return True

@@ -116,9 +116,9 @@ def _first(model: Model, found: Evidence, random: Random) -> Planned:
         if finer.plan.sampled != current.plan.sampled or not _affordable(finer):
             break
         finer_heights = log_density(finer, points)
-        if np.median(np.abs(np.nan_to_num(finer_heights - heights))) < 0.01 * np.sqrt(
-            current.table.weights.sum()
-        ):
+        if np.median(
+            np.abs(np.nan_to_num(finer_heights, neginf=0) - np.nan_to_num(heights, neginf=0))
+        ) < 0.01 * np.sqrt(current.table.weights.sum()):
             break
         current, heights = finer, finer_heights
     return current

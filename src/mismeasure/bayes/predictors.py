@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.basis import Basis, Column
+from mismeasure.bayes.lines import Line
 from mismeasure.bayes.nodes import Piece, Sum
 from mismeasure.bayes.parameters import POSITIVE, ZERO, Declarations
 from mismeasure.bayes.pilots import moments
@@ -31,13 +34,13 @@ class Response:
     location: float = 0.0
     scale: float = 1.0
     odds: bool = True
+    shift: float = 0.0
 
-    def intercept(self, shift: float = 0.0) -> Prior:
-        return (
-            Prior("student", (4.0, 0.0 - shift, WIDTH))
-            if self.odds
-            else Prior("normal", (self.location - shift, WIDTH * self.scale))
-        )
+    def intercept(self) -> Prior:
+        """The default prior, for a predictor whose offsets have the mean `shift`."""
+        if self.odds:
+            return Prior("student", (4.0, 0.0 - self.shift, WIDTH))
+        return Prior("normal", (self.location - self.shift, WIDTH * self.scale))
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +54,18 @@ class Predictor:
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """What building a line needs. `rough` has a value of each variable in each row; `factors` are the categorical ones."""
+    """What building a line needs. `rough` has a value of each variable in each row; `factors` are the categorical ones.
+
+    The predictors of the nodes in `pinned` have a mean of zero.
+    """
 
     declared: Declarations
+    lines: Sequence[Line]
     scope: Scope
     table: Table
     rough: Table
     factors: Collection[str]
+    pinned: Collection[str]
     confusions: dict[str, list[Ints]] = field(default_factory=dict)
 
     def values(self, term: Term) -> Floats:
@@ -99,19 +107,28 @@ class Context:
         present = {identity(term) for term in formula.terms} | (set() if intercept else {frozenset[str]()})
         means: dict[int, float] = {}
         first = None
-        for term in formula.terms:
+        basis = Basis(self.declared, self.table.weights, intercept=frozenset() in present)
+        for term in sorted(
+            formula.terms, key=lambda term: (len(term), not basis.intercept and bool(self._parts(term)[1]))
+        ):
             if term:
-                pieces.append(self._slopes(prefix, term, present, response, shift, suffix, means))
+                pieces.append(
+                    self._slopes(prefix, term, present, replace(response, shift=shift), suffix, means, basis)
+                )
+            elif prefix in self.pinned:
+                first = self.declared.constant(0.0)
+                pieces.append(Piece(np.array(first)))
             elif intercept:
                 name = f"{prefix}.Intercept" + (f"[{suffix}]" if suffix else "")
                 first = self.declared.scalar(
                     name,
                     "intercepts",
-                    response.intercept(shift),
+                    replace(response, shift=shift).intercept(),
                     start=response.location - shift,
                     step=response.scale,
                 )
                 pieces.append(Piece(np.array(first)))
+        basis.finish()
         if first is not None:
             self.declared.centre(first, means)
         for terms, names in formula.groups:
@@ -160,12 +177,14 @@ class Context:
         term: Product,
         present: set[frozenset[str]],
         response: Response,
-        shift: float,
         suffix: str,
         means: dict[int, float],
+        basis: Basis,
     ) -> Piece:
         keys, numeric, values = self._parts(term)
         cells = self._levels(term, keys, present)
+        if not numeric and frozenset() in present and cells[:1] == [(0,) * len(keys)]:
+            cells = cells[1:]
         if not cells:
             raise term[0].error(
                 f"{':'.join(keys)} has a single level, so it has no effect to estimate. Remove it."
@@ -184,17 +203,30 @@ class Context:
         if frozenset() in present or response.odds:
             step = response.scale / sd
         else:
-            step = math.hypot(response.location - shift, response.scale) / math.hypot(mean, sd)
+            step = math.hypot(response.location - response.shift, response.scale) / math.hypot(mean, sd)
         # Without an intercept, a factor's levels take its place.
         in_place = not numeric and frozenset() not in present
-        default = response.intercept(shift) if in_place else Prior("normal", (0.0, WIDTH * step))
+        sample, places = (
+            np.where(np.isfinite(values[basis.rows]), values[basis.rows], mean),
+            place[basis.rows],
+        )
+        variables = {read.name for factor in numeric for read in reads(factor)}
         for cell in cells:
             index = ", ".join([*self._index(keys, cell), *filter(None, [suffix])])
             name = f"{prefix}.{':'.join(map(label, term))}" + (f"[{index}]" if index else "")
-            slots[cell] = self.declared.scalar(
-                name, "slopes", default, start=in_place * (response.location - shift), step=step
+            traits = frozenset([] if in_place else [*variables, *zip(keys, cell, strict=True)])
+            column = partial(
+                _cell_column, sample, places, int(np.ravel_multi_index(cell, slots.shape)) if keys else 0
             )
-            means[int(slots[cell])] = float(averages[cell])
+            own, loads = step, {}
+            if numeric and (reduced := basis.reduced(traits, column())):
+                column, own, loads = partial(np.asarray, reduced[0]), response.scale / reduced[1], reduced[2]
+            default = response.intercept() if in_place else Prior("normal", (0.0, WIDTH * own))
+            slot = self.declared.scalar(
+                name, "slopes", default, start=in_place * (response.location - response.shift), step=own
+            )
+            basis.add(Column(slot, traits, column), loads)
+            slots[cell], means[slot] = slot, float(averages[cell])
         if in_place:
             present.add(frozenset())
         return Piece(slots, keys, numeric)
@@ -219,6 +251,7 @@ class Context:
         ]
         present, tail = {identity(term) for term in terms}, f", {suffix}" if suffix else ""
         columns: list[tuple[str, tuple[Term, ...], float]] = []
+        reach = 1.0
         for term in terms:
             keys, numeric, values = self._parts(term)
             for cell in self._levels(term, keys, present):
@@ -227,6 +260,12 @@ class Context:
                 columns.append(
                     (title or "Intercept", numeric + picks, response.scale / self.moments(values)[1])
                 )
+                mean, sd = self.moments(values)
+                reach += (mean / sd) ** 2 * bool(numeric)
+        # Random slopes spread the intercepts of a predictor whose zero lies far from its data.
+        columns = [
+            (title, factors, unit if factors else unit * math.sqrt(reach)) for title, factors, unit in columns
+        ]
         sds = [
             self.spread(
                 f"{prefix}.sd[{'' if title == 'Intercept' else title + '|'}{group}{tail}]", unit, start=0.5
@@ -248,3 +287,7 @@ class Context:
             pieces.append(Piece(np.full(shape, ZERO, np.int32), names, factors))
             pieces[-1].slots[seen] = slots
         return pieces
+
+
+def _cell_column(values: Floats, places: Ints, place: int) -> Floats:
+    return np.where(places == place, values, 0.0)

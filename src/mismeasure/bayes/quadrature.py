@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from mismeasure.arrays import Floats
 
 ORDERS = (3, 5, 7, 11, 17, 31, 45, 65, 101, 161, 251)
 LAST_HERMITE = 17
+ENOUGH_TO_WIDEN = 64
 
 
 def line_rule(order: int) -> tuple[Floats, Floats]:
@@ -42,3 +44,15 @@ def even_points(dimensions: int, count: int, shifts: int) -> Floats:
     ) % 1
     points[:1] = (half + offsets[:1]) / count
     return np.concatenate([points, 1 - points], axis=1).clip(1e-12, 1 - 1e-12)
+
+
+def widened_points(dimensions: int, count: int, shifts: int) -> tuple[Floats, Floats]:
+    """Even points and their weights. Where there are enough, they are spread further into the tails and weighted back."""
+    if not dimensions:
+        return np.empty((0, 1, 1)), np.ones((1, 1))
+    points = even_points(dimensions, count, shifts)
+    if count < ENOUGH_TO_WIDEN:
+        return points, np.ones((1, 1))
+    scores, width = ndtri(points), 1 + 0.6 / dimensions
+    weights = np.exp(-0.5 * (width**2 - 1) * (scores**2).sum(axis=0))
+    return ndtr(width * scores).clip(1e-15, 1 - 1e-15), weights / weights.mean(axis=0)

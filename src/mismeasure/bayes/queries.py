@@ -13,11 +13,11 @@ from scipy.special import ndtri
 from mismeasure.arrays import Array, Floats
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.density import in_chunks
-from mismeasure.bayes.families import Classes, Count, Hurdle, Normal, Student
+from mismeasure.bayes.families import Classes, Count, Hurdle, Normal, Positive, Student
 from mismeasure.bayes.forward import bound_arguments, correlated_value
 from mismeasure.bayes.model import Model
 from mismeasure.bayes.nodes import Node
-from mismeasure.bayes.quadrature import even_points
+from mismeasure.bayes.quadrature import widened_points
 from mismeasure.bayes.units import grouping
 from mismeasure.data.columns import distinct
 from mismeasure.errors import InputError
@@ -45,7 +45,12 @@ def parsed_queries(model: Model) -> list[Query]:
         parse(text, "query" if len(texts) == 1 else f"query, entry {i}") for i, text in enumerate(texts, 1)
     ]
     queries = [Query(node.text.content, model.scope.query(node)) for node in nodes]
-    for query in queries:
+    causes = {name for node in model.nodes.values() for name in node.parents} | model.nodes.keys()
+    for query, node in zip(queries, nodes, strict=True):
+        if idle := [name for read in reads(query.term) for name, _ in read.world if name not in causes]:
+            raise node.error(
+                f"{idle[0]!r} is in no line of the model, so setting it means nothing. Add it to a formula."
+            )
         for mean in (part for part in parts(query.term) if isinstance(part, Mean)):
             for _, term in summands(mean.term):
                 _Average(model, query.text, term, mean.given, _unit(model, mean))
@@ -108,33 +113,45 @@ class _Average:
         weights = np.ones(len(rows)) if unit else table.weights
         if found := distinct([table.values[name][rows] for name in covariates], len(rows), most=len(rows)):
             rows, weights = rows[found[0]], np.bincount(found[1], weights).astype(float)
-        self._weights, self._covariates = (
-            weights / weights.sum(),
-            {name: table.values[name][rows] for name in covariates},
-        )
         self._nodes = [node for name, node in model.nodes.items() if name in self._worlds]
-        self._arguments = {
-            node.name: bound_arguments(node, table, rows, {*model.nodes, *self._worlds[node.name]})
-            for node in self._nodes
-        }
         self._linear: set[str] = set()
         for node in reversed(self._nodes):
             if self._enters_linearly(node):
                 self._linear.add(node.name)
         smooth = [node for node in self._nodes if not node.family.discrete and node.name not in self._linear]
-        names = list(dict.fromkeys(name for node in smooth[::-1] for name in node.noise or [node.name]))
+        self._cuts = {
+            n.name: self._thresholds(n)
+            for n in smooth
+            if isinstance(n.family, Normal | Student | Positive) and not n.noise
+        }
+        drawn = [
+            node for node in smooth[::-1] if node.name not in self._cuts or not self._only_compared(node)
+        ]
+        names = list(dict.fromkeys(name for node in drawn for name in node.noise or [node.name]))
+        if given and all(read.name in covariates and not read.world for read in reads(given)):
+            kept = (
+                np.broadcast_to(evaluate(np, given, lambda read: table.values[read.name][rows]), len(rows))
+                > 0
+            )
+            rows, weights = (rows[kept], weights[kept]) if kept.any() else (rows, weights)
+        if names:
+            # Each row has the same number of points, so one that stands for many is repeated.
+            copies = np.ceil(weights / weights.mean() - 1e-9).astype(int).clip(1)
+            rows, weights = np.repeat(rows, copies), np.repeat(weights / copies, copies)
+        self._weights = weights / weights.sum()
+        self._covariates = {name: table.values[name][rows] for name in covariates}
+        self._arguments = {
+            n.name: bound_arguments(n, table, rows, {*model.nodes, *self._worlds[n.name]})
+            for n in self._nodes
+        }
         stepped = given or any(
             isinstance(part, Apply) and part.operator in COMPARISONS for part in parts(term)
         )
         count = 2 * -(-(STEP_POINTS if stepped else SMOOTH_POINTS) // (2 * len(rows))) if names else 1
-        self._chances = (
-            dict(zip(names, even_points(len(names), count, len(rows)), strict=True)) if names else {}
-        )
-        self.size = (
-            count
-            * len(rows)
-            * np.prod([getattr(node.family, "classes", 8) for node in self._nodes if node.family.discrete])
-        )
+        chances, self._point_weights = widened_points(len(names), count, len(rows))
+        self._chances = dict(zip(names, chances, strict=True))
+        branches = [getattr(node.family, "classes", 8) for node in self._nodes if node.family.discrete]
+        self.size = count * len(rows) * np.prod([*branches, *(len(cuts) + 1 for cuts in self._cuts.values())])
 
     def of(self, params: Floats) -> Floats:
         return in_chunks(self._chunk, params, max(int(CHUNK / self.size), 1))
@@ -207,7 +224,7 @@ class _Average:
     def _forward(self, params: Floats) -> tuple[dict[str, Array], Array]:
         """Each node's values and their weights, as [..., batch, points, rows], with a leading axis for each discrete node."""
         values: dict[str, Array] = dict(self._covariates)
-        weight = np.ones((len(params), 1, 1))
+        weight = np.ones((len(params), 1, 1)) * self._point_weights
         for node in self._nodes:
             name, family = node.name, node.family
             inputs: dict[Term, Array] = {
@@ -220,6 +237,9 @@ class _Average:
                 values[name] = correlated_value(
                     node, args, params, {other: ndtri(self._chances[other]) for other in node.noise}
                 )
+            elif self._cuts.get(name):
+                values[name], chances = self._between(node, args, weight.ndim)
+                weight = weight * chances
             elif not family.discrete:
                 values[name] = family.quantile(self._chances[name], args)
             else:
@@ -235,28 +255,52 @@ class _Average:
                 )
         return values, weight
 
-    def _largest_count(self, node: Node, args: dict[str, Array]) -> int:
-        """The count that may stand for itself and all above it."""
-        family, everything = node.family, [*parts(self._term), *(parts(self._given) if self._given else ())]
-        assert isinstance(family, Count | Hurdle)
-        limits = [
+    def _everything(self) -> list[Term]:
+        return [*parts(self._term), *(parts(self._given) if self._given else ())]
+
+    def _comparisons(self, node: Node) -> list[float]:
+        """The constants that the node is compared with."""
+        return [
             max(arg.value for arg in part.args if isinstance(arg, Constant))
-            for part in everything
+            for part in self._everything()
             if isinstance(part, Apply)
             and part.operator in COMPARISONS
             and {type(arg) for arg in part.args} == {Read, Constant}
             and reads(part)[0].name == node.name
         ]
-        only_compared = len(limits) == sum(
-            isinstance(part, Read) and part.name == node.name for part in everything
+
+    def _thresholds(self, node: Node) -> list[float]:
+        return sorted(set(self._comparisons(node)))
+
+    def _only_compared(self, node: Node) -> bool:
+        mentions = sum(isinstance(part, Read) and part.name == node.name for part in self._everything())
+        return 0 < mentions == len(self._comparisons(node)) and not any(
+            node.name in other.parents for other in self._nodes
         )
-        if (
-            limits
-            and only_compared
-            and max(limits) < MAX_COUNT
-            and not any(node.name in other.parents for other in self._nodes)
-        ):
-            return max(int(max(limits)), 0) + 1
+
+    def _between(self, node: Node, args: dict[str, Array], axes: int) -> tuple[Array, Array]:
+        """A continuous node in each interval between its thresholds, and that interval's exact chance, however small."""
+        cuts = self._cuts[node.name]
+        below = np.stack(
+            np.broadcast_arrays(np.zeros([1] * axes), *(node.family.below(cut, args) for cut in cuts), 1.0)
+        )
+        edges = np.reshape([-np.inf, *cuts, np.inf], (-1, *[1] * axes))
+        low, high, chances = (
+            np.nextafter(edges[:-1], np.inf),
+            np.nextafter(edges[1:], -np.inf),
+            np.diff(below, axis=0),
+        )
+        if node.name not in self._chances:
+            return np.clip(0.0, low, high), chances
+        inside = (below[:-1] + self._chances[node.name] * chances).clip(1e-300, 1 - 1e-16)
+        return np.clip(node.family.quantile(inside, args), low, high), chances
+
+    def _largest_count(self, node: Node, args: dict[str, Array]) -> int:
+        """The count that may stand for itself and all above it."""
+        family = node.family
+        assert isinstance(family, Count | Hurdle)
+        if self._only_compared(node) and (last := self._thresholds(node)[-1]) < MAX_COUNT:
+            return max(int(last), 0) + 1
         top = 8
         while np.max(family.above(top, args)) > 1e-7:
             if (top := 2 * top) > MAX_COUNT:

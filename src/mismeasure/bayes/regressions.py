@@ -70,7 +70,15 @@ def _located(line: Line, context: Context) -> Built:
     """Normal, Student and lognormal."""
     with np.errstate(all="ignore"):
         values = np.log(outcome(line, context)) if line.kind == "lognormal" else outcome(line, context)
-    response = Response(*context.moments(values), odds=False)
+    centre, scale = context.moments(values)
+    # Readings that happen to agree say nothing against a spread as large as their known error.
+    errors = [
+        other.args["sd"]
+        for other in context.lines
+        if "sd" in other.args and (other is line or (other.truth in line.names and line.kind != "lognormal"))
+    ]
+    stated = [context.moments(context.values(context.term(error)))[0] for error in errors]
+    response = Response(centre, max([scale, *stated]), odds=False)
     # The residual's sd comes first, so that a prior for `y.sd` is not also taken for the groups' `y.sd[g]`.
     formula, spread = line.formulas()["formula"], None
     if formula.groups:

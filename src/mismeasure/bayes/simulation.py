@@ -9,11 +9,13 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.dataset import mentions, read_table
+from mismeasure.bayes.evidence import check_inputs
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.forward import simulated
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.lines import Line, parse_model
 from mismeasure.bayes.model import Model, built
+from mismeasure.bayes.nodes import names_in
 from mismeasure.bayes.parameters import REAL, Parameter
 from mismeasure.bayes.transform import Simplexes
 from mismeasure.data.columns import MAX_ROWS, Table
@@ -52,10 +54,19 @@ def simulation(data: Any, keys: FitKeys, rows: int | None, seed: int) -> Simulat
         raise InputError(
             f"priors: to simulate, every parameter needs a prior or a value. Give one for {listing(unstated)}."
         )
+    blank = model.table.with_values({name: np.full(len(table), np.nan) for name in model.nodes})
+    for node in model.nodes.values():
+        if (
+            not names_in({key: pieces for key, pieces in node.arguments.items() if key in ("sd", "trials")})
+            & model.nodes.keys()
+        ):
+            check_inputs(node, model.nodes, blank, np.ones(len(table), bool))
     values = _drawn(model, random)
     drawn = {name: found[0] for name, found in simulated(model, model.table, values[None], random).items()}
     if wild := [name for name, found in drawn.items() if not np.isfinite(found).all()]:
-        raise InputError(f"model: the values drawn for {wild[0]!r} are not finite. Narrow its priors.")
+        raise InputError(
+            f"model: the values drawn for {wild[0]!r} are not all finite. Check its transforms, or narrow its priors."
+        )
     return Simulation(
         model, {p.name: float(values[p.slot]) for p in model.parameters}, model.table.with_values(drawn)
     )
@@ -100,6 +111,13 @@ def _covariates(data: Any, keys: FitKeys, lines: list[Line], rows: int | None, r
         for name, size in keys.groups.items()
     }
     scales = {name: Scale(tuple(np.unique(values).tolist())) for name, values in dealt.items()}
+    for name, scale in keys.scales().items():
+        if name in dealt:
+            if len(scale) != keys.groups[name]:
+                raise InputError(
+                    f"groups: {name!r} has {len(scale)} levels, not {keys.groups[name]}. Make the two agree."
+                )
+            dealt[name], scales[name] = np.array(scale.values)[dealt[name].astype(int) - 1], scale
     return replace(table.with_values(dealt), scales=table.scales | scales)
 
 

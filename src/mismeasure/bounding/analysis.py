@@ -18,6 +18,10 @@ from mismeasure.errors import InputError
 from mismeasure.parallel import SERIAL, Workers
 
 
+class NoValue(InputError):
+    """A query is undefined throughout the model."""
+
+
 def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
     """The bounds and their intervals. With `explain`, also the witnesses, or what conflicts."""
     clock = Clock(problem.keys.time_limit, workers.progress)
@@ -89,7 +93,9 @@ def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Ext
             objective
         )
     except Undefined:
-        raise InputError(
+        if verdict.status == "borderline":
+            return Extent(End(objective.low), End(objective.high), resolution=math.inf)
+        raise NoValue(
             f"query: {text!r} has no value, because the data and the assumptions leave its condition or "
             "divisor at zero (or below 1e-9). Ask about an event that can happen."
         ) from None
@@ -153,7 +159,9 @@ def _with_intervals(
         for side, end in ((objective, extent.lower), (objective.negated(), extent.upper))
     ]
     if all(linear):
-        found = workers.map("Intervals", partial(lower_limit, clock=Clock(math.inf)), limits)
+        found = workers.map(
+            "Intervals", partial(_timed_limit, seconds=problem.keys.time_limit / len(limits)), limits
+        )
     else:
         found = [lower_limit(task, clock) for task in limits]
     answers = []
@@ -168,6 +176,10 @@ def _with_intervals(
             )
         )
     return answers
+
+
+def _timed_limit(limit: Limit, seconds: float) -> float:
+    return lower_limit(limit, Clock(seconds))
 
 
 def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock: Clock) -> list[str]:
@@ -188,7 +200,7 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
         reason = (
             "was interrupted"
             if clock.interrupted
-            else "could not close the gap (a higher time_limit may help)"
+            else "could not close the gap, for want of time (see time_limit) or because a condition is very rare"
         )
         notes.append(
             f"The search {reason}. The bounds are valid, and the sharp ones lie between them and the attained range."

@@ -6,7 +6,7 @@ from typing import Literal
 from mismeasure.arrays import Floats
 from mismeasure.bounding.search import Interval
 
-Status = Literal["compatible", "borderline", "refuted", "undecided"]
+Status = Literal["compatible", "borderline", "refuted", "undecided", "undefined"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,7 @@ def boxed(program: Program, sample: Sample, level: float) -> Program:
     if sample.design is None:
         low, high = _clopper_pearson(np.round(hits * sample.units), np.round(trials * sample.units), tail)
     else:
-        low, high = _chernoff(hits / trials, trials / sample.design.largest_weight, tail)
+        low, high = _chernoff(hits / np.maximum(trials, 1e-300), trials / sample.design.largest_weight, tail)
     lower, upper = program.lower.copy(), program.upper.copy()
     lower[used], upper[used] = np.minimum(low, lower[used]), np.maximum(high, upper[used])
     return replace(program, lower=lower, upper=upper)

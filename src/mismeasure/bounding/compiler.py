@@ -73,13 +73,12 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
     weights = _stratum_weights(problem, draft)
 
     def pooled(mean: Mean) -> tuple[Poly, Poly, Range]:
+        tops, bottoms, ranges = zip(*(part[mean] for part in parts), strict=True)
         numerator, denominator = (
-            combined(
-                (1.0, times(weight, part[mean][side])) for weight, part in zip(weights, parts, strict=True)
-            )
-            for side in (0, 1)
+            combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True))
+            for side in (tops, bottoms)
         )
-        return numerator, ONE if mean.given is None else denominator, parts[0][mean][2]
+        return numerator, ONE if mean.given is None else denominator, ranges[0]
 
     objectives = [Algebra(draft, pooled).objective(query.quantity.inner) for query in problem.queries]
     networks, placed = _networks(strata, draft)
@@ -102,7 +101,7 @@ def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:
         return [ONE]
     cells = np.arange(masses.size).reshape(len(masses), -1)
     return [
-        symbol(draft.share(Share(own, None), float(mass.sum())))
+        symbol(draft.share(Share(own, None, weighs=True), float(mass.sum())))
         for own, mass in zip(cells, masses, strict=True)
     ]
 

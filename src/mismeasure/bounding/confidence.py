@@ -13,7 +13,7 @@ from mismeasure.bounding.engines import global_search, near
 from mismeasure.bounding.lifting import envelope
 from mismeasure.bounding.linear import LinearSearch
 from mismeasure.bounding.nearest import closest
-from mismeasure.bounding.program import Objective, Program
+from mismeasure.bounding.program import DATA, Objective, Program
 from mismeasure.bounding.region import Region, region
 from mismeasure.bounding.sample import Sample
 from mismeasure.bounding.search import End, Undefined
@@ -22,6 +22,7 @@ from mismeasure.tails import chi_square_quantile
 ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
 SMALL_ARM, SMALL_GROUP, FEW_CLUSTERS = 20, 10, 8
 ROUNDS = 4
+FEW_PATTERNS, FEW_ARCS = 64, 1_000
 REACH = 0.25
 GAP = 1e-3
 
@@ -62,13 +63,10 @@ def lower_limit(limit: Limit, clock: Clock) -> float:
     try:
         if limit.method == FINITE:
             box = boxed(program, limit.sample, limit.level).folded()
-            if limit.linear:
+            if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
                 box = envelope(box)
-            return (
-                (LinearSearch(box) if limit.linear else global_search(box, clock, gap=GAP))
-                .least(box.objectives[0])
-                .bound
-            )
+                return LinearSearch(box).least(box.objectives[0]).bound
+            return global_search(box, clock, gap=GAP).least(box.objectives[0]).bound
         return limit.objective.low if limit.point is None else _asymptotic(limit, program, limit.point, clock)
     except Undefined:
         return limit.objective.low
@@ -90,12 +88,39 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
         if rank <= df and inversion.rank(further) <= df:
             break
         end, df = further, max(rank, df + 1)
-    if limit.linear:
+    if limit.linear and not _curved(program):
+        return end.bound
+    if limit.linear and not _is_small(program, sample):
+        for _ in range(ROUNDS):
+            end = (
+                _Inversion(limit, inversion.around, end.solution.point, clock).end(df)
+                if end.solution
+                else end
+            )
         return end.bound
     return (
         global_search(inversion.around.within(inversion.radius(df)), clock, gap=GAP)
         .least(limit.objective)
         .bound
+    )
+
+
+def _is_small(program: Program, sample: Sample) -> bool:
+    return (
+        len(sample.patterns) <= FEW_PATTERNS and sum(network.arcs for network in program.networks) <= FEW_ARCS
+    )
+
+
+def _curved(program: Program) -> bool:
+    """Whether estimates other than the sizes of arms multiply, so that one tangent would miss how the query bends."""
+    polys = [row.poly for row in program.rows if row.source != DATA]
+    polys += [
+        poly for objective in program.objectives for poly in (objective.numerator, objective.denominator)
+    ]
+    return any(
+        sum(v not in program.shares or not program.shares[v].weighs for v in monomial) > 1
+        for poly in polys
+        for monomial in poly
     )
 
 
@@ -105,8 +130,9 @@ class _Inversion:
     def __init__(self, limit: Limit, around: Region, point: Floats, clock: Clock) -> None:
         self.around, self._level = around, limit.level
         self._least, self._spent = 0.0, 0
-        if limit.borderline and (found := closest(around, limit.program, clock)).solution:
-            self._least, self._spent = found.attained or 0.0, around.rank(found.solution.point)
+        if limit.borderline:
+            found, self._spent = closest(around, limit.program, clock)
+            self._least = found.attained or 0.0
         about = np.array(point[: around.first])
         tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
         self._objective, self._search = tangent.objectives[0], LinearSearch(tangent)
@@ -121,7 +147,10 @@ class _Inversion:
         return self._search.least(self._objective)
 
     def rank(self, end: End) -> int:
-        assert end.solution is not None
-        if end.multipliers is None or not end.multipliers[len(self.around.program.rows) - 1]:
+        if (
+            end.solution is None
+            or end.multipliers is None
+            or not end.multipliers[len(self.around.program.rows) - 1]
+        ):
             return 0
         return self.around.rank(end.solution.point) - self._spent

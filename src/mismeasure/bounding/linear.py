@@ -8,7 +8,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bounding.polynomial import Poly, degree, minus
 from mismeasure.bounding.program import DEFINITION, IMPOSSIBLE, Objective, Program, Row
-from mismeasure.bounding.search import End, Extent, Undefined
+from mismeasure.bounding.search import SHARP, End, Extent, Undefined
 from mismeasure.bounding.simplex import Optimum, Simplex
 
 RARE = 1e-6
@@ -98,6 +98,12 @@ class LinearSearch:
             objective.denominator, solution.point
         )
         attained = min(max(attained, objective.low), objective.high)
+        # A witness is worth nothing if a rare condition magnifies its rounding to the size of the answer.
+        largest = max(abs(c) for poly in (objective.numerator, objective.denominator) for c in poly.values())
+        if self.simplex.excess(solution) * largest > 0.1 * SHARP * max(1.0, abs(attained)) * self._at(
+            objective.denominator, solution.point
+        ):
+            return End(min(max(bound, objective.low), objective.high), multipliers=multipliers)
         return End(min(max(bound, objective.low), attained), attained, solution, multipliers)
 
     def _minimum(self, poly: Poly) -> Optimum:

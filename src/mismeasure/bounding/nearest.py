@@ -1,7 +1,7 @@
 """Whether a sample that breaks the model does so by more than noise, and the nearest distribution that keeps it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.answer import FitTest
@@ -16,7 +16,7 @@ from mismeasure.bounding.search import End, Undefined
 from mismeasure.tails import chi_square_tail
 
 REFUTED_BELOW = 0.005
-NEWTON_STEPS = 12
+NEWTON_STEPS = 16
 REACH = 0.05
 
 
@@ -36,16 +36,15 @@ class Nearest:
 def nearest(program: Program, sample: Sample, clock: Clock) -> Nearest:
     """Cox and Shi's conditional chi-square test: the degrees of freedom are the rank of the constraints that bind."""
     around = region(program, sample, effective_units(sample))
-    end = closest(around, program, clock)
+    end, df = closest(around, program, clock)
     if sample.design and end.multipliers is not None:
         units = effective_units(sample, around.direction(end.multipliers), 1 - REFUTED_BELOW)
         around = region(program, sample, units)
-        end = closest(around, program, clock)
+        end, df = closest(around, program, clock)
+    df = max(df, 1)
     if end.solution is None:
-        df = max(len(sample.patterns) - 1, 1)
         return Nearest(FitTest(max(end.bound, 0.0), df, chi_square_tail(end.bound, df)))
     point = end.solution.point
-    df = max(around.rank(point), 1)
     return Nearest(
         FitTest(end.bound, df, chi_square_tail(end.bound, df)),
         around.fixed_at(point, program),
@@ -53,30 +52,35 @@ def nearest(program: Program, sample: Sample, clock: Clock) -> Nearest:
     )
 
 
-def closest(around: Region, program: Program, clock: Clock) -> End:
-    """The least distance. Its solution is a vertex of a linear program that keeps the model's rows."""
+def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
+    """The least distance, and the rank of the constraints that hold its solution."""
     distance, folded = Objective(around.distance, low=0.0), program.folded()
-    rows = Program(around.program.lower, around.program.upper, around.program.rows, program.networks, {}, ())
+    rows = replace(around.program, objectives=())
     if folded.linear:
-        point, reach, found = LinearSearch(folded).simplex.nearest.point, math.inf, End(math.inf)
-    else:
-        try:
-            found = global_search(rows, clock, gap=1e-3).least(distance)
-        except Undefined:
-            return End(math.inf)
-        if found.solution is None:
-            return found
-        point, reach = found.solution.point, REACH
-    for _ in range(NEWTON_STEPS):
-        search = LinearSearch(near(rows, point, reach=None if math.isinf(reach) else reach))
-        if not search.feasible():
-            if rows.linear:
-                break
-            point = search.simplex.nearest.point
-            continue
-        end = search.least(distance)
-        assert end.solution is not None
-        if rows.violation(point := end.solution.point) <= 1e-9:
-            return end
-        reach /= 4
-    return found
+        found = _by_tangents(around, rows, LinearSearch(folded).simplex.nearest.point, 1.0)
+        if found or rows.linear:
+            return found or (End(math.inf), 1)
+    try:
+        end = global_search(rows, clock, gap=1e-3).least(distance)
+    except Undefined:
+        return End(math.inf), 1
+    if end.solution is None:
+        return end, max(len(around.knots) - 1, 1)
+    return _by_tangents(around, rows, end.solution.point, REACH) or (end, around.rank(end.solution.point))
+
+
+def _by_tangents(around: Region, rows: Program, point: Floats, reach: float) -> tuple[End, int] | None:
+    """Linear programs within a shrinking reach. The rank is taken early, before the reach adds constraints of its own."""
+    rank = 1
+    for step in range(NEWTON_STEPS):
+        search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach))
+        if (
+            not search.feasible()
+            or (end := search.least(Objective(around.distance, low=0.0))).solution is None
+        ):
+            return None
+        point, rank = end.solution.point, around.rank(end.solution.point) if step < 2 else rank
+        if rows.linear or rows.violation(point) <= 1e-10:
+            return end, rank
+        reach /= 5
+    return None

@@ -9,7 +9,7 @@ from mismeasure.bounding.program import Program, Row
 
 LARGEST = 1_500
 STEPS = 40
-REACHED = 1e-10
+REACHED = 1e-14
 
 
 class Projector:
@@ -39,8 +39,8 @@ class Projector:
         point[size + 1 :] = np.clip(self._values(point, count), lower[size + 1 :], upper[size + 1 :])
         for _ in range(STEPS):
             residual = point[size + 1 :] - self._values(point, count)
-            if np.abs(residual).max(initial=0.0) < REACHED:
-                return point[:size]
+            if (np.abs(residual) < REACHED * (1 + np.abs(point[size - 1]))).all():
+                return np.asarray(point[:size])
             jacobian, free = self._jacobian(point, count), lower < upper
             for _ in range(4):
                 active = jacobian[:, free]

@@ -14,7 +14,8 @@ from mismeasure.bounding.lifting import lifted
 from mismeasure.bounding.newton import Projector
 from mismeasure.bounding.polynomial import degree, evaluated, minus, symbol, times
 from mismeasure.bounding.program import DEFINITION, Objective, Program, Row
-from mismeasure.bounding.scip import Goal, solved
+from mismeasure.bounding.scaling import grain, sizes
+from mismeasure.bounding.scip import TOLERANCE, Goal, solved
 from mismeasure.bounding.search import SHARP, End, Extent, Interval, Undefined
 
 GAP = 0.4 * SHARP
@@ -51,20 +52,36 @@ class GlobalSearch:
         objective = valued.objective if sign > 0 else valued.objective.negated()
         end = valued.least(sign, self._clock.allot(), self._gap)
         if end.bound == math.inf:
-            if not valued.reached:
+            if not valued.reached and all(self._nearest_zero(objective, side) for side in (1.0, -1.0)):
                 raise Undefined
             end = replace(end, bound=-math.inf)
         if not end.sharp and (degree(objective.denominator) or objective.guards):
             # The solver may have stopped where the query is 0/0. Look again where it has a value.
-            inner = _Valued(self._program, valued.objective, self._clock, floor=RARE)
+            inner = _Valued(self._program, valued.objective, self._clock, floor=RARE * valued.grain)
             retried = inner.least(sign, self._clock.left / (self._clock.planned + 1), self._gap)
             if retried.attained is not None and (end.attained is None or retried.attained < end.attained):
                 end = replace(retried, bound=end.bound)
                 valued.reached |= inner.reached
-        if end.bound <= -0.99 * HUGE and objective.low == -math.inf:
-            endless = end.attained is not None and end.attained <= -0.1 * HUGE
+        if end.bound <= -0.99 * valued.cap and objective.low == -math.inf:
+            endless = (
+                end.attained is not None
+                and end.attained <= -0.1 * valued.cap
+                and self._nearest_zero(objective, 1.0)
+            )
             return replace(end, bound=-math.inf, attained=-math.inf if endless else end.attained)
-        return replace(end, bound=max(end.bound, objective.low))
+        return replace(
+            end, bound=max(end.bound - 10 * TOLERANCE * max(abs(end.bound), valued.grain), objective.low)
+        )
+
+    def _nearest_zero(self, objective: Objective, sign: float) -> bool:
+        """Whether sign * denominator can fall to zero."""
+        valued = _Valued(self._program, Objective(objective.denominator, rows=objective.rows), self._clock)
+        end = valued.least(sign, self._clock.left / (self._clock.planned + 1), TOLERANCE * valued.grain)
+        return (
+            end.attained is not None
+            and end.attained <= ACCEPTED * valued.grain
+            and (sign > 0 or end.bound >= -ACCEPTED * valued.grain)
+        )
 
 
 class _Valued:
@@ -78,7 +95,14 @@ class _Valued:
         self._written = written_out(program)
         base = self._written.program
         self._value = len(base.lower)
-        cap = HUGE if degree(objective.denominator) or objective.rows else math.inf
+        self.grain = grain(program)
+        self._tolerance = max(ACCEPTED * self.grain, 1e-13)
+        top, bottom = (
+            max(map(abs, poly.values()), default=1.0) for poly in (objective.numerator, objective.denominator)
+        )
+        cap = self.cap = (
+            HUGE * max(top / bottom, 1.0) if degree(objective.denominator) or objective.rows else math.inf
+        )
         self._limits = (
             objective.low if objective.low > -math.inf else -cap,
             objective.high if objective.high < math.inf else cap,
@@ -103,6 +127,8 @@ class _Valued:
             objectives=(),
         )
         self._lifted = lifted(self._program)
+        self._sizes = sizes(self._program, self._lifted)
+        self._sizes[self._value] = 1.0
         self._projectors: dict[tuple[bool, ...], Projector] = {}
 
     def least(
@@ -115,11 +141,15 @@ class _Valued:
     ) -> End:
         """The least of sign * objective."""
         outcome = solved(
-            self._lifted, Goal(self._value, sign, limits or self._limits, seconds, gap, enough), self._clock
+            self._lifted,
+            self._sizes,
+            Goal(self._value, sign, limits or self._limits, seconds, gap, enough),
+            self._clock,
         )
         for point in outcome.points:
             point = point[: self._value + 1]
             polished = self._projected(point, (point[-1], point[-1]))
+            polished = self._projected(point, self._limits) if polished is None else polished
             value = self._accepted(point if polished is None else polished)
             if value is not None:
                 solution = self._written.solution(self.reached[value])
@@ -166,7 +196,7 @@ class _Valued:
     def _projected(self, start: Floats, limits: Interval) -> Floats | None:
         at = start.tolist()
         binding = tuple(
-            not row.guards or all(evaluated(g, at) > ACCEPTED for g in row.guards)
+            not row.guards or all(evaluated(g, at) > self._tolerance for g in row.guards)
             for row in self._program.rows
         )
         if binding not in self._projectors:
@@ -180,11 +210,15 @@ class _Valued:
         conditions = [poly for poly in (objective.denominator, *objective.guards) if degree(poly)]
         top = abs(evaluated(objective.numerator, at))
         vanishing = [
-            abs(evaluated(poly, at)) + (top if poly is objective.denominator else 0) < RARE / 2
+            abs(evaluated(poly, at)) + (top if poly is objective.denominator else 0) < RARE / 2 * self.grain
             for poly in conditions
         ]
-        if any(vanishing) or self._program.violation(point, ACCEPTED) > ACCEPTED:
+        if any(vanishing) or self._program.violation(point, self._tolerance) > self._tolerance:
             return None
-        value = min(max(at[-1], self._limits[0]), self._limits[1])
+        bottom = evaluated(objective.denominator, at)
+        value = min(
+            max(evaluated(objective.numerator, at) / bottom if bottom else at[-1], self._limits[0]),
+            self._limits[1],
+        )
         self.reached[value] = point
         return float(value)

@@ -1,6 +1,6 @@
 """What the data say directly about one stratum, as the program's known variables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
 import numpy as np
@@ -37,7 +37,9 @@ class Observed:
                 self._made[key] = ONE
             else:
                 share = Share(
-                    self._cells[inner].ravel(), self._cells[outer].ravel() if given else self._whole
+                    self._cells[inner].ravel(),
+                    self._cells[outer].ravel() if given else self._whole,
+                    self._only_roots(event),
                 )
                 self._made[key] = symbol(self._draft.share(share, float(self.masses[inner].sum()) / total))
         return self._made[key]
@@ -61,7 +63,11 @@ class Observed:
             cells = self._cells[values == value]
             if (key := cells.tobytes()) not in self._made:
                 part = float(self.masses[values == value].sum() / self.masses.sum())
-                self._made[key] = symbol(self._draft.share(Share(cells, self._whole), part))
+                self._made[key] = symbol(
+                    self._draft.share(
+                        Share(cells, self._whole, self._only_roots([read.name for read in columns])), part
+                    )
+                )
             accumulate(total, self._made[key] or {}, value)
         return total
 
@@ -94,6 +100,9 @@ class Observed:
 
     def vanishes(self, poly: Poly) -> bool:
         return all(any(self._draft.upper[variable] == 0 for variable in monomial) for monomial in poly)
+
+    def _only_roots(self, names: Iterable[str]) -> bool:
+        return set(names) <= set(self._structure.roots.values())
 
     def _index(self, setting: Setting) -> tuple[int | slice, ...]:
         return tuple(setting.get(name, slice(None)) for name in self.sample.names)

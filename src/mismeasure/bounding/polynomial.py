@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 Monomial = tuple[int, ...]
 Poly = dict[Monomial, float]
 ONE: Poly = {(): 1.0}
+CANCELLED = 1e-13
 
 
 def symbol(variable: int) -> Poly:
@@ -14,10 +15,16 @@ def symbol(variable: int) -> Poly:
 
 def accumulate(total: Poly, poly: Poly, weight: float = 1.0) -> None:
     for monomial, coefficient in poly.items():
-        if value := total.get(monomial, 0.0) + weight * coefficient:
-            total[monomial] = value
-        else:
-            total.pop(monomial, None)
+        _add(total, monomial, weight * coefficient)
+
+
+def _add(total: Poly, monomial: Monomial, amount: float) -> None:
+    """What is left when terms cancel is rounding, and would pass for a constraint once its row is scaled."""
+    value = total.get(monomial, 0.0) + amount
+    if abs(value) > CANCELLED * abs(amount):
+        total[monomial] = value
+    else:
+        total.pop(monomial, None)
 
 
 def combined(parts: Iterable[tuple[float, Poly]]) -> Poly:
@@ -69,8 +76,7 @@ def substituted(poly: Poly, values: Mapping[int, float]) -> Poly:
                 coefficient *= values[variable]
             else:
                 rest += (variable,)
-        if coefficient:
-            total[rest] = total.get(rest, 0.0) + coefficient
+        _add(total, rest, coefficient)
     return total
 
 

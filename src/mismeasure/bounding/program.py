@@ -73,10 +73,11 @@ class Objective:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """A proportion in the data: the mass of `cells` among `given`, or among all cells."""
+    """A proportion in the data: the mass of `cells` among `given`, or among all cells. An arm's or a stratum's `weighs` others."""
 
     cells: Ints
     given: Ints | None
+    weighs: bool = False
 
     def of(self, masses: Floats) -> float:
         return float(masses[self.cells].sum() / (1.0 if self.given is None else masses[self.given].sum()))

@@ -136,6 +136,12 @@ class Algebra:
         )
 
     def _division(self, a: Ratio, b: Ratio) -> Ratio:
+        conditional = [
+            not self._draft.is_known(part.denominator) and math.isfinite(sum(part.range)) for part in (a, b)
+        ]
+        if all(conditional) and a.denominator != b.denominator:
+            # Named, each conditional mean keeps to its range even where its condition vanishes.
+            a, b = self._quotient(a), self._quotient(b)
         low, high = b.range
         if self._draft.is_known(b.numerator) and self._draft.is_known(b.denominator):
             negative, either = evaluated(times(b.numerator, b.denominator), self._draft.lower) < 0, False

@@ -47,7 +47,7 @@ class Sample:
 
     A name in `gaps` has one more position, for cells that could hold anything. Each pattern is the set of
     (flat) cells that some rows are known to lie in, and `pattern_shares` is their weight. `direct` is the
-    weight of the rows that were placed without estimation. `units` is None for a population.
+    weight of the rows that form one plain sample: with cells empty at random, the complete ones. `units` is None for a population.
     """
 
     names: tuple[str, ...]
@@ -143,7 +143,9 @@ def sampled(
     patterns = [
         np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()
     ]
-    masses = direct if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
+    masses = direct.copy() if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
+    if spread:
+        direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
     design = None
     if weighted or counts.clusters is not None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyscipopt
+from pyscipopt.scip import PY_SCIP_EVENTTYPE, PY_SCIP_STAGE
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.clock import Clock
 from mismeasure.bounding.lifting import Lifted
 from mismeasure.bounding.polynomial import Poly
-from mismeasure.errors import SolverError
 
 TOLERANCE = 1e-7
 MEMORY_MB = 4_000
@@ -25,6 +25,9 @@ SETTINGS = {
     "separating/rlt/freq": -1,
     "separating/aggregation/freq": -1,
     "misc/usesymmetry": 0,
+    # Otherwise rounding in bound propagation cuts off points that lie exactly on the edge of the model.
+    "constraints/nonlinear/varboundrelax": "b",
+    "constraints/nonlinear/varboundrelaxamount": TOLERANCE,
 }
 STOPPED = (
     "optimal",
@@ -58,10 +61,11 @@ class Goal:
     enough: float | None = None
 
 
-def solved(lifted: Lifted, goal: Goal, clock: Clock) -> Outcome:
+def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
+    """SCIP sees each variable in units of its size, which for the goal's variable must be 1."""
     if goal.seconds <= 0:
         return Outcome(-math.inf, [])
-    model, variables = _model(lifted, goal)
+    model, variables = _model(lifted, sizes.tolist(), goal)
     model.setObjective(goal.sign * variables[goal.variable])
     model.setParams(
         {**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap}
@@ -77,43 +81,42 @@ def solved(lifted: Lifted, goal: Goal, clock: Clock) -> Outcome:
             f"Searching: gap {gap:.2g}" if gap < 1e9 else "Searching", 1 - clock.left / clock.seconds
         )
 
-    events = pyscipopt.SCIP_EVENTTYPE
+    events = PY_SCIP_EVENTTYPE
     model.attachEventHandlerCallback(watch, [events.NODESOLVED, events.LPSOLVED, events.PRESOLVEROUND])
     try:
         with clock.listening():
             model.optimize()
-    except Exception as error:  # PySCIPOpt raises bare Exceptions.
-        raise SolverError(
-            f"The global solver failed ({error}). Set method = 'relaxed' for outer bounds."
-        ) from None
+    except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
+        return (
+            Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
+        )
     if (status := model.getStatus()) == "infeasible":
         return Outcome(math.inf, [])
     bound = (
         model.getDualbound()
-        if status in STOPPED and model.getStage() >= pyscipopt.SCIP_STAGE.PRESOLVED
+        if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED
         else -math.inf
     )
-    points = [np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
+    points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
     return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points)
 
 
-def _model(lifted: Lifted, goal: Goal) -> tuple[Any, list[Any]]:
+def _model(lifted: Lifted, sizes: list[float], goal: Goal) -> tuple[Any, list[Any]]:
     program, model = lifted.program, pyscipopt.Model()
     model.hideOutput()
     lower, upper = program.lower.tolist(), program.upper.tolist()
     lower[goal.variable], upper[goal.variable] = goal.limits
     variables = [
-        model.addVar(lb=_finite(low), ub=_finite(high)) for low, high in zip(lower, upper, strict=True)
+        model.addVar(lb=_finite(low / size), ub=_finite(high / size))
+        for low, high, size in zip(lower, upper, sizes, strict=True)
     ]
 
     def expression(poly: Poly) -> Any:
-        return pyscipopt.quicksum(
-            c * variables[monomial[0]] if monomial else c for monomial, c in poly.items()
-        )
+        return pyscipopt.quicksum(c * sizes[m[0]] * variables[m[0]] if m else c for m, c in poly.items())
 
     impossible: dict[frozenset[Any], Any] = {}
     for row in (row for row in program.rows if row.lower > -math.inf or row.upper < math.inf):
-        scale = max((abs(c) for monomial, c in row.poly.items() if monomial), default=1.0) or 1.0
+        scale = max((abs(c) * sizes[m[0]] for m, c in row.poly.items() if m), default=1.0) or 1.0
         total = expression({monomial: c / scale for monomial, c in row.poly.items()})
         if not row.guards:
             model.addCons(pyscipopt.ExprCons(total, _finite(row.lower / scale), _finite(row.upper / scale)))
@@ -130,7 +133,9 @@ def _model(lifted: Lifted, goal: Goal) -> tuple[Any, list[Any]]:
         if math.isfinite(row.upper):
             model.addCons(total - off <= row.upper / scale)
     for product, a, b in lifted.products:
-        model.addCons(variables[product] == variables[a] * variables[b])
+        model.addCons(
+            variables[product] == sizes[a] * sizes[b] / sizes[product] * variables[a] * variables[b]
+        )
     return model, variables
 
 

@@ -19,7 +19,7 @@ from mismeasure.errors import SolverError
 FEASIBLE = 1e-7
 CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
-OPTIONS = {
+OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "threads": 1,
     "presolve": "off",
@@ -48,7 +48,7 @@ class Simplex:
     def __init__(self, program: Program) -> None:
         self._program, self._system = program, System.of(program)
         self._limits = self._system
-        self._highs = highspy.Highs()
+        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
         for name, value in OPTIONS.items():
             self._highs.setOptionValue(name, value)
         system, size, count = self._system, len(program.lower), len(program.rows)
@@ -111,11 +111,15 @@ class Simplex:
             ]
             units.append(decomposed(network, flow))
             fill_cells(network, units[-1], point)
-        if self._system.excess(point).max(initial=0.0) > 10 * FEASIBLE:
+        solution = Solution(point, tuple(units))
+        if self.excess(solution) > 10 * FEASIBLE:
             raise SolverError(
                 "The solver's answer does not reproduce the data. Merge very rare levels, and try again."
             )
-        return Solution(point, tuple(units))
+        return solution
+
+    def excess(self, solution: Solution) -> float:
+        return float(self._system.excess(solution.point).max(initial=0.0))
 
     def _least_violation(self) -> Optimum:
         """Minimise the slacks, then hold them where they are: at zero, or at the data's rounding."""
@@ -183,7 +187,11 @@ class Simplex:
                 columns.append(own)
                 entries.append(np.full(len(own), entry))
         self._add_columns(
-            *map(np.concatenate, (rows, columns, entries)), np.zeros(count), np.full(count, np.inf)
+            np.concatenate(rows),
+            np.concatenate(columns),
+            np.concatenate(entries),
+            np.zeros(count),
+            np.full(count, np.inf),
         )
         return count
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import msgspec
 
-from mismeasure.bounding.analysis import analysed
+from mismeasure.bounding.analysis import NoValue, analysed
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.problem import Problem
 from mismeasure.errors import TooLarge
@@ -64,7 +64,10 @@ def without_intervals(problem: Problem) -> Problem:
 
 def briefly(problem: Problem) -> Answer:
     """One step of a study. Ctrl-C ends the whole study, not the step alone."""
-    answer = analysed(problem, explain=False)
+    try:
+        answer = analysed(problem, explain=False)
+    except NoValue as error:
+        return Answer("undefined", [], notes=[str(error)])
     if answer.interrupted:
         raise KeyboardInterrupt
     return answer

@@ -1,12 +1,15 @@
 """Whether the data allow the model; if not, which assumptions are to blame and what would mend them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from mismeasure.bounding.answer import FitTest, Status
 from mismeasure.bounding.clock import Clock
 from mismeasure.bounding.compiler import Compiled, compiled
 from mismeasure.bounding.engines import search
+from mismeasure.bounding.linear import LinearSearch
 from mismeasure.bounding.nearest import nearest
 from mismeasure.bounding.problem import Problem
 from mismeasure.bounding.program import Program
@@ -71,25 +74,47 @@ def reconciled(problem: Problem, blamed: list[int], clock: Clock) -> dict[str, f
 def _reconciling(problem: Problem, name: str, clock: Clock) -> float | None:
     start = problem.keys.constants[name]
 
-    def allowed(value: float, *, exactly: bool) -> bool:
+    def violation(value: float, *, exactly: bool) -> float:
+        """Zero where the data are allowed, and otherwise how far off they are, where that is known."""
         try:
             changed = problem.with_constants({name: value})
-            if exactly:
-                return bool(search(compiled(changed).program.folded(), clock).feasible())
-            return judged(changed, clock).status in ("compatible", "borderline")
+            if not exactly:
+                return float(judged(changed, clock).status not in ("compatible", "borderline"))
+            found = search(compiled(changed).program.folded(), clock)
+            return (
+                0.0
+                if found.feasible()
+                else found.simplex.nearest.value
+                if isinstance(found, LinearSearch)
+                else 1.0
+            )
         except InputError:
-            return False
+            return math.inf
 
     steps = [max(abs(start), 1.0) * 2.0**power for power in range(-6, 8)]
-    trials = sorted(
-        {0.0, 1.0, *(start + s for s in steps), *(start - s for s in steps)}, key=lambda v: abs(v - start)
-    )
+    trials = sorted({*(i / 10 for i in range(11)), *(start + s for s in steps), *(start - s for s in steps)})
     # A sample that breaks one of the graph's own equalities is never exactly compatible.
     for exactly in (True, False) if problem.sample.units else (True,):
-        bad, good = start, next((value for value in trials if allowed(value, exactly=exactly)), math.nan)
-        if not math.isnan(good):
+        miss = cache(partial(violation, exactly=exactly))
+        good = next(
+            (value for value in sorted(trials, key=lambda v: abs(v - start)) if not miss(value)), None
+        )
+        if (good := _in_the_valley(miss, trials) if good is None else good) is not None:
+            bad = start
             for _ in range(BISECTIONS):
                 middle = (bad + good) / 2
-                bad, good = (bad, middle) if allowed(middle, exactly=exactly) else (middle, good)
+                bad, good = (middle, good) if miss(middle) else (bad, middle)
             return good
+    return None
+
+
+def _in_the_valley(miss: Callable[[float], float], trials: list[float]) -> float | None:
+    """A zero that lies between the trials, next to the one that missed by least."""
+    best = min(range(len(trials)), key=lambda i: miss(trials[i]))
+    low, high = trials[max(best - 1, 0)], trials[min(best + 1, len(trials) - 1)]
+    for _ in range(2 * BISECTIONS):
+        left, right = (2 * low + high) / 3, (low + 2 * high) / 3
+        if not miss(left) or miss(left) == miss(right):
+            return next((value for value in (left, (left + right) / 2) if not miss(value)), None)
+        low, high = (low, right) if miss(left) < miss(right) else (left, high)
     return None

@@ -1,12 +1,17 @@
 """Arguments to the public functions."""
 
 import os
+import signal
+import socket
 import sys
+import threading
+import time
 from collections.abc import Sequence
 
 from mismeasure.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
+GRACE = 1.8
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
@@ -27,7 +32,23 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
+def _enforce_interrupts() -> None:
+    """Python sees Ctrl-C only between calls into a solver or the compiler. If one runs on, leave anyway."""
+    listener, speaker = socket.socketpair()
+    speaker.setblocking(False)
+    signal.set_wakeup_fd(speaker.detach())
+
+    def wait() -> None:
+        while signal.SIGINT not in listener.recv(16):
+            pass
+        time.sleep(GRACE)
+        os._exit(INTERRUPTED)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
 def main() -> None:
+    _enforce_interrupts()
     # Our matrices are small, and starting a pool of BLAS threads for them costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -10,7 +10,7 @@ from mismeasure.arrays import Ints
 from mismeasure.data.formats import literal
 from mismeasure.data.source import EMPTY, PADDING, Source
 from mismeasure.errors import InputError, listing
-from mismeasure.notation.scales import Level, Scale
+from mismeasure.notation.scales import Level, Scale, spelled
 
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 WITH_COMMA = re.compile(r"[-+]?[0-9.]*[0-9],[0-9][0-9,.]*([eE][-+]?[0-9]+)?")
@@ -46,7 +46,9 @@ def coded(
     positions = {level: i for i, level in enumerate(scale.levels)}
     found: dict[str, int] = {}
     for text in filled:
-        level = text if scale.labelled else as_number(text, source.reading.decimal)
+        level: Level | None = as_number(text, source.reading.decimal)
+        if scale.labelled:
+            level = text if text in positions or level is None else spelled(level)
         if level is None or level not in positions:
             raise InputError(
                 f"{_place(source, column, text)}: {text!r} is not one of the declared levels "

@@ -55,7 +55,7 @@ def raters_job(
         "levels": {rating: list(scale.levels)},
         "query": [f"P({quoted(truth)} = {value:g})" for value in scale.values],
         **({"count": count} if count else {}),
-        "priors": priors,
+        "priors": {f"{truth}.Intercept": "logistic(0, 1)", **priors},
     }
     data = {
         name: np.array([*table.scales[name].names, ""])[np.where(np.isnan(values), -1, table.codes(name))]

@@ -51,6 +51,9 @@ def graph_picture(
         (sum(places[node][0] for node in touched) / len(touched), top + 0.5 * (i % 2))
         for i, touched in enumerate(confounders)
     ]
+    for i, touched in enumerate(confounders):
+        if len({depth[node] for node in touched}) == 1:
+            hidden[i] = hidden[i][0] - 0.5, sum(places[node][1] for node in touched) / len(touched)
     size = max(2.0 * (max(depth.values()) + 1), 6.0), 1.5 + 0.62 * (2 * top - 1 + bool(hidden))
     draw = partial(
         _draw,

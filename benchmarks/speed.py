@@ -1,0 +1,129 @@
+"""Time every feature through the command and through Python, beside a peer, and check that the answers agree.
+
+python benchmarks/speed.py [--no-peers] [--no-python] [WORD ...]   (words pick workloads by name)
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from workloads import WORKLOADS
+
+import mismeasure
+from mismeasure.bounding.diagram import diagram
+from mismeasure.present.model_text import as_toml
+
+# A small go-between, so that the peak memory is the command's own and not inherited from this process.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.run(sys.argv[1:]).returncode
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
+
+
+def process(words):
+    """The output, the seconds and the peak megabytes of a fresh process: the best of three, if it is quick."""
+    runs = []
+    while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) < 4:
+        done = subprocess.run(
+            [sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr.strip()[-300:] or done.stdout[:600])
+        *output, measured = done.stdout.splitlines()
+        runs.append((output[-1], *map(float, measured.split())))
+    return min(runs, key=lambda run: run[1])
+
+
+def in_python(workload, data):
+    """The second of two calls, so after imports and compilation, but with no diagram kept from the first."""
+    for _ in range(2):
+        diagram.cache_clear()
+        started = time.perf_counter()
+        getattr(mismeasure, workload.command)(data, **workload.keys, **workload.options or {}).to_dict()
+    return time.perf_counter() - started
+
+
+def remark(result):
+    if "parameters" in result:
+        return f"ESS {min(found['ess'] for found in result['parameters'].values()):,.0f}"
+    if (query := result.get("queries", [{}])[0]).get("sharp") is False:
+        low, high = query["attained"] or (0, 0)
+        return f"gap {query['upper'] - query['lower'] - (high - low):.1g} left"
+    return ""
+
+
+def row(name, folder, args):
+    workload, model, data = WORKLOADS[name](), folder / "model.toml", None
+    model.write_text(as_toml(workload.keys))
+    if workload.table is not None:
+        import duckdb
+
+        duckdb.from_df(workload.table).write_csv(str(data := folder / "data.csv"))
+        workload.table = None
+    options = [word for key, value in (workload.options or {}).items() for word in (f"--{key}", value)]
+    words = [
+        Path(sys.executable).with_name("mismeasure"),
+        workload.command,
+        *[model] * bool(workload.keys),
+        *[data] * bool(data),
+    ]
+    output, seconds, megabytes = process([*words, *options, "--json"])
+    result = answer = json.loads(output)
+    call = None if args.no_python or seconds > 8 else in_python(workload, data)
+    cells = [
+        name,
+        f"{seconds:.2f}",
+        f"{call:.3f}" if call else "-",
+        f"{megabytes:.0f}",
+        remark(result),
+        "",
+        "",
+    ]
+    if workload.peer and not args.no_peers:
+        try:
+            output, theirs, _ = process(
+                [sys.executable, Path(__file__).with_name("peers.py"), workload.peer, data]
+            )
+        except RuntimeError as error:
+            return [*cells[:5], f"{workload.peer} did not run: {str(error).splitlines()[-1]}", ""]
+        value, ess, inner = map(float, output.split())
+        for key in workload.answer.split("/"):
+            answer = answer[int(key) if isinstance(answer, list) else key]
+        if abs(answer - value) > workload.within:
+            raise SystemExit(f"{name}: we give {answer}, and the peer {value}")
+        theirs = inner if inner > 0 else theirs
+        cells[5] = (
+            f"NumPyro {theirs:.1f} (ESS {ess:,.0f})"
+            if ess > 0
+            else f"{workload.peer.replace('_', ' ')} {theirs:.2f}"
+        )
+        cells[6] = f"{theirs / seconds:.1f}x" + (
+            f" ({theirs / call:,.0f}x in Python)" if inner > 0 and call else ""
+        )
+    return cells
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--no-python", action="store_true")
+    args = parser.parse_args()
+    print(
+        "| Workload | Command, s | Python, s | MB | Note | Peer, s | Ratio |\n|---|---|---|---|---|---|---|"
+    )
+    for name in WORKLOADS:
+        if not args.words or any(word in name for word in args.words):
+            with TemporaryDirectory() as folder:
+                print(f"| {' | '.join(row(name, Path(folder), args))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""Bounds at the edges: samples just outside a model, rare outcomes, huge ratios and curved queries."""
+
+from itertools import product
+
+import pytest
+
+from mismeasure import bounds, sweep
+
+X = {"X": [0, 1]}
+EFFECT, RISK_RATIO = "E[X(A=1) - X(A=0)]", "P(X(A=1) = 1) / P(X(A=0) = 1)"
+CHAIN = {"graph": "A -> X -> Y", "latent": X}
+SURVEY = {"graph": "X -> Y; X <-> Y", "latent": X}
+RATES = ["0.8 <= P(Y = 1 | X = 1) <= 0.9", "0.85 <= P(Y = 0 | X = 0) <= 0.9"]
+
+
+def table(names, values, column="n"):
+    cells = list(product([0, 1], repeat=len(names)))
+    return {name: [cell[i] for cell in cells] for i, name in enumerate(names)} | {column: values}
+
+
+def rare(p):
+    return table("AY", [0.5 - p / 2, p / 2, 0.5 - p, p], "p")
+
+
+@pytest.mark.parametrize(
+    ("counts", "status"), [([490, 10, 300, 200], "refuted"), ([462, 38, 300, 200], "borderline")]
+)
+def test_a_sample_outside_a_non_linear_model(counts, status):
+    """The second case shows fault 1b once the crash is mended."""
+    assert bounds(table("AY", counts), count="n", assume=RATES, query=EFFECT, **CHAIN).status == status
+
+
+def test_a_true_graph_is_not_refuted():
+    """Pearson's statistic is 1.8 on 2 degrees of freedom."""
+    data = table("AMY", [79, 4, 7, 9, 21, 3, 32, 45])
+    assert bounds(data, count="n", graph="A -> M -> Y", query="E[Y(A=1)]").status == "borderline"
+
+
+def test_a_front_door_interval_has_width():
+    data = table("AMY", [49, 21, 21, 9] * 2)
+    (query,) = bounds(data, count="n", graph="A -> M -> Y; A <-> Y", query="E[Y(A=1) - Y(A=0)]").queries
+    assert query.confidence.upper > 0.003
+
+
+def test_an_odds_ratio_interval_excludes_one():
+    """Woolf's interval is 15 to 438."""
+    data = table("AY", [27, 3, 3, 27])
+    (query,) = bounds(
+        data, count="n", graph="A -> Y", query="odds(Y = 1 | A = 1) / odds(Y = 1 | A = 0)"
+    ).queries
+    assert query.confidence.lower > 5
+
+
+@pytest.mark.parametrize("p", [1e-4, 2e-5, 3e-6])
+def test_a_rare_risk_ratio_is_identified(p):
+    assume = ["P(Y = 1 | X = 1) >= 0.8", "P(Y = 0 | X = 0) = 1"]
+    found = bounds(rare(p), probability="p", assume=assume, query=RISK_RATIO, time_limit=5, **CHAIN)
+    assert found.lower <= 2 + 1e-6 and found.upper >= 2 - 1e-6
+    assert not found.queries[0].sharp or (found.lower, found.upper) == pytest.approx((2, 2), abs=4e-4)
+
+
+def test_a_rare_rate_is_inside_its_bounds():
+    assume = ["P(Y = 1 | X = 1) >= 0.8", "P(Y = 0 | X = 0) = 1"]
+    found = bounds(
+        rare(3e-6), probability="p", assume=assume, query=f"100000 * {EFFECT}", time_limit=3, **CHAIN
+    )
+    assert found.upper >= 0.375 - 1e-4
+
+
+def test_sharp_means_sharp_at_two_in_ten_thousand():
+    assume = ["P(Y = 1 | X = 1) >= 0.8", "P(Y = 1 | X = 0) <= 0.00005"]
+    found = bounds(rare(1e-4), probability="p", assume=assume, query=RISK_RATIO, time_limit=5, **CHAIN)
+    assert not found.queries[0].sharp or (found.lower, found.upper) == pytest.approx((2, 3), abs=6e-4)
+
+
+@pytest.mark.parametrize("cost", [25_000, 30_000])
+def test_a_large_ratio_is_not_unbounded(cost):
+    assume = ["0.8 <= P(Y = 1 | X = 1) <= 0.9", "P(Y = 0 | X = 0) >= 0.9"]
+    data = table("AY", [0.4, 0.1, 0.3, 0.2], "p")
+    found = bounds(data, probability="p", assume=assume, query=f"{cost} / {EFFECT}", **CHAIN)
+    assert (found.lower, found.upper) == pytest.approx((3.5 * cost, 4.5 * cost), rel=2e-4)
+
+
+def test_a_finite_interval_with_random_gaps_reaches_below_the_estimate():
+    data = {"X": [0, None, None], "Y": [0, 0, 1], "n": [10, 9500, 490]}
+    (query,) = bounds(
+        data, count="n", graph="X -> Y", query="P(Y = 1)", missing="random", interval="finite"
+    ).queries
+    assert query.confidence.lower < 0.046
+
+
+def test_an_assumption_met_exactly_rules_nothing_out():
+    """P(Y = 1) is 0.1 + 0.2, and X is independent of Y, so P(X = 1) is free."""
+    data = {"Y": [0, 1, 1], "p": [0.7, 0.1, 0.2]}
+    found = bounds(
+        data, probability="p", graph="X; Y", latent=X, assume="P(Y = 1 | X = 1) <= 0.3", query="E[X]"
+    )
+    assert (found.lower, found.upper) == pytest.approx((0, 1))
+
+
+@pytest.mark.parametrize("p", [1e-9, 1e-12])
+def test_tiny_shares_in_a_linear_model(p):
+    found = bounds(
+        table("Y", [1 - p, p], "p"),
+        probability="p",
+        assume=f"P(Y != X) <= {p / 2}",
+        query="P(X = 1 | Y = 1)",
+        **SURVEY,
+    )
+    assert not found.queries[0].sharp or (found.lower, found.upper) == pytest.approx((0.5, 1), abs=1e-4)
+
+
+def test_a_narrow_window_of_reconciling_values_is_found():
+    assume = ["P(Y != X) <= 0.05", "P(X = 1) = c"]
+    found = bounds(
+        table("Y", [0.7, 0.3], "p"),
+        probability="p",
+        assume=assume,
+        constants={"c": 0.9},
+        query="E[X]",
+        **SURVEY,
+    )
+    assert found.answer.reconciled == pytest.approx({"c": 0.35}, abs=1e-4)
+
+
+def test_one_undefined_point_does_not_end_a_sweep():
+    keys = {"assume": "P(Y != X) <= eps", "constants": {"eps": 0.1}, "query": "P(X = 1 | Y != X)"}
+    found = sweep(table("Y", [700, 300]), count="n", vary="eps=0:0.2:3", **keys, **SURVEY)
+    assert found.points[-1].range == pytest.approx((0, 1))
+
+
+def test_a_population_on_the_edge_of_a_non_linear_model_is_compatible():
+    """Specificity 0.9 and nobody positive in arm 0 give these data exactly."""
+    data = table("AY", [0.45, 0.05, 0.3, 0.2], "p")
+    found = bounds(data, probability="p", assume=RATES, query=EFFECT, **CHAIN)
+    assert found.status == "compatible"
+    assert (found.lower, found.upper) == pytest.approx((0.3 / 0.8, 0.3 / 0.7), abs=1e-4)
