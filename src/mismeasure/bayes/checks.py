@@ -14,7 +14,7 @@ from mismeasure.bayes.model import Model
 from mismeasure.bayes.units import grouping
 from mismeasure.data.columns import Table, distinct
 
-REPLICATES, CELLS = 80, 16_000
+REPLICATES, CELLS = 60, 12_000
 SURPRISE = 4.5
 """In sds of the replicates. It is high because many statistics are looked at."""
 LEANING = 0.3
@@ -179,7 +179,8 @@ def _partial_correlations(
     if not outcomes or len(columns) < 2 or len(table) < 5 * len(columns):
         return
     stacked = np.stack(np.broadcast_arrays(*(values for _, values in columns)), axis=1)
-    stacked = np.nan_to_num(stacked - np.nanmean(stacked, axis=2, keepdims=True))
+    stacked = np.where(seen := np.isfinite(stacked), stacked, 0.0)
+    stacked -= seen * (stacked.sum(axis=2, keepdims=True) / seen.sum(axis=2, keepdims=True))
     stacked /= np.sqrt((stacked * stacked).sum(axis=2, keepdims=True)) + 1e-300
     precision = np.linalg.inv(stacked @ stacked.transpose(0, 2, 1) + 1e-8 * np.eye(len(columns)))
     for i, (a, _) in enumerate(columns[: len(outcomes)]):

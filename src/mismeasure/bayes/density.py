@@ -19,13 +19,15 @@ from mismeasure.bayes.planning import Planned
 if TYPE_CHECKING:
     from mismeasure.bayes.jitted import Jitted
 
-NUMPY_WORK = 1.5e8
-CHUNK_WORK = 200_000
-STEP = 1e-5
+NUMPY_WORK = 5e8
+CHUNK_WORK = 500_000
+STEP = 1e-6
 
 
 @cache
 def threads() -> ThreadPoolExecutor:
+    # Once it has freed a large block, glibc keeps freed memory for reuse. That spares each batch its page faults.
+    np.empty(31_000_000, np.uint8)
     return ThreadPoolExecutor(min(4, os.cpu_count() or 1))
 
 
@@ -52,7 +54,7 @@ def _defined(values: Floats) -> Floats:
 class Density:
     def __init__(self, found: Planned) -> None:
         self.planned, self.size, self.work = found, found.likelihood.size, found.work
-        self.compiled = self.work * (2_500 + 150 * self.size + 8 * self.size**2) > NUMPY_WORK
+        self.compiled = found.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
 
     @property
     def likelihood(self) -> Likelihood:
@@ -69,11 +71,25 @@ class Density:
         if self.compiled:
             both = in_chunks(self._jitted.value_and_gradient, batch, 1)
             return _defined(both[:, 0]), np.nan_to_num(both[:, 1:], posinf=0.0, neginf=0.0)
-        moves = STEP * np.concatenate([np.zeros((1, self.size)), np.eye(self.size), -np.eye(self.size)])
+        moves = STEP * np.eye(self.size + 1, self.size, -1)
         values = self.values((batch[:, None] + moves).reshape(-1, self.size)).reshape(len(batch), -1)
         with np.errstate(invalid="ignore"):
-            slopes = (values[:, 1 : self.size + 1] - values[:, self.size + 1 :]) / (2 * STEP)
-        return values[:, 0], np.nan_to_num(slopes, posinf=0.0, neginf=0.0)
+            return values[:, 0], np.nan_to_num((values[:, 1:] - values[:, :1]) / STEP, posinf=0.0, neginf=0.0)
+
+    def curvature(self, point: Floats, axes: Floats, step: float) -> tuple[float, Floats, Floats]:
+        """The height at a point, and the gradient and the negated Hessian along the columns of `axes`."""
+        moves = step * axes.T
+        if self.compiled:
+            heights, slopes = self.gradients(np.vstack([point, point + moves]))
+            bends = (slopes[0] - slopes[1:]) @ axes / step
+            return float(heights[0]), slopes[0] @ axes, (bends + bends.T) / 2
+        i, j = np.triu_indices(self.size, 1)
+        heights = self.values(point + np.vstack([0 * point, moves, -moves, moves[i] + moves[j]]))
+        with np.errstate(invalid="ignore"):
+            up, down, both = np.split(np.nan_to_num(heights[1:] - heights[0], neginf=0.0), [self.size, 2 * self.size])
+        bends = np.diag(-up - down)
+        bends[i, j] = bends[j, i] = up[i] + up[j] - both
+        return float(heights[0]), (up - down) / (2 * step), bends / step**2
 
     @cached_property
     def _jitted(self) -> "Jitted":

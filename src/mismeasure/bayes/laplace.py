@@ -40,7 +40,7 @@ def modes(density: Density, random: Random, *, starts: int, first: Floats | None
     ]
     for start in random.normal(0, 0.8, (starts - 1, size)):
         point = _climbed(density, start, found[0].root, found[0])
-        height = density.gradients(point[None])[0][0]
+        height = density.values(point[None])[0]
         if height > found[0].height - 3 * NEGLIGIBLE and all(mode.distance(point) > 2 for mode in found):
             mode = _mode(density, point)
             found += [mode] if all(other.distance(mode.point) > 2 for other in found) else []
@@ -60,7 +60,7 @@ def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) 
         if target is not None and np.linalg.norm(moved - target) < 2:
             raise StopIteration
 
-    options = {"maxcor": 30, "maxiter": 150 if known else 1000, "ftol": 1e-10, "gtol": 1e-3}
+    options = {"maxcor": 30, "maxiter": 150 if known else 1000, "ftol": 1e-3 / max(abs(descent(0 * start)[0]), 1e3), "gtol": 1e-3}
     found = minimize(
         descent, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=watch, options=options
     )  # type: ignore[call-overload]
@@ -68,16 +68,15 @@ def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) 
 
 
 def _mode(density: Density, point: Floats) -> Mode:
-    """The curvature by differences of the gradient, and Newton's steps to finish the climb."""
+    """The curvature by differences, and Newton's steps to finish the climb."""
     root = np.eye(len(point))
-    for scale in (1e-4, *[0.02] * 6):
-        (height, *_), slopes = density.gradients(np.vstack([point, point + scale * root.T]))
-        curvature = (slopes[0] - slopes[1:]) @ root / scale
-        sizes, axes = np.linalg.eigh((curvature + curvature.T) / 2)
-        root = root @ axes / np.sqrt(np.maximum(np.abs(sizes), 1e-2))
-        step = root @ (root.T @ slopes[0])
-        if step @ slopes[0] < 0.02 and sizes.min() > 1e-6 * sizes.max():
-            break
-        trials = point + np.array([1.0, 0.3, 0.03, 0.0])[:, None] * step
-        point = trials[np.argmax(density.gradients(trials)[0])]
-    return Mode(point, float(height), root)
+    for step in (1e-3, *[0.02] * 6):
+        height, slope, curvature = density.curvature(point, root, step)
+        sizes, axes = np.linalg.eigh(curvature)
+        change = axes / np.sqrt(np.maximum(np.abs(sizes), 1e-2))
+        root, pull = root @ change, slope @ change
+        if pull @ pull < 0.3 and sizes.min() > 1e-5 * sizes.max():
+            return Mode(point + root @ pull * (pull @ pull > 0.05), height, root)
+        trials = point + np.array([1.0, 0.3, 0.03, 0.0])[:, None] * (root @ pull)
+        point = trials[np.argmax(density.values(trials))]
+    return Mode(point, height, root)

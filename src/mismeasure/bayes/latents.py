@@ -52,7 +52,7 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
         columns = _summary(classes and classes.values, [(samples, weights)], np.random.default_rng(0), 1)
         return Truths(name, node.unit or "row", labels, _named(columns, classes and classes.names))
     fitted = posterior.planned.plan
-    plan = replace(first_plan(found, max(fitted.order, 31) if own else 101), explicit=True)
+    plan = replace(first_plan(found, max(fitted.order, 33) if own else 101), explicit=True)
     if not own and plan.sampled:
         raise InputError(
             f"latent: {min(plan.sampled)!r} is sampled with the fit, so new rows must be fitted together with the old."

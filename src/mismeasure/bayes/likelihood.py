@@ -143,7 +143,7 @@ class Stage(NamedTuple):
                 }
         for factor in others:
             total = total + factor.log_density(be, *factor.inputs(be, params, values))
-        total = total + (inner(values) if inner else 0.0)
+        total = total + inner(values) if inner else total
         return total.reshape((1,) * (params.ndim - total.ndim) + total.shape), values
 
     def marginal(self, be: Backend, joint: Array) -> Array:

@@ -22,7 +22,8 @@ CHEAP_WORK, BUDGET_WORK = 2e7, 3e8
 VISITS = 60
 """A run is at least this many times the largest weight, which is how long a chain can stay in one place."""
 RADII = (4.0, 6.0, 9.0, 14.0, 22.0, 35.0)
-DEPTH = 10.0
+DEPTH, BENT = 10.0, 1.6
+MANY = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,12 +95,12 @@ def independent_draws(
     if _efficiency(log_weights) < 0.01:
         return None
     probes, heights = _probes(density, modes[0])
-    for _ in range(3):
+    for _ in range(3 if size <= MANY else 1):
         excess = heights - proposal.log_density(probes) - _log_mean(log_weights)
-        if _efficiency(log_weights) > 0.6 and excess.max(initial=0.0) < 3:
+        if _efficiency(log_weights) > 0.65 and excess.max(initial=0.0) < 3:
             break
         proposal = _adapted(proposal, points, log_weights, probes[excess > 1.5])
-        points, log_weights = weighed(max(cheap // 2, min(2 * len(points), 40 * size), 500))
+        points, log_weights = weighed(max(cheap // 2, 500))
     probe_weight = (heights - proposal.log_density(probes)).max(initial=-np.inf)
 
     wanted = max(cheap, ess * (2.3 / _efficiency(log_weights) - 0.9))
@@ -149,27 +150,30 @@ def _probes(density: Density, mode: Mode) -> tuple[Floats, Floats]:
     found: list[tuple[Floats, Floats]] = []
     for radius in RADII:
         points = points + (radius - last) * directions
-        heights, slopes = density.gradients(points)
-        for damping in (1.0, 0.5, 1.0, 0.2)[: 2 if density.work * density.size > 1e5 else 4]:
-            step = slopes @ covariance
-            step -= (
-                directions
-                * (step[np.arange(len(axes)), axes] / directions[np.arange(len(axes)), axes])[:, None]
-            )
-            moved = points + damping * step
-            new_heights, new_slopes = density.gradients(moved)
-            better = new_heights > heights
-            points[better], heights[better], slopes[better] = (
-                moved[better],
-                new_heights[better],
-                new_slopes[better],
-            )
+        heights = density.values(points)
+        # Only where the density falls well below the normal's can a ridge have bent away from the straight line.
+        bent = np.flatnonzero((mode.height - heights > BENT * radius**2 / 2) | (density.work * density.size < 1e5))
+        if len(bent):
+            points[bent], heights[bent] = _uphill(density, points[bent], covariance, axes[bent])
         matters, onward = heights > mode.height - DEPTH, heights > mode.height - 0.7 * DEPTH
         found.append((points[matters], heights[matters]))
         points, directions, axes, last = points[onward], directions[onward], axes[onward], radius
         if not len(points):
             break
     return np.concatenate([points for points, _ in found]), np.concatenate([heights for _, heights in found])
+
+
+def _uphill(density: Density, points: Floats, covariance: Floats, held: Ints) -> tuple[Floats, Floats]:
+    """A few Newton steps from each point, with one of its coordinates held."""
+    heights, slopes = density.gradients(points)
+    for damping in (1.0, 0.5, 1.0, 0.2)[: 2 if density.work * density.size > 1e5 else 4]:
+        step = slopes @ covariance
+        step -= covariance[held] * (step[np.arange(len(held)), held] / covariance[held, held])[:, None]
+        moved = points + damping * step
+        new_heights, new_slopes = density.gradients(moved)
+        better = new_heights > heights
+        points[better], heights[better], slopes[better] = moved[better], new_heights[better], new_slopes[better]
+    return points, heights
 
 
 def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Floats) -> Proposal:
@@ -181,6 +185,12 @@ def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Fl
     weights /= weights.sum()
     count, size = 1 / (weights @ weights), len(main.centre)
     centre = main.centre + count / (count + 2 * size) * (weights @ points - main.centre)
+    if size > MANY and _efficiency(log_weights) > 0.1:
+        # With many values and mild weights, their regression on the draws finds the shift with far less noise.
+        white = np.linalg.solve(main.root, (points - main.centre).T).T
+        usual = np.abs(log_weights - np.median(log_weights)) < 4
+        slopes = np.linalg.lstsq(np.column_stack([white, np.ones(len(white))])[usual], log_weights[usual])[0][:-1]
+        centre = main.centre + main.root @ slopes
     trust = count / (count + size * size + 10)
     covariance = (
         trust * (points - centre).T @ ((points - centre) * weights[:, None])

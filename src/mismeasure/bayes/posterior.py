@@ -111,7 +111,7 @@ def _first(model: Model, found: Evidence, random: Random) -> Planned:
         return current
     points = random.normal(0, 0.35, (3, current.likelihood.size))
     heights = log_density(current, points)
-    for order in ORDERS[2:6]:
+    for order in ORDERS[2:7]:
         finer = workable(model, found, replace(current.plan, order=order))
         if finer.plan.sampled != current.plan.sampled or not _affordable(finer):
             break

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from mismeasure.arrays import Floats
 
-ORDERS = (3, 5, 7, 11, 17, 31, 45, 65, 101, 161, 251)
+ORDERS = (3, 5, 7, 11, 17, 25, 33, 45, 65, 101, 161, 251)
 LAST_HERMITE = 17
 ENOUGH_TO_WIDEN = 64
 

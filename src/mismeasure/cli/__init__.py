@@ -1,5 +1,6 @@
 """Arguments to the public functions."""
 
+import gc
 import os
 import signal
 import socket
@@ -49,6 +50,8 @@ def _enforce_interrupts() -> None:
 
 def main() -> None:
     _enforce_interrupts()
+    # Imports make many objects and no garbage, so collecting as often as usual only costs time.
+    gc.set_threshold(200_000)
     # Our matrices are small, and starting a pool of BLAS threads for them costs more than it saves.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
