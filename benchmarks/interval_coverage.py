@@ -66,9 +66,7 @@ DESIGNS = {
 def table(design, amounts):
     _, columns, arms = DESIGNS[design]
     cells = list(product(range(2), *[range(round(len(arms[0]) ** (1 / len(columns))))] * len(columns)))
-    return {name: [cell[i] for cell in cells] for i, name in enumerate("Z" + columns)} | {
-        "n": np.ravel(amounts)
-    }
+    return {name: [cell[i] for cell in cells] for i, name in enumerate("Z" + columns)} | {"n": np.ravel(amounts)}
 
 
 def study(task):
@@ -77,9 +75,7 @@ def study(task):
     truth = mismeasure.bounds(table(design, np.array(arms) / 2), probability="n", **model)
     rng, limits = np.random.default_rng([size, list(DESIGNS).index(design)]), []
     for _ in range(samples):
-        found = mismeasure.bounds(
-            table(design, [rng.multinomial(size, arm) for arm in arms]), count="n", **model
-        )
+        found = mismeasure.bounds(table(design, [rng.multinomial(size, arm) for arm in arms]), count="n", **model)
         if found.answered:
             limits.append((found.queries[0].confidence.lower, found.queries[0].confidence.upper))
     low, high = np.array(limits).T

@@ -67,9 +67,7 @@ def slopes(data):
 def occupancy(data):
     seen, wind = data["detected"].reshape(-1, 4), data["wind"].reshape(-1, 4)
     eta = normal("o0", INTERCEPT) + normal("target", SLOPE) * data["forest"][::4]
-    visits = (
-        dist.Bernoulli(logits=normal("d0", INTERCEPT) + normal("d1", SLOPE) * wind).log_prob(seen).sum(axis=1)
-    )
+    visits = dist.Bernoulli(logits=normal("d0", INTERCEPT) + normal("d1", SLOPE) * wind).log_prob(seen).sum(axis=1)
     present = jax.nn.log_sigmoid(eta) + visits
     numpyro.factor(
         "sites", jnp.where(seen.any(axis=1), present, jnp.logaddexp(present, jax.nn.log_sigmoid(-eta))).sum()
@@ -79,9 +77,9 @@ def occupancy(data):
 def items(data):
     answers = data["y"].reshape(int(data["person"].max()) + 1, -1)
     people, count = answers.shape
-    eta = normal("easiness", INTERCEPT, (count,)) + sample(
-        "target", dist.LogNormal(0, 0.5).expand((count,))
-    ) * normal("_ability", SLOPE, (people, 1))
+    eta = normal("easiness", INTERCEPT, (count,)) + sample("target", dist.LogNormal(0, 0.5).expand((count,))) * normal(
+        "_ability", SLOPE, (people, 1)
+    )
     sample("y", dist.Bernoulli(logits=eta), obs=answers)
 
 
@@ -94,9 +92,7 @@ def fitted(name, data):
         progress_bar=False,
     )
     run.run(jax.random.key(0))
-    draws = {
-        key: np.asarray(value) for key, value in run.get_samples(group_by_chain=True).items() if key[0] != "_"
-    }
+    draws = {key: np.asarray(value) for key, value in run.get_samples(group_by_chain=True).items() if key[0] != "_"}
     return draws["target"].reshape(4000, -1)[:, 0].mean(), min(
         effective_sample_size(value).min() for value in draws.values()
     )

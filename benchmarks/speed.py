@@ -31,9 +31,7 @@ def process(words):
     """The output, the seconds and the peak megabytes of a fresh process: the best of three, if it is quick."""
     runs = []
     while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) < 4:
-        done = subprocess.run(
-            [sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True
-        )
+        done = subprocess.run([sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr.strip()[-300:] or done.stdout[:600])
         *output, measured = done.stdout.splitlines()
@@ -88,9 +86,7 @@ def row(name, folder, args):
     ]
     if workload.peer and not args.no_peers:
         try:
-            output, theirs, _ = process(
-                [sys.executable, Path(__file__).with_name("peers.py"), workload.peer, data]
-            )
+            output, theirs, _ = process([sys.executable, Path(__file__).with_name("peers.py"), workload.peer, data])
         except RuntimeError as error:
             return [*cells[:5], f"{workload.peer} did not run: {str(error).splitlines()[-1]}", ""]
         value, ess, inner = map(float, output.split())
@@ -100,13 +96,9 @@ def row(name, folder, args):
             raise SystemExit(f"{name}: we give {answer}, and the peer {value}")
         theirs = inner if inner > 0 else theirs
         cells[5] = (
-            f"NumPyro {theirs:.1f} (ESS {ess:,.0f})"
-            if ess > 0
-            else f"{workload.peer.replace('_', ' ')} {theirs:.2f}"
+            f"NumPyro {theirs:.1f} (ESS {ess:,.0f})" if ess > 0 else f"{workload.peer.replace('_', ' ')} {theirs:.2f}"
         )
-        cells[6] = f"{theirs / seconds:.1f}x" + (
-            f" ({theirs / call:,.0f}x in Python)" if inner > 0 and call else ""
-        )
+        cells[6] = f"{theirs / seconds:.1f}x" + (f" ({theirs / call:,.0f}x in Python)" if inner > 0 and call else "")
     return cells
 
 
@@ -116,9 +108,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-python", action="store_true")
     args = parser.parse_args()
-    print(
-        "| Workload | Command, s | Python, s | MB | Note | Peer, s | Ratio |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Workload | Command, s | Python, s | MB | Note | Peer, s | Ratio |\n|---|---|---|---|---|---|---|")
     for name in WORKLOADS:
         if not args.words or any(word in name for word in args.words):
             with TemporaryDirectory() as folder:

@@ -32,14 +32,10 @@ def random():
 
 
 def trial(levels, assume, arms=2, units=None, **options):
-    shares = [
-        0.98 * binom.pmf(range(levels), levels - 1, p) + 0.02 / levels for p in np.linspace(0.28, 0.63, arms)
-    ]
+    shares = [0.98 * binom.pmf(range(levels), levels - 1, p) + 0.02 / levels for p in np.linspace(0.28, 0.63, arms)]
     table = pandas.DataFrame(product(range(arms), range(levels)), columns=["A", "Y"])
     table["n"] = (
-        np.ravel(shares) / arms
-        if units is None
-        else np.ravel([random().multinomial(units, s) for s in shares])
+        np.ravel(shares) / arms if units is None else np.ravel([random().multinomial(units, s) for s in shares])
     )
     keys = {
         "graph": "A -> X -> Y; X <-> Y",
@@ -89,9 +85,7 @@ def many_rows(count):
     rng, keys = random(), trial(6, MONOTONE).keys
     del keys["probability"]
     arm = rng.integers(0, 2, count, dtype=np.int8)
-    return Workload(
-        "bounds", keys, pandas.DataFrame({"A": arm, "Y": rng.binomial(5, 0.3 + 0.3 * arm).astype(np.int8)})
-    )
+    return Workload("bounds", keys, pandas.DataFrame({"A": arm, "Y": rng.binomial(5, 0.3 + 0.3 * arm).astype(np.int8)}))
 
 
 def nondifferential(parents, reports, query, levels=2):
@@ -110,9 +104,7 @@ def nondifferential(parents, reports, query, levels=2):
         "graph": "; ".join(f"{cause} -> {node}" for node, causes in parents.items() for cause in causes),
         "latent": {truth: list(range(levels)) for truth in sorted(truths)},
         "assume": [
-            f"P({report} = {k} | {truth} = {k}) >= 0.75"
-            for report, truth in reports.items()
-            for k in range(levels)
+            f"P({report} = {k} | {truth} = {k}) >= 0.75" for report, truth in reports.items() for k in range(levels)
         ],
     }
     return Workload("bounds", keys | {"query": query, "probability": "p", "time_limit": 20}, table)
@@ -148,9 +140,7 @@ def divorce():
         table[f"{name}_se"] = (0.7 if name == "marriage" else 0.9) / np.sqrt(population)
         table[f"{name}_obs"] = rng.normal(truth, table[f"{name}_se"])
     lines = "divorce ~ age + marriage\nmarriage ~ age\ndivorce_obs ~ noisy(divorce, sd=divorce_se)\nmarriage_obs ~ noisy(marriage, sd=marriage_se)"
-    return _fit(
-        {"model": lines, "latent": ["divorce", "marriage"], "priors": PRIORS}, table, "divorce", "divorce.age"
-    )
+    return _fit({"model": lines, "latent": ["divorce", "marriage"], "priors": PRIORS}, table, "divorce", "divorce.age")
 
 
 def paternity(children=1000, peer=True):
@@ -160,7 +150,9 @@ def paternity(children=1000, peer=True):
         -0.3 + rng.normal(0, 0.8, children)[mother] + rng.normal(0, 0.6, children)[dyad]
     )
     table = {"mother": mother, "dyad": dyad, "test": (extra | (rng.random(children) < 0.05)).astype(int)}
-    lines = "extra ~ bernoulli(1 + (1 | mother) + (1 | dyad))\ntest ~ misclassified(extra, sensitivity=1, specificity=0.95)"
+    lines = (
+        "extra ~ bernoulli(1 + (1 | mother) + (1 | dyad))\ntest ~ misclassified(extra, sensitivity=1, specificity=0.95)"
+    )
     return _fit(
         {"model": lines, "latent": ["extra"], "priors": PRIORS},
         table,
@@ -181,9 +173,7 @@ def slopes():
 def occupancy(sites=2000, peer=True):
     rng, site = random(), np.repeat(np.arange(sites), 4)
     forest, wind = rng.normal(size=sites), rng.normal(size=len(site))
-    seen = (rng.random(sites) < expit(0.3 + forest))[site] & (
-        rng.random(len(site)) < expit(-0.2 - 0.7 * wind)
-    )
+    seen = (rng.random(sites) < expit(0.3 + forest))[site] & (rng.random(len(site)) < expit(-0.2 - 0.7 * wind))
     lines = "occupied[site] ~ bernoulli(forest)\ndetected ~ misclassified(occupied, sensitivity=logistic(wind), specificity=1)"
     table = {"site": site, "forest": forest[site], "wind": wind, "detected": seen.astype(int)}
     return _fit(
@@ -211,29 +201,21 @@ def items(people=1000, count=20, peer=True):
 
 
 def _fit(keys, table, peer, parameter):
-    return Workload(
-        "fit", keys, pandas.DataFrame(table), peer=peer, answer=f"parameters/{parameter}/mean", within=0.03
-    )
+    return Workload("fit", keys, pandas.DataFrame(table), peer=peer, answer=f"parameters/{parameter}/mean", within=0.03)
 
 
 def judge(rows):
     rng = random()
     truth = rng.random(rows) < 0.6
     verdict = np.where(rng.random(rows) < np.where(truth, 0.9, 0.8), truth, ~truth)
-    table = pandas.DataFrame(
-        {"judge": verdict.astype(int), "human": np.where(rng.random(rows) < 0.1, truth, np.nan)}
-    )
-    return Workload(
-        "prevalence", {}, table, {"test": "judge", "truth": "human"}, "judgy", "posterior/median", 0.02
-    )
+    table = pandas.DataFrame({"judge": verdict.astype(int), "human": np.where(rng.random(rows) < 0.1, truth, np.nan)})
+    return Workload("prevalence", {}, table, {"test": "judge", "truth": "human"}, "judgy", "posterior/median", 0.02)
 
 
 def ratings(count, raters, classes):
     rng, item = random(), np.repeat(np.arange(count // 5), 5)
     truth, rater = rng.integers(0, classes, count // 5)[item], rng.integers(0, raters, count)
-    rating = np.where(
-        rng.random(count) < rng.uniform(0.5, 0.9, raters)[rater], truth, rng.integers(0, classes, count)
-    )
+    rating = np.where(rng.random(count) < rng.uniform(0.5, 0.9, raters)[rater], truth, rng.integers(0, classes, count))
     options = {"item": "task", "rater": "worker", "rating": "label"}
     return Workload(
         "raters",

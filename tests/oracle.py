@@ -12,9 +12,7 @@ class Population:
 
     def __init__(self, sizes, parents, roots, root_table):
         self.sizes, self.parents, self.roots, self.root_table = sizes, parents, roots, root_table
-        self.inputs = {
-            n: int(np.prod([sizes[p] for p in parents.get(n, ())])) for n in sizes if n not in roots
-        }
+        self.inputs = {n: int(np.prod([sizes[p] for p in parents.get(n, ())])) for n in sizes if n not in roots}
         digits = [sizes[node] for node, count in self.inputs.items() for _ in range(count)]
         grid = np.indices(digits, dtype=np.int8).reshape(len(digits), -1)
         self.count = grid.shape[1]
@@ -45,12 +43,8 @@ class Population:
         cells = list(product(*(range(self.sizes[node]) for node in observed)))
         matrix = sparse.csr_array((len(cells), self.count))
         for context, weight in self.contexts():
-            row = np.ravel_multi_index(
-                [self.value(context, n) for n in observed], [self.sizes[n] for n in observed]
-            )
-            matrix += sparse.csr_array(
-                (np.full(self.count, weight), (row, np.arange(self.count))), matrix.shape
-            )
+            row = np.ravel_multi_index([self.value(context, n) for n in observed], [self.sizes[n] for n in observed])
+            matrix += sparse.csr_array((np.full(self.count, weight), (row, np.arange(self.count))), matrix.shape)
         return cells, matrix
 
 
@@ -61,14 +55,8 @@ def full_program(matrix, data, limits, numerator, denominator=None):
     """
     count = matrix.shape[1]
     below = np.ones(count) if denominator is None else denominator
-    equal = sparse.vstack(
-        [sparse.hstack([matrix, -data[:, None]]), sparse.csr_array(np.append(below, 0)[None])]
-    )
-    rows = (
-        sparse.vstack([sparse.csr_array(np.append(row, -limit)[None]) for row, limit in limits])
-        if limits
-        else None
-    )
+    equal = sparse.vstack([sparse.hstack([matrix, -data[:, None]]), sparse.csr_array(np.append(below, 0)[None])])
+    rows = sparse.vstack([sparse.csr_array(np.append(row, -limit)[None]) for row, limit in limits]) if limits else None
     ends = []
     for sign in (1, -1):
         found = linprog(

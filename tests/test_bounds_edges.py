@@ -22,9 +22,7 @@ def rare(p):
     return table("AY", [0.5 - p / 2, p / 2, 0.5 - p, p], "p")
 
 
-@pytest.mark.parametrize(
-    ("counts", "status"), [([490, 10, 300, 200], "refuted"), ([462, 38, 300, 200], "borderline")]
-)
+@pytest.mark.parametrize(("counts", "status"), [([490, 10, 300, 200], "refuted"), ([462, 38, 300, 200], "borderline")])
 def test_a_sample_outside_a_non_linear_model(counts, status):
     """The second case shows fault 1b once the crash is mended."""
     assert bounds(table("AY", counts), count="n", assume=RATES, query=EFFECT, **CHAIN).status == status
@@ -45,9 +43,7 @@ def test_a_front_door_interval_has_width():
 def test_an_odds_ratio_interval_excludes_one():
     """Woolf's interval is 15 to 438."""
     data = table("AY", [27, 3, 3, 27])
-    (query,) = bounds(
-        data, count="n", graph="A -> Y", query="odds(Y = 1 | A = 1) / odds(Y = 1 | A = 0)"
-    ).queries
+    (query,) = bounds(data, count="n", graph="A -> Y", query="odds(Y = 1 | A = 1) / odds(Y = 1 | A = 0)").queries
     assert query.confidence.lower > 5
 
 
@@ -61,9 +57,7 @@ def test_a_rare_risk_ratio_is_identified(p):
 
 def test_a_rare_rate_is_inside_its_bounds():
     assume = ["P(Y = 1 | X = 1) >= 0.8", "P(Y = 0 | X = 0) = 1"]
-    found = bounds(
-        rare(3e-6), probability="p", assume=assume, query=f"100000 * {EFFECT}", time_limit=3, **CHAIN
-    )
+    found = bounds(rare(3e-6), probability="p", assume=assume, query=f"100000 * {EFFECT}", time_limit=3, **CHAIN)
     assert found.upper >= 0.375 - 1e-4
 
 
@@ -83,18 +77,14 @@ def test_a_large_ratio_is_not_unbounded(cost):
 
 def test_a_finite_interval_with_random_gaps_reaches_below_the_estimate():
     data = {"X": [0, None, None], "Y": [0, 0, 1], "n": [10, 9500, 490]}
-    (query,) = bounds(
-        data, count="n", graph="X -> Y", query="P(Y = 1)", missing="random", interval="finite"
-    ).queries
+    (query,) = bounds(data, count="n", graph="X -> Y", query="P(Y = 1)", missing="random", interval="finite").queries
     assert query.confidence.lower < 0.046
 
 
 def test_an_assumption_met_exactly_rules_nothing_out():
     """P(Y = 1) is 0.1 + 0.2, and X is independent of Y, so P(X = 1) is free."""
     data = {"Y": [0, 1, 1], "p": [0.7, 0.1, 0.2]}
-    found = bounds(
-        data, probability="p", graph="X; Y", latent=X, assume="P(Y = 1 | X = 1) <= 0.3", query="E[X]"
-    )
+    found = bounds(data, probability="p", graph="X; Y", latent=X, assume="P(Y = 1 | X = 1) <= 0.3", query="E[X]")
     assert (found.lower, found.upper) == pytest.approx((0, 1))
 
 

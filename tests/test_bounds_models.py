@@ -68,9 +68,7 @@ def test_a_divisor_that_changes_sign_gives_two_rays():
 
 def test_a_divisor_with_a_hole_gives_two_intervals():
     data = table("AY", [0.3, 0.2, 0.25, 0.25])
-    (query,) = bounds(
-        data, probability="p", graph="A -> X -> Y", latent=BINARY, query=f"1 / {EFFECT}"
-    ).queries
+    (query,) = bounds(data, probability="p", graph="A -> X -> Y", latent=BINARY, query=f"1 / {EFFECT}").queries
     assert np.ravel(query.intervals) == pytest.approx([-10, -1, 1, 10], rel=2e-4)
 
 
@@ -166,18 +164,14 @@ def test_every_way_to_draw_an_instrument_gives_the_same_bounds(graph, confounder
 def test_a_confounder_passes_on_its_parent_and_so_spoils_the_instrument():
     masses = dirichlet(2, 8).reshape(2, 2, 2)
     keys = {"graph": "Z -> U -> {A, Y}; A -> Y", "confounders": "U", "query": "E[Y(A=1)]"}
-    assert ends(table("ZAY", masses), **keys) == pytest.approx(
-        (masses[:, 1, 1].sum(), 1 - masses[:, 1, 0].sum())
-    )
+    assert ends(table("ZAY", masses), **keys) == pytest.approx((masses[:, 1, 1].sum(), 1 - masses[:, 1, 0].sum()))
 
 
 def test_setting_a_confounded_instrument_is_not_conditioning_on_it():
     masses = np.array([0.2, 0.1, 0.1, 0.1, 0.05, 0.1, 0.15, 0.2]).reshape(2, 2, 2)
     data, graph = table("ZAY", masses), "Z -> A -> Y; Z <-> A; A <-> Y"
     assert ends(data, graph=graph, query="E[A(Z=1)]") == pytest.approx((0.35, 0.85))
-    assert ends(data, graph=graph, query="E[A(Z=1) - A(Z=0)]", assume="monotone(Z, A)") == pytest.approx(
-        (0, 0.65)
-    )
+    assert ends(data, graph=graph, query="E[A(Z=1) - A(Z=0)]", assume="monotone(Z, A)") == pytest.approx((0, 0.65))
     assert ends(data, graph="Z <-> A; A -> Y; A <-> Y", query="E[A(Z=1)]") == pytest.approx((0.55, 0.55))
 
 

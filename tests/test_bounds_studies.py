@@ -56,9 +56,7 @@ def test_a_ladder_of_subsets():
     one_sided = "Y <= X under each A"
     steps = ladder(DATA, subsets=True, **TRIAL | {"assume": [LIMIT, one_sided]}).to_dict()["steps"]
     assert [step["assume"] for step in steps] == [[], [LIMIT], [one_sided], [LIMIT, one_sided]]
-    assert [end for step in steps for end in ends(step)] == pytest.approx(
-        [-1, 1, 0.1, 0.3, -0.4, 0.8, 0.15, 0.25]
-    )
+    assert [end for step in steps for end in ends(step)] == pytest.approx([-1, 1, 0.1, 0.3, -0.4, 0.8, 0.15, 0.25])
 
 
 def test_a_ladder_shows_the_step_that_is_refuted():
@@ -77,9 +75,7 @@ def test_a_ladder_shows_the_step_that_is_refuted():
     ],
 )
 def test_the_breakdown_point_is_solved_for(query, threshold, expected):
-    found = sweep(
-        DATA, vary="eps=0:0.45:4", threshold=threshold, confidence=False, **TRIAL | {"query": query}
-    )
+    found = sweep(DATA, vary="eps=0:0.45:4", threshold=threshold, confidence=False, **TRIAL | {"query": query})
     assert found.breakdown == pytest.approx(expected, abs=1e-5)
 
 

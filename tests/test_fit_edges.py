@@ -94,9 +94,7 @@ def test_an_implied_line_takes_the_group_terms():
     x = Z[s] + X
     data = {"s": s, "y": 2 * Z[s] + 0.5 * x + 0.3 * E1, "w": x + 0.5 * E2}
     model = "y ~ x + (1 | s)\nw ~ noisy(x, sd=0.5)"
-    implied, full = (
-        fit(data, model=model + more, latent="x").parameters["y.x"] for more in ("", "\nx ~ (1 | s)")
-    )
+    implied, full = (fit(data, model=model + more, latent="x").parameters["y.x"] for more in ("", "\nx ~ (1 | s)"))
     near(implied, full["mean"], 0.5)
 
 

@@ -15,14 +15,11 @@ def random_graph(rng):
     while True:
         roots = ["A", "B"][: rng.integers(0, 3)]
         inner = [*["T"][: rng.integers(0, 2)], "X", *["W"][: rng.integers(0, 2)], "Y"]
-        sizes = {
-            node: int(rng.choice([2, 2, 3, 4] if node in roots else [2, 2, 3])) for node in roots + inner
-        }
+        sizes = {node: int(rng.choice([2, 2, 3, 4] if node in roots else [2, 2, 3])) for node in roots + inner}
         sizes["Y"] = sizes["X"]
         order = roots + inner
         parents = {
-            n: [p for p in order[: order.index(n)] if (p, n) == ("X", "Y") or rng.random() < 0.45]
-            for n in inner
+            n: [p for p in order[: order.index(n)] if (p, n) == ("X", "Y") or rng.random() < 0.45] for n in inner
         }
         kinds = np.prod([float(sizes[n]) ** np.prod([sizes[p] for p in parents[n]]) for n in inner])
         if kinds <= 7000 and all(any(root in found for found in parents.values()) for root in roots):
@@ -39,9 +36,7 @@ def random_assumption(rng, units):
 
     def falls(v):
         pairs = combinations(range(sizes[cause]), 2)
-        return np.any(
-            [sign * v(effect, **{cause: a}) > sign * v(effect, **{cause: b}) for a, b in pairs], axis=0
-        )
+        return np.any([sign * v(effect, **{cause: a}) > sign * v(effect, **{cause: b}) for a, b in pairs], axis=0)
 
     def cell(x, y):
         return lambda v: 1.0 * ((v("X") == x) & (v("Y") == y))
@@ -97,9 +92,7 @@ def random_problem(seed):
     limits = [limit for _, rows in assumptions for limit in rows]
     # Most populations lean towards the assumptions, so that most problems are feasible.
     strain = sum((np.maximum(row - bound, 0) for row, bound in limits), np.zeros(units.count))
-    truth = rng.dirichlet(np.full(units.count, 0.3)) * np.exp(
-        -rng.choice([1, 30, 30]) * (strain - strain.min())
-    )
+    truth = rng.dirichlet(np.full(units.count, 0.3)) * np.exp(-rng.choice([1, 30, 30]) * (strain - strain.min()))
     observed = [name for name in units.sizes if name != "X"]
     cells, matrix = units.data_rows(observed)
     data = matrix @ truth / truth.sum()
@@ -145,13 +138,10 @@ def test_bounds_agree_with_the_full_program(seed, monkeypatch):
     assert found.queries[0].sharp
     assert found.answer.linear
     reported = [
-        sum(p for p, y in zip(data, table["Y"], strict=True) if y == level)
-        for level in range(units.sizes["Y"])
+        sum(p for p, y in zip(data, table["Y"], strict=True) if y == level) for level in range(units.sizes["Y"])
     ]
     for end in (found.queries[0].lower, found.queries[0].upper):
         witness = next(table for table in end.witness if (table.rows, table.columns) == ("X", "Y"))
         assert witness.shares.sum(axis=0) == pytest.approx(reported, abs=1e-6)
         if query == "E[X]":
-            assert witness.shares.sum(axis=1) @ np.arange(units.sizes["X"]) == pytest.approx(
-                end.value, abs=1e-6
-            )
+            assert witness.shares.sum(axis=1) @ np.arange(units.sizes["X"]) == pytest.approx(end.value, abs=1e-6)

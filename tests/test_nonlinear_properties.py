@@ -48,11 +48,7 @@ def test_the_chain_matches_its_closed_forms(assumption, seed):
         as_table("AY", list(product(range(arms), (0, 1))), masses), assume=assumption, **CHAIN
     ).queries[0]
     expected = closed_form(assumption, shares @ rates, rates)
-    if (
-        len(expected) == 2
-        and expected[1][0] - expected[0][1] <= found.resolution
-        and len(found.intervals) == 1
-    ):
+    if len(expected) == 2 and expected[1][0] - expected[0][1] <= found.resolution and len(found.intervals) == 1:
         expected = [(expected[0][0], expected[1][1])]
     assert np.array(found.intervals) == pytest.approx(np.array(expected), abs=3e-4)
     assert found.sharp
@@ -70,8 +66,7 @@ class TrueModel:
         grid = np.indices([3] * len(sources)).reshape(len(sources), -1)
         self.weights = np.prod([rng.dirichlet(np.full(3, 3))[row] for row in grid], axis=0)
         self.noise = {
-            node: [row for row, source in zip(grid, sources, strict=True) if node in source]
-            for node in self.nodes
+            node: [row for row, source in zip(grid, sources, strict=True) if node in source] for node in self.nodes
         }
         self.parents = {node: [a for a, b in self.arrows if b == node] for node in self.nodes}
         self.tables = {}
@@ -83,9 +78,7 @@ class TrueModel:
     def __call__(self, node, **world):
         if node in world:
             return np.full(len(self.weights), world[node])
-        return self.tables[node][
-            (*(self(parent, **world) for parent in self.parents[node]), *self.noise[node])
-        ]
+        return self.tables[node][(*(self(parent, **world) for parent in self.parents[node]), *self.noise[node])]
 
     def mean(self, values, given=True):
         return self.weights @ (values * given) / (self.weights * given).sum()
@@ -110,9 +103,7 @@ def test_the_truth_lies_inside_the_sharp_bounds_and_they_inside_the_relaxed(seed
     ]
     observed = [node for node in v.nodes if node != "X" or seed % 5 == 0]
     cells = list(product((0, 1), repeat=len(observed)))
-    masses = np.bincount(
-        np.ravel_multi_index([v(n) for n in observed], [2] * len(observed)), v.weights, len(cells)
-    )
+    masses = np.bincount(np.ravel_multi_index([v(n) for n in observed], [2] * len(observed)), v.weights, len(cells))
     edges = [*v.nodes, *(f"{a} -> {b}" for a, b in v.arrows), *(f"{a} <-> {b}" for a, b in v.links)]
     keys = {
         "graph": "; ".join(edges),

@@ -1,9 +1,9 @@
 """The one seam for independent tasks, and for telling the user how far they have got."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -36,3 +36,12 @@ class Workers:
 
 
 SERIAL = Workers()
+
+
+def side_by_side(function: Callable[..., Outcome], *arguments: Iterable[Any]) -> list[Outcome]:
+    """On two threads, for long calls into a solver that lets go of the interpreter."""
+    threads = ThreadPoolExecutor(2)
+    try:
+        return list(threads.map(function, *arguments))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

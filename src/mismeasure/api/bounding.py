@@ -13,9 +13,7 @@ from mismeasure.present.bounds import BoundsResult, LadderResult
 from mismeasure.present.progress import progress_bar
 
 
-def bounds(
-    data: Any, /, *, worth: bool = False, executor: Executor | None = None, **keys: Any
-) -> BoundsResult:
+def bounds(data: Any, /, *, worth: bool = False, executor: Executor | None = None, **keys: Any) -> BoundsResult:
     """The least and the greatest value of a query among all distributions that fit the data and the assumptions.
 
     The method is that of Finkelstein, Adams, Saria and Shpitser, "Partial identifiability in discrete data
@@ -54,9 +52,7 @@ def bounds(
         )
 
 
-def ladder(
-    data: Any, /, *, subsets: bool = False, executor: Executor | None = None, **keys: Any
-) -> LadderResult:
+def ladder(data: Any, /, *, subsets: bool = False, executor: Executor | None = None, **keys: Any) -> LadderResult:
     """The bounds from the graph alone, then as each assumption is added; with `subsets`, under every subset.
 
     The other arguments are those of `bounds`.

@@ -37,9 +37,7 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
         for path, content in files.items():
             path.write_bytes(content)
     except OSError as error:
-        raise InputError(
-            f"{target}: the example cannot be written ({error.strerror}). Name another folder."
-        ) from None
+        raise InputError(f"{target}: the example cannot be written ({error.strerror}). Name another folder.") from None
     keys, data = read_model(target / "model.toml"), target / "data.csv"
     if "model" not in keys:
         return mismeasure.bounds(data, **keys)

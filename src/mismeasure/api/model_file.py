@@ -13,13 +13,9 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(
-            f"{path}: the model file cannot be opened ({error.strerror}). Check the path."
-        ) from None
+        raise InputError(f"{path}: the model file cannot be opened ({error.strerror}). Check the path.") from None
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path}: the model file is not UTF-8 text. Save it as UTF-8; the data come second."
-        ) from None
+        raise InputError(f"{path}: the model file is not UTF-8 text. Save it as UTF-8; the data come second.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path}: this is not valid TOML: {error}. Each line is key = value, with text in straight quotes. "

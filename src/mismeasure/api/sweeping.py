@@ -66,23 +66,16 @@ def sweep(
     if not math.isfinite(threshold):
         raise InputError("threshold: it must be a finite number.")
     (name, values), *rest = grid.items()
-    held = [
-        dict(zip([other for other, _ in rest], row, strict=True))
-        for row in product(*(axis for _, axis in rest))
-    ]
+    held = [dict(zip([other for other, _ in rest], row, strict=True)) for row in product(*(axis for _, axis in rest))]
     settings = [{name: value, **others} for others in held for value in values]
     with progress_bar() as progress:
         workers = Workers(executor, progress)
         subject = (
-            fit_subject(data, keys, checked_seed(seed))
-            if "model" in keys
-            else bounds_subject(data, keys, workers)
+            fit_subject(data, keys, checked_seed(seed)) if "model" in keys else bounds_subject(data, keys, workers)
         )
         size = -(-len(settings) // TASKS)
         tasks = [settings[first : first + size] for first in range(0, len(settings), size)]
-        points = [
-            point for found in workers.map("Sweep", partial(_each, subject.fully), tasks) for point in found
-        ]
+        points = [point for found in workers.map("Sweep", partial(_each, subject.fully), tasks) for point in found]
         lines = [points[first : first + len(values)] for first in range(0, len(points), len(values))]
         breakdowns = workers.map("Breakdown", partial(_broken, subject, threshold), lines)
     stated = [f"{key}={','.join(f'{value:.12g}' for value in axis)}" for key, axis in grid.items()]
@@ -97,9 +90,7 @@ def sweep(
     )
 
 
-def _grid(
-    vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mapping[str, Any]
-) -> dict[str, list[float]]:
+def _grid(vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mapping[str, Any]) -> dict[str, list[float]]:
     points = 21 if isinstance(vary, str) or len(vary) == 1 else 7
     texts = [f"{k}={','.join(map(str, v))}" for k, v in vary.items()] if isinstance(vary, Mapping) else vary
     grid = dict(_axis(text, points) for text in as_list(texts if isinstance(texts, str) else list(texts)))
@@ -125,11 +116,7 @@ def _axis(text: str, points: int) -> tuple[str, list[float]]:
             numbers = [float(f"{v:.12g}") for v in np.linspace(low, high, int(min(count, MAX_POINTS + 1)))]
     except ValueError:
         numbers = []
-    if (
-        len(numbers) < 2
-        or not np.isfinite(numbers).all()
-        or abs(np.sign(np.diff(numbers)).sum()) != len(numbers) - 1
-    ):
+    if len(numbers) < 2 or not np.isfinite(numbers).all() or abs(np.sign(np.diff(numbers)).sum()) != len(numbers) - 1:
         raise InputError(
             f"vary: {text!r} gives no rising or falling values. Write eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3."
         )
@@ -148,7 +135,5 @@ def _broken(subject: Subject, threshold: float, line: list[Point]) -> Breakdown:
     return Breakdown(
         dict(others),
         solve([point.range for point in line], lambda v: subject.quickly({name: v, **dict(others)}).range),
-        solve(
-            [point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval
-        ),
+        solve([point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval),
     )

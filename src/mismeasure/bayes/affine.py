@@ -27,9 +27,7 @@ class Affine:
 
     def __add__(self, other: Array) -> Affine:
         other = Affine.of(other)
-        shared = {
-            name: slope + other.slopes[name] for name, slope in self.slopes.items() if name in other.slopes
-        }
+        shared = {name: slope + other.slopes[name] for name, slope in self.slopes.items() if name in other.slopes}
         return Affine(self.constant + other.constant, {**self.slopes, **other.slopes, **shared})
 
     def __mul__(self, factor: Array) -> Affine:

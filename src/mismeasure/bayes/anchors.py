@@ -16,9 +16,7 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
     """For each such latent, the coefficient of the first node that depends on it alone."""
     declared, found = context.declared, {}
     latents = {name for name in nodes if name not in context.table.values}
-    for name in (
-        name for name in nodes if name in latents and isinstance(nodes[name].family, Normal | Bernoulli)
-    ):
+    for name in (name for name in nodes if name in latents and isinstance(nodes[name].family, Normal | Bernoulli)):
         uses = [
             (child, piece)
             for child in nodes.values()
@@ -29,14 +27,10 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
         own = [int(slot) for piece in nodes[name].arguments["eta"] for slot in piece.slots.flat]
         slots = [int(slot) for _, piece in uses for slot in piece.slots.flat]
         turnable = all(
-            _symmetric(declared.scalars[s].parameter)
-            for s in (*own, *slots)
-            if s in declared.scalars and s != ZERO
+            _symmetric(declared.scalars[s].parameter) for s in (*own, *slots) if s in declared.scalars and s != ZERO
         )
         turnable &= all(
-            factor == Read(name) or Read(name) not in reads(factor)
-            for _, piece in uses
-            for factor in piece.factors
+            factor == Read(name) or Read(name) not in reads(factor) for _, piece in uses for factor in piece.factors
         )
         written = {child: i for i, child in enumerate(context.scope.variables)}
         loadings = [
@@ -59,9 +53,7 @@ def anchored(nodes: Mapping[str, Node], context: Context) -> dict[str, str]:
 
 def _symmetric(parameter: Parameter) -> bool:
     """Whether the user has said nothing of its sign."""
-    centred = parameter.limits == REAL and (
-        parameter.source == "default" or parameter.prior.arguments[-2] == 0
-    )
+    centred = parameter.limits == REAL and (parameter.source == "default" or parameter.prior.arguments[-2] == 0)
     return centred or parameter.limits == (0.0, 0.0)
 
 
@@ -75,9 +67,7 @@ def _loadings(
         choices = [(int(slots[child.item] if keys else slots), np.ones(len(values), bool))]
     else:
         choices = (
-            [(int(slot), context.rough.codes(keys[0]) == i) for i, slot in enumerate(slots)]
-            if len(keys) == 1
-            else []
+            [(int(slot), context.rough.codes(keys[0]) == i) for i, slot in enumerate(slots)] if len(keys) == 1 else []
         )
     for slot, rows in choices:
         if (

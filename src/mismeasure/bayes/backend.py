@@ -15,11 +15,13 @@ IMPOSSIBLE = -1e30
 
 @dataclass(frozen=True, slots=True)
 class Backend:
-    """`add_by(values, owners, size)` sums the last axis into `size` bins. `held` hides a value from gradients."""
+    """`add_by(values, owners, size, picks)` sums the last axis, or some picks from it, into `size` bins.
+
+    `held` hides a value from gradients."""
 
     xp: ModuleType
     special: ModuleType
-    add_by: Callable[[Array, Array, int], Array]
+    add_by: Callable[..., Array]
     log_sigmoid: Callable[[Array], Array]
     held: Callable[[Array], Array]
 
@@ -35,7 +37,8 @@ class Backend:
         return top + self.xp.log(self.xp.exp(x - top).sum(axis=axis, keepdims=True))
 
 
-def _add_by(values: Array, owners: Array, size: int) -> Array:
+def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Array:
+    values = values if picks is None else values[..., picks]
     lines = np.broadcast_to(values, (*np.shape(values)[:-1], len(owners))).reshape(-1, len(owners))
     bins = (owners + size * np.arange(len(lines))[:, None]).ravel()
     return np.bincount(bins, lines.ravel(), size * len(lines)).reshape(*np.shape(values)[:-1], size)

@@ -32,9 +32,7 @@ class Basis:
         self._columns: list[Column] = []
         self._loads: dict[int, dict[int, float]] = {}
 
-    def reduced(
-        self, traits: frozenset[object], values: Floats
-    ) -> tuple[Floats, float, dict[int, float]] | None:
+    def reduced(self, traits: frozenset[object], values: Floats) -> tuple[Floats, float, dict[int, float]] | None:
         """What is left of a column beside its relatives, that remainder's sd, and its weight on each of them."""
         relatives = [column for column in self._columns if column.traits <= traits]
         if not relatives:

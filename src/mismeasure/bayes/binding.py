@@ -38,18 +38,12 @@ class BoundSum(NamedTuple):
         def term_value(term: Term) -> Array:
             if term in unknown:
                 return unknown[term]
-            return evaluate(
-                be.xp, term, lambda read: unknown[read] if read in unknown else self.columns[read.name]
-            )
+            return evaluate(be.xp, term, lambda read: unknown[read] if read in unknown else self.columns[read.name])
 
         total = (
             []
             if self.matrix is None
-            else [
-                (params[..., self.slots].reshape(-1, len(self.matrix)) @ self.matrix).reshape(
-                    *params.shape[:-1], -1
-                )
-            ]
+            else [(params[..., self.slots].reshape(-1, len(self.matrix)) @ self.matrix).reshape(*params.shape[:-1], -1)]
         )
         for piece in self.pieces:
             parts = [] if piece.slots is None else [params[..., piece.slots]]
@@ -61,15 +55,11 @@ class BoundSum(NamedTuple):
     @property
     def varies(self) -> bool:
         """Whether the data make it differ from row to row."""
-        arrays = [
-            array for piece in self.pieces for array in (piece.slots, piece.multiplier) if array is not None
-        ]
+        arrays = [array for piece in self.pieces for array in (piece.slots, piece.multiplier) if array is not None]
         return self.matrix is not None or bool(self.columns) or any(len(array) > 1 for array in arrays)
 
 
-def bound(
-    pieces: Sum, data: Mapping[str, Floats], unknown: Collection[str], scales: Mapping[str, Scale]
-) -> BoundSum:
+def bound(pieces: Sum, data: Mapping[str, Floats], unknown: Collection[str], scales: Mapping[str, Scale]) -> BoundSum:
     """`data` has the known variables' values in the rows wanted, and ITEM where columns are stacked."""
     found = [each for piece in pieces for each in _bound(piece, data, unknown, scales)]
     columns = {
@@ -95,9 +85,7 @@ def _bound(
     piece: Piece, data: Mapping[str, Floats], unknown: Collection[str], scales: Mapping[str, Scale]
 ) -> list[Bound]:
     terms = tuple(term for term in piece.factors if any(read.name in unknown for read in reads(term)))
-    numbers = [
-        evaluate(np, term, lambda read: data[read.name]) for term in piece.factors if term not in terms
-    ]
+    numbers = [evaluate(np, term, lambda read: data[read.name]) for term in piece.factors if term not in terms]
     multiplier = _compact(np.asarray(reduce(operator.mul, numbers), float)) if numbers else None
     choices = []
     for key in piece.keys:
@@ -109,9 +97,7 @@ def _bound(
             choices.append(
                 [
                     (
-                        data[key].astype(int)
-                        if key == ITEM
-                        else np.searchsorted(scales[key].values, data[key]),
+                        data[key].astype(int) if key == ITEM else np.searchsorted(scales[key].values, data[key]),
                         (),
                     )
                 ]
@@ -121,9 +107,7 @@ def _bound(
         slots = _compact(np.asarray(piece.slots[tuple(position for position, _ in choice)], np.int32))
         if (slots != ZERO).any():
             picks = tuple(term for _, picked in choice for term in picked)
-            found.append(
-                Bound(None if (slots == ONE).all() else slots, multiplier, picks + terms, piece.scaled)
-            )
+            found.append(Bound(None if (slots == ONE).all() else slots, multiplier, picks + terms, piece.scaled))
     return found
 
 

@@ -44,9 +44,7 @@ def predictive_checks(model: Model, params: Floats, random: Random) -> list[Chec
         Check(
             "fit",
             not fit,
-            f"The model fits the data poorly: {fit}."
-            if fit
-            else "Data drawn from the fit resemble the real data.",
+            f"The model fits the data poorly: {fit}." if fit else "Data drawn from the fit resemble the real data.",
         ),
         Check(
             "independence",
@@ -67,9 +65,7 @@ def prior_check(draws: Mapping[str, Floats], log_prior: Floats, ess: float) -> C
             scores, centred = (values - values.mean()) / values.std(), own - own.mean()
             noise = 3 * centred.std() / np.sqrt(max(min(ess, len(values)), 1))
             leaning[name] = max(abs(np.mean(scores * centred)), -np.mean(scores**2 * centred) / 1.4) - noise
-    names = sorted(
-        (name for name, amount in leaning.items() if amount > LEANING), key=lambda name: -leaning[name]
-    )
+    names = sorted((name for name, amount in leaning.items() if amount > LEANING), key=lambda name: -leaning[name])
     if not names:
         return Check("priors", True, "Doubling the weight of the priors would change little.")
     shown = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
@@ -119,9 +115,7 @@ def _covariates(model: Model, table: Table) -> list[str]:
     ]
 
 
-def _fit_statistics(
-    model: Model, table: Table, outcomes: Mapping[str, Floats]
-) -> Iterator[tuple[str, Floats]]:
+def _fit_statistics(model: Model, table: Table, outcomes: Mapping[str, Floats]) -> Iterator[tuple[str, Floats]]:
     for name, everything in outcomes.items():
         node, seen = model.nodes[name], np.isfinite(everything[0])
         rows = grouping(table, node.unit)[0]
@@ -164,9 +158,7 @@ def _fit_statistics(
         )
 
 
-def _partial_correlations(
-    model: Model, table: Table, outcomes: Mapping[str, Floats]
-) -> Iterator[tuple[str, Floats]]:
+def _partial_correlations(model: Model, table: Table, outcomes: Mapping[str, Floats]) -> Iterator[tuple[str, Floats]]:
     """Between each outcome and every variable that it has no arrow to, given all the other variables."""
     columns = list(outcomes.items())
     for name in _covariates(model, table):

@@ -25,9 +25,7 @@ def confusion_matrices(fit: Fit, name: str) -> dict[str, Floats]:
     for position, level in enumerate(table.scales[by].names if by else [name]):
         rows = np.flatnonzero(table.codes(by) == position) if by else np.arange(len(table))
         if len(rows):
-            arguments = bound_arguments(
-                node, table.with_values(others), rows[:: max(len(rows) // ROWS, 1)], {truth}
-            )
+            arguments = bound_arguments(node, table.with_values(others), rows[:: max(len(rows) // ROWS, 1)], {truth})
             args = {
                 key: argument.value(NUMPY, params, {Read(truth): classes}) + 0 * classes
                 for key, argument in arguments.items()

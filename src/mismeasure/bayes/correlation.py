@@ -13,9 +13,7 @@ from mismeasure.notation.terms import Constant, Read, apply
 MAX_CORRELATED = 12
 
 
-def correlated(
-    nodes: dict[str, Node], links: Sequence[syntax.Node], declared: Declarations
-) -> dict[str, Node]:
+def correlated(nodes: dict[str, Node], links: Sequence[syntax.Node], declared: Declarations) -> dict[str, Node]:
     """The nodes, each linked one given its law conditional on the earlier ones."""
     pairs: dict[frozenset[str], str] = {}
     groups: list[set[str]] = []
@@ -23,12 +21,7 @@ def correlated(
         a, b = (side.as_name() for side in link.args)
         for side in link.args:
             node = nodes.get(side.word)
-            if (
-                node is None
-                or node.family != Normal()
-                or node.arguments["sd"][0].keys
-                or len(node.line.names) > 1
-            ):
+            if node is None or node.family != Normal() or node.arguments["sd"][0].keys or len(node.line.names) > 1:
                 raise side.error(
                     f"<-> joins nodes that each have a normal line of their own, and {side.word!r} has none."
                 )
@@ -39,9 +32,7 @@ def correlated(
     changed = dict(nodes)
     for group in groups:
         if len(group) > MAX_CORRELATED:
-            raise TooLarge(
-                f"model: <-> joins more than {MAX_CORRELATED} nodes. Give them a common latent instead."
-            )
+            raise TooLarge(f"model: <-> joins more than {MAX_CORRELATED} nodes. Give them a common latent instead.")
         members = [node for name, node in nodes.items() if name in group]
         names = {
             (i, j): pairs[key]

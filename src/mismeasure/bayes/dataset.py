@@ -31,9 +31,7 @@ def mentions(lines: Sequence[Line], keys: FitKeys) -> dict[str, Node]:
     for key, names in (("latent", as_list(keys.latent)), ("levels", keys.levels), ("groups", keys.groups)):
         for name in names:
             if name not in found:
-                raise InputError(
-                    f"{key}: {name!r} is not in the model. {suggestion(name, found, kind='variables')}"
-                )
+                raise InputError(f"{key}: {name!r} is not in the model. {suggestion(name, found, kind='variables')}")
     if clash := [name for name in keys.constants if name in found]:
         raise InputError(f"constants: {clash[0]!r} is also a node of the model. Rename one of the two.")
     return found
@@ -48,31 +46,18 @@ def read_table(
     optional: Collection[str] = (),
 ) -> Table:
     """The model's columns, apart from the latents and those to be `made`, and any others that the queries name."""
-    wanted = {
-        name: node
-        for name, node in mentions(lines, keys).items()
-        if name not in (*as_list(keys.latent), *made)
-    }
-    asked = [
-        part.word
-        for text in as_list(keys.query)
-        for part in parse(text, "query").walk()
-        if part.kind == "name"
-    ]
+    wanted = {name: node for name, node in mentions(lines, keys).items() if name not in (*as_list(keys.latent), *made)}
+    asked = [part.word for text in as_list(keys.query) for part in parse(text, "query").walk() if part.kind == "name"]
     with opened(data, keys, wanted) as source:
         columns = {}
         for name, node in wanted.items():
             if (column := source.find(name)) is not None:
                 columns[name] = column
             elif name not in optional:
-                raise node.error(
-                    f"{source.absent(name)} If it was never measured, declare it under `latent`."
-                )
+                raise node.error(f"{source.absent(name)} If it was never measured, declare it under `latent`.")
         extra = set(asked) - {*as_list(keys.latent), *made, *keys.constants}
         columns |= {name: column for name in sorted(extra) if (column := source.find(name))}
-        return read_columns(
-            source, columns, keys.scales(), {name for line in lines for name in line.ids()}, keys.count
-        )
+        return read_columns(source, columns, keys.scales(), {name for line in lines for name in line.ids()}, keys.count)
 
 
 def prepared(table: Table, keys: FitKeys, lines: Sequence[Line]) -> Table:
@@ -81,9 +66,7 @@ def prepared(table: Table, keys: FitKeys, lines: Sequence[Line]) -> Table:
     if keys.missing == "drop":
         complete = np.all([~np.isnan(values) for values in table.values.values()], axis=0)
         if not complete.any():
-            raise InputError(
-                "missing: every row has an empty cell, so dropping them leaves no data. Remove that key."
-            )
+            raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
         table = table.take(complete)
     for names, line in _class_groups(table, lines):
         table = _on_one_scale(table, names, line, keys)
@@ -97,12 +80,8 @@ def prepared(table: Table, keys: FitKeys, lines: Sequence[Line]) -> Table:
     }
     for name, values in table.values.items():
         has_line = any(name in line.names for line in lines)
-        if name not in scales and (
-            name in factors or (not has_line and np.isnan(values).any() and _is_binary(values))
-        ):
-            scales[name] = (
-                Scale(tuple(np.unique(values[~np.isnan(values)]).tolist())) if name in factors else BINARY
-            )
+        if name not in scales and (name in factors or (not has_line and np.isnan(values).any() and _is_binary(values))):
+            scales[name] = Scale(tuple(np.unique(values[~np.isnan(values)]).tolist())) if name in factors else BINARY
     return replace(table, scales=scales)
 
 
@@ -154,26 +133,20 @@ def _class_groups(table: Table, lines: Sequence[Line]) -> list[tuple[list[str], 
 
 
 def _two_classes(line: Line) -> bool:
-    rates = line.kind == "misclassified" and not {"sensitivity", "specificity", "trials"}.isdisjoint(
-        line.args
-    )
+    rates = line.kind == "misclassified" and not {"sensitivity", "specificity", "trials"}.isdisjoint(line.args)
     return rates or "bernoulli" in (line.kind, line.args["family"].word if "family" in line.args else "")
 
 
 def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> Table:
     columns = [name for name in names if name in table.values]
     seen = {
-        name: table.scales[name]
-        if name in table.scales
-        else Scale(tuple(np.unique(v[~np.isnan(v)]).tolist()))
+        name: table.scales[name] if name in table.scales else Scale(tuple(np.unique(v[~np.isnan(v)]).tolist()))
         for name in columns
         if (v := table.values[name]) is not None
     }
     declared = [table.scales[name] for name in names if name in keys.levels]
     if len(set(declared)) > 1:
-        raise InputError(
-            f"levels: {listing(names)} share their classes, so they need the same list. Give it once."
-        )
+        raise InputError(f"levels: {listing(names)} share their classes, so they need the same list. Give it once.")
     if declared:
         scale = declared[0]
     elif any(found.labelled for found in seen.values()):
@@ -184,9 +157,7 @@ def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> 
             levels = list(map(float, range(len(line.args["confusion"].args))))
         scale = BINARY if set(levels) <= {0.0, 1.0} or _two_classes(line) else Scale(tuple(levels))
     if len(scale) > MAX_CLASSES:
-        raise TooLarge(
-            f"{listing(columns)}: more than {MAX_CLASSES} classes. Merge them, or use a continuous family."
-        )
+        raise TooLarge(f"{listing(columns)}: more than {MAX_CLASSES} classes. Merge them, or use a continuous family.")
     ranked = _two_classes(line) or line.kind in ("ordinal", "item_response") or "confusion" in line.args
     if not scale.ordered and (ranked or (len(scale) == 2 and line.kind == "misclassified")):
         raise line.node.error(
@@ -198,9 +169,7 @@ def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> 
         )
     recoded = {}
     for name, own in seen.items():
-        places = [
-            scale.values[scale.names.index(level)] if level in scale.names else np.inf for level in own.names
-        ]
+        places = [scale.values[scale.names.index(level)] if level in scale.names else np.inf for level in own.names]
         empty = np.isnan(table.values[name])
         recoded[name] = np.where(
             empty, np.nan, np.array([*places, np.nan])[np.searchsorted(own.values, table.values[name])]

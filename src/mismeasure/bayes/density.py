@@ -54,7 +54,9 @@ def _defined(values: Floats) -> Floats:
 class Density:
     def __init__(self, found: Planned) -> None:
         self.planned, self.size, self.work = found, found.likelihood.size, found.work
-        self.compiled = found.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
+        self.compiled = (
+            found.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
+        )
 
     @property
     def likelihood(self) -> Likelihood:

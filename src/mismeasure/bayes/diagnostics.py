@@ -13,9 +13,7 @@ def ess_and_r_hat(draws: Floats) -> tuple[Floats, Floats]:
     scores = _normal_scores(split)
     folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
     with np.errstate(all="ignore"):
-        return np.nan_to_num(_ess(scores)), np.nan_to_num(
-            np.maximum(_r_hat(scores), _r_hat(folded)), nan=np.inf
-        )
+        return np.nan_to_num(_ess(scores)), np.nan_to_num(np.maximum(_r_hat(scores), _r_hat(folded)), nan=np.inf)
 
 
 def _normal_scores(split: Floats) -> Floats:
@@ -42,9 +40,7 @@ def _r_hat(scores: Floats) -> Floats:
 def _ess(scores: Floats) -> Floats:
     _, chains, length = scores.shape
     spectrum = np.fft.rfft(scores - scores.mean(axis=2, keepdims=True), 2 * length)
-    covariance = (
-        np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, : length - length % 2] / length
-    )
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, : length - length % 2] / length
     within, pooled = _variances(scores)
     correlation = 1 - (within[:, None] - covariance) / pooled[:, None]
     correlation[:, 0] = 1

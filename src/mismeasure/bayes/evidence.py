@@ -44,9 +44,7 @@ def evidence(nodes: Mapping[str, Node], table: Table, *, keep: str | None = None
                 f"{{}} is not {node.family.support}, as {node.line.kind} needs. Correct it, or change the family.",
             )
     censored = [node for node in nodes.values() if isinstance(node.family, Censored)]
-    table = table.with_values(
-        {name: np.full(len(table), np.nan) for name in nodes if name not in table.values}
-    )
+    table = table.with_values({name: np.full(len(table), np.nan) for name in nodes if name not in table.values})
     for node in censored:
         table = _with_bounds(node, nodes, table)
     for node in reversed(nodes.values()):
@@ -57,13 +55,7 @@ def evidence(nodes: Mapping[str, Node], table: Table, *, keep: str | None = None
     live: list[Node] = []
     for _ in fitted:
         live = [node for node in fitted if node.name in needed or not np.isnan(table.values[node.name]).all()]
-        needed |= {
-            name
-            for node in live
-            for pieces in node.fitted.values()
-            for piece in pieces
-            for name in piece.names
-        }
+        needed |= {name for node in live for pieces in node.fitted.values() for piece in pieces for name in piece.names}
     hidden = [node for node in live if node.name in needed and np.isnan(table.values[node.name]).any()]
     for node in live:
         check_inputs(node, nodes, table, ~np.isnan(table.values[node.name]) | (node in hidden))

@@ -79,9 +79,7 @@ def factor(
     for name in sorted(seen.unknown):
         first, places = grouping(table, hidden[name].unit)
         gathers[name] = (
-            None
-            if pattern is not None or np.array_equal(places[rows], np.arange(len(first)))
-            else places[rows]
+            None if pattern is not None or np.array_equal(places[rows], np.arange(len(first))) else places[rows]
         )
     family, classes = node.family, None
     if family.kind == "class":

@@ -132,11 +132,7 @@ class LogNormal(Positive):
 class Gamma(Positive):
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
         shape, log_ratio = args["shape"], be.xp.log(y) - args["eta"]
-        return (
-            shape * (be.xp.log(shape) + log_ratio - _exp(be, log_ratio))
-            - be.special.gammaln(shape)
-            - be.xp.log(y)
-        )
+        return shape * (be.xp.log(shape) + log_ratio - _exp(be, log_ratio)) - be.special.gammaln(shape) - be.xp.log(y)
 
     def mean(self, args: Arguments) -> Array:
         return np.exp(args["eta"])
@@ -214,9 +210,9 @@ class Binomial(Count):
         return args["trials"] * Bernoulli(self.link).mean(args)
 
     def above(self, count: Array, args: Arguments) -> Array:
-        return special.betainc(
-            count + 1, np.maximum(args["trials"] - count, 1), Bernoulli(self.link).mean(args)
-        ) * (count < args["trials"])
+        return special.betainc(count + 1, np.maximum(args["trials"] - count, 1), Bernoulli(self.link).mean(args)) * (
+            count < args["trials"]
+        )
 
     def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
         return random.binomial(
@@ -283,10 +279,7 @@ class Categorical(Classes):
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
         logits = be.xp.broadcast_arrays(*(args[f"eta {k}"] for k in range(self.classes)))
-        return (
-            sum((y == k) * logit for k, logit in enumerate(logits))
-            - be.log_sum_exp(be.xp.stack(logits), 0)[0]
-        )
+        return sum((y == k) * logit for k, logit in enumerate(logits)) - be.log_sum_exp(be.xp.stack(logits), 0)[0]
 
 
 @dataclass(frozen=True)

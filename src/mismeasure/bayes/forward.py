@@ -23,9 +23,7 @@ def bound_arguments(node: Node, table: Table, rows: Ints, unknown: set[str]) -> 
     }
 
 
-def correlated_value(
-    node: Node, args: Mapping[str, Array], params: Floats, scores: Mapping[str, Array]
-) -> Array:
+def correlated_value(node: Node, args: Mapping[str, Array], params: Floats, scores: Mapping[str, Array]) -> Array:
     """A normal node whose standard score mixes those of the nodes that it is linked to."""
     return args["eta"] + args["sd"] * sum(
         params[..., slot : slot + 1] * scores[name] for name, slot in node.noise.items()

@@ -64,12 +64,8 @@ class _Chains:
         """One window of warm-up, after which the shape and the centring are fitted to its later draws."""
         _, stretch = self._tuned(count, target)
         free = self.whitening.restored(np, stretch.positions[:, count // 3 :])
-        information = (
-            stretch.gradients[:, count // 3 :, len(self.whitening.root) :] / self.whitening.scales
-        ) ** 2
-        free = self._recentred(
-            free.reshape(-1, free.shape[-1]), information.reshape(free.shape[0] * free.shape[1], -1)
-        )
+        information = (stretch.gradients[:, count // 3 :, len(self.whitening.root) :] / self.whitening.scales) ** 2
+        free = self._recentred(free.reshape(-1, free.shape[-1]), information.reshape(free.shape[0] * free.shape[1], -1))
         self._free = free.reshape(CHAINS, -1, free.shape[-1])[:, -1]
         self.whitening = self.whitening.refitted(free)
         self._step = max(self._step, 0.2)
@@ -90,7 +86,7 @@ class _Chains:
             )
             sizes, r_hats = ess_and_r_hat(positions[..., :shared])
             share = divergent / (CHAINS * wanted)
-            mixed = sizes.min() >= ess and np.quantile(r_hats, 0.95) <= 1.01 and r_hats.max() <= 1.02
+            mixed = sizes.min() >= ess and r_hats.max() <= (1.01 if shared <= 30 else 1.022)
             if mixed or wanted >= most or self.spent > MAX_WORK or (hasty and share > 2 * DIVERGENT):
                 self._free = positions[:, -1]
                 return Run(positions, self._planned, share)
@@ -112,15 +108,11 @@ class _Chains:
         while left:
             # Stretches are short enough for Ctrl-C and the progress bar to be felt.
             length = min(left, int(np.clip(STRETCH_WORK / (self._planned.work * self._leaps), 1, STRETCH)))
-            self._progress(
-                "Sampling" if done else "Warming up", (done[0] + count - left) / done[1] if done else None
-            )
+            self._progress("Sampling" if done else "Warming up", (done[0] + count - left) / done[1] if done else None)
             seeds = self._random.integers(2**32, size=(CHAINS, 4), dtype=np.uint32)
             outcomes = list(
                 threads().map(
-                    lambda c, s, n=length: self._kernel.run(
-                        self.whitening, c, s, n, step=step, target=target
-                    ),
+                    lambda c, s, n=length: self._kernel.run(self.whitening, c, s, n, step=step, target=target),
                     chains,
                     seeds,
                 )
@@ -144,10 +136,11 @@ class _Chains:
             own = slice(effects.first, effects.first + effects.centring.size)
             stretch = effects.stretch(NUMPY, values)
             precision = (
-                information[:, own].reshape(-1, *effects.centring.shape)
-                * np.exp(2 * effects.centring * stretch)
+                information[:, own].reshape(-1, *effects.centring.shape) * np.exp(2 * effects.centring * stretch)
             ).mean(axis=0)
-            centring = np.clip(1 - 1 / np.maximum(precision, 1.0), 0, 1)
+            # Judge by a low value of the sd, since centring makes a funnel of an sd that may be near zero.
+            gain = np.maximum(precision - 1, 0) * np.exp(-3 * stretch.std(axis=0))
+            centring = gain / (1 + gain)
             free[:, transform.shared :][:, own] *= np.exp((centring - effects.centring) * stretch).reshape(
                 len(free), -1
             )

@@ -40,11 +40,7 @@ def check_identified(model: Model, found: Evidence) -> None:
     # Some rows of the data usually settle it. Otherwise add all of them, then data that the model might have given.
     for round_ in range(ROUNDS):
         table = (
-            _head(model, len(places))
-            if round_ == 0
-            else model.table
-            if round_ == 1
-            else _redrawn(model, point, random)
+            _head(model, len(places)) if round_ == 0 else model.table if round_ == 1 else _redrawn(model, point, random)
         )
         seen = found if table is model.table else evidence(model.nodes, table)
         current = workable(
@@ -80,9 +76,7 @@ def _redrawn(model: Model, point: Floats, random: np.random.Generator) -> Table:
     copies = np.minimum(table.weights, max(1, 2_000 // len(table))).astype(int)
     table = replace(table.take(np.repeat(np.arange(len(table)), copies)), weights=np.ones(copies.sum()))
     drawn = simulated(model, table, model.transform.computed(NUMPY, point[None])[0], random)
-    return table.with_values(
-        {name: drawn[name][0] + 0 * table.values[name] for name in drawn if name in table.values}
-    )
+    return table.with_values({name: drawn[name][0] + 0 * table.values[name] for name in drawn if name in table.values})
 
 
 def _information(current: Planned, point: Floats, places: list[int]) -> Floats:
@@ -94,12 +88,8 @@ def _information(current: Planned, point: Floats, places: list[int]) -> Floats:
     def scores(moves: Floats) -> Floats:
         with np.errstate(all="ignore"):
             params, values, _ = likelihood.unpacked(NUMPY, np.concatenate([point + moves, point - moves]))
-            terms = np.concatenate(
-                [np.zeros((len(params), 0)), *likelihood.terms(NUMPY, params, values)], axis=1
-            )
-            slopes = np.where(terms[: len(moves)] > -1e25, terms[: len(moves)] - terms[len(moves) :], 0.0) / (
-                2 * STEP
-            )
+            terms = np.concatenate([np.zeros((len(params), 0)), *likelihood.terms(NUMPY, params, values)], axis=1)
+            slopes = np.where(terms[: len(moves)] > -1e25, terms[: len(moves)] - terms[len(moves) :], 0.0) / (2 * STEP)
         return np.asarray(NUMPY.add_by(np.nan_to_num(slopes) * signs, np.arange(parts) % buckets, buckets))
 
     moves = STEP * (np.arange(len(point)) == np.array(places)[:, None])
@@ -120,20 +110,11 @@ def _check_spreads(model: Model, found: Evidence) -> None:
                 f"{name!r} has the same value in every row, so its {spread} cannot be estimated. Check the column, or give {spread}=."
             )
         for terms, groups in line.formulas()["formula"].groups:
-            rows = np.column_stack([model.table.values[group] for group in groups])[
-                grouping(model.table, line.unit)[0]
-            ]
+            rows = np.column_stack([model.table.values[group] for group in groups])[grouping(model.table, line.unit)[0]]
             alone = (
-                len(np.unique(rows, axis=0)) == len(rows)
-                and len(line.names) == 1
-                and model.table.weights.max() == 1
+                len(np.unique(rows, axis=0)) == len(rows) and len(line.names) == 1 and model.table.weights.max() == 1
             )
-            if (
-                alone
-                and () in terms
-                and line.kind != "gamma"
-                and f"{name}.sd[{':'.join(groups)}]" not in named
-            ):
+            if alone and () in terms and line.kind != "gamma" and f"{name}.sd[{':'.join(groups)}]" not in named:
                 raise line.node.error(
                     f"every group of {':'.join(groups)} has one row, so its effect cannot be told from the residual. Remove the term."
                 )
@@ -165,6 +146,4 @@ def _refusal(model: Model, parameters: list[Parameter]) -> InputError:
     ways = "".join(
         f"\n  - {fix}" for fix in (*fixes, f"state what is known under [priors], by name, as for {example!r}")
     )
-    return InputError(
-        f"model: these data cannot identify {shown}, however many rows there are. Do one of these:{ways}"
-    )
+    return InputError(f"model: these data cannot identify {shown}, however many rows there are. Do one of these:{ways}")

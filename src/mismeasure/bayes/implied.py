@@ -33,9 +33,7 @@ def implied_lines(
 ) -> list[Line]:
     """Each is regressed on the predictors beside it, since taking it as unrelated to them biases every coefficient."""
     given = {name for found in lines for name in found.names}
-    pending = [
-        name for name in dict.fromkeys([*latent, *_incomplete(lines, table, constants)]) if name not in given
-    ]
+    pending = [name for name in dict.fromkeys([*latent, *_incomplete(lines, table, constants)]) if name not in given]
     added: list[Line] = []
     for i, name in enumerate(pending):
         measured = measurements(name, lines)
@@ -71,9 +69,7 @@ def implied_lines(
 
 def is_trait(name: str, lines: Sequence[Line], table: Table) -> bool:
     """Whether a latent is measured by items alone, which give it neither an origin nor a unit."""
-    return name not in table.values and {found.kind for found in measurements(name, lines)} == {
-        "item_response"
-    }
+    return name not in table.values and {found.kind for found in measurements(name, lines)} == {"item_response"}
 
 
 def _right_side(name: str, terms: list[str], lines: list[Line], table: Table, priors: Collection[str]) -> str:
@@ -85,10 +81,7 @@ def _right_side(name: str, terms: list[str], lines: list[Line], table: Table, pr
         if part.kind == "call" and [a.word for a in part.args] == [name]
     }
     if scale and (
-        scale.labelled
-        or len(scale) == 2
-        or "C" in calls
-        or any(found.kind == "misclassified" for found in measured)
+        scale.labelled or len(scale) == 2 or "C" in calls or any(found.kind == "misclassified" for found in measured)
     ):
         return f"{'bernoulli' if len(scale) == 2 and scale.ordered else 'categorical'}({formula})"
     if is_trait(name, lines, table):
@@ -107,18 +100,10 @@ def _incomplete(lines: list[Line], table: Table, constants: Collection[str]) -> 
     names = []
     for found in lines:
         leaf = all(name in table.values and name not in parents for name in found.names)
-        needed = (
-            np.any([~np.isnan(table.values[name]) for name in found.names], axis=0) if leaf else slice(None)
-        )
-        predictors = [
-            factor for formula in found.formulas().values() for term in formula.terms for factor in term
-        ]
+        needed = np.any([~np.isnan(table.values[name]) for name in found.names], axis=0) if leaf else slice(None)
+        predictors = [factor for formula in found.formulas().values() for term in formula.terms for factor in term]
         for name in (*(n for factor in predictors for n in _names(factor)), found.truth):
-            if (
-                name in table.values
-                and name not in found.ids()
-                and np.isnan(table.values[name][needed]).any()
-            ):
+            if name in table.values and name not in found.ids() and np.isnan(table.values[name][needed]).any():
                 names.append(name)
     return names
 

@@ -19,8 +19,9 @@ from mismeasure.bayes.likelihood import Likelihood
 Skeleton = tuple[Any, tuple[Hashable, ...]]
 
 
-def _add_by(values: Array, owners: Array, size: int) -> Array:
-    lines = jnp.moveaxis(jnp.broadcast_to(values, (*values.shape[:-1], len(owners))), -1, 0)
+def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Array:
+    lines = jnp.moveaxis(values, -1, 0)
+    lines = jnp.broadcast_to(lines if picks is None else lines[picks], (len(owners), *lines.shape[1:]))
     return jnp.moveaxis(jax.ops.segment_sum(lines, owners, size, mode="promise_in_bounds"), 0, -1)
 
 
@@ -42,9 +43,7 @@ def separated(likelihood: Likelihood) -> tuple[Skeleton, list[Array]]:
 
 def log_density(skeleton: Skeleton, arrays: Sequence[Array], batch: Array) -> Array:
     remaining = iter(arrays)
-    likelihood = jax.tree.unflatten(
-        skeleton[0], [next(remaining) if leaf is None else leaf for leaf in skeleton[1]]
-    )
+    likelihood = jax.tree.unflatten(skeleton[0], [next(remaining) if leaf is None else leaf for leaf in skeleton[1]])
     return likelihood.log_density(JAX, batch)
 
 

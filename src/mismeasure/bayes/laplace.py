@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.density import Density
@@ -35,9 +34,7 @@ class Mode:
 def modes(density: Density, random: Random, *, starts: int, first: Floats | None = None) -> list[Mode]:
     """Climb from several starts. The heaviest mode comes first."""
     size = density.size
-    found = [
-        _mode(density, _climbed(density, np.zeros(size) if first is None else first, np.eye(size), None))
-    ]
+    found = [_mode(density, _climbed(density, np.zeros(size) if first is None else first, np.eye(size), None))]
     for start in random.normal(0, 0.8, (starts - 1, size)):
         point = _climbed(density, start, found[0].root, found[0])
         height = density.values(point[None])[0]
@@ -50,6 +47,8 @@ def modes(density: Density, random: Random, *, starts: int, first: Floats | None
 
 def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) -> Floats:
     """L-BFGS in the coordinates that `root` whitens. It gives up on coming near a known mode."""
+    from scipy.optimize import minimize
+
     target = None if known is None else np.linalg.solve(root, known.point - start)
 
     def descent(moved: Floats) -> tuple[float, Floats]:
@@ -60,10 +59,13 @@ def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) 
         if target is not None and np.linalg.norm(moved - target) < 2:
             raise StopIteration
 
-    options = {"maxcor": 30, "maxiter": 150 if known else 1000, "ftol": 1e-3 / max(abs(descent(0 * start)[0]), 1e3), "gtol": 1e-3}
-    found = minimize(
-        descent, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=watch, options=options
-    )  # type: ignore[call-overload]
+    options = {
+        "maxcor": 30,
+        "maxiter": 150 if known else 1000,
+        "ftol": 1e-3 / max(abs(descent(0 * start)[0]), 1e3),
+        "gtol": 1e-3,
+    }
+    found = minimize(descent, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=watch, options=options)  # type: ignore[call-overload]
     return np.asarray(start + root @ found.x)
 
 

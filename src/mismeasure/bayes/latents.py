@@ -19,7 +19,7 @@ from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Read
 
-MAX_WORK, CHUNK = 1.5e8, 500_000
+MAX_WORK, CHUNK = 5e7, 500_000
 PICKS, MAX_PICKED = 4_000, 4e7
 RANDOM_NODES = 400
 
@@ -41,9 +41,7 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
     found = evidence(model.nodes, table, keep=name)
     first = grouping(table, node.unit)[0]
     labels = (
-        [table.scales[node.unit].names[i] for i in table.codes(node.unit)[first]]
-        if node.unit
-        else table.rows.tolist()
+        [table.scales[node.unit].names[i] for i in table.codes(node.unit)[first]] if node.unit else table.rows.tolist()
     )
     known = found.table.values[name][first]
     classes = table.scales[name] if node.family.kind == "class" else None
@@ -69,14 +67,10 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
     draws = posterior.thinned(int(np.clip(MAX_WORK / work, 100, 4_000)))[:, : likelihood.size]
     draws = draws[random.permutation(len(draws))]
     size = max(int(CHUNK / work), 1)
-    shifts = {
-        x.name: (random.permutation(len(draws)) + 0.5) / len(draws) for stage in stages for x in stage.normals
-    }
+    shifts = {x.name: (random.permutation(len(draws)) + 0.5) / len(draws) for stage in stages for x in stage.normals}
     chunks = (
         _weighted(
-            _randomised(
-                likelihood, plan.order, {key: shift[i : i + size] for key, shift in shifts.items()}, random
-            ),
+            _randomised(likelihood, plan.order, {key: shift[i : i + size] for key, shift in shifts.items()}, random),
             draws[i : i + size],
             name,
             node.unit,
@@ -153,9 +147,7 @@ def _weighted(likelihood: Likelihood, free: Floats, name: str, unit: str | None)
                 log_weight = log_weight + joint - likelihood.units.marginal(NUMPY, joint)
             if likelihood.rows and not unit:
                 joint, values = likelihood.rows.joint(NUMPY, params, values)
-                log_weight = taken(
-                    log_weight, likelihood.into_units.owners if likelihood.into_units else None
-                )
+                log_weight = taken(log_weight, likelihood.into_units.owners if likelihood.into_units else None)
                 log_weight = log_weight + joint - likelihood.rows.marginal(NUMPY, joint)
     value, weight = (
         part.reshape(len(free), -1, part.shape[-1])
@@ -168,9 +160,7 @@ def _summary(classes: tuple[float, ...] | None, chunks: Array, random: Random, p
     sums: Array = 0.0
     count, picked, centre = 0, [], None
     for values, weights in chunks:
-        values, weights = (
-            part.reshape(-1, *values.shape[-2:]) for part in np.broadcast_arrays(values, weights)
-        )
+        values, weights = (part.reshape(-1, *values.shape[-2:]) for part in np.broadcast_arrays(values, weights))
         count += len(values)
         if classes:
             sums = sums + np.array([(weights * (values == level)).sum(axis=(0, 1)) for level in classes])
@@ -183,9 +173,9 @@ def _summary(classes: tuple[float, ...] | None, chunks: Array, random: Random, p
                 axis=1, keepdims=True
             )
             picked.append(
-                (
-                    np.take_along_axis(values, chosen.clip(max=values.shape[1] - 1), axis=1)[:, 0] - centre
-                ).astype(np.float32)
+                (np.take_along_axis(values, chosen.clip(max=values.shape[1] - 1), axis=1)[:, 0] - centre).astype(
+                    np.float32
+                )
             )
     if classes:
         return list(sums / count)

@@ -43,9 +43,7 @@ def laid_out(declared: Declarations) -> tuple[Transform, list[Parameter]]:
         step,
         low,
         high,
-        np.array(
-            [position[scalar.partner] - first_interval for scalar in free if scalar.partner is not None], int
-        ),
+        np.array([position[scalar.partner] - first_interval for scalar in free if scalar.partner is not None], int),
         np.array([scalar.parameter.prior.arguments[0] for scalar in scalars[len(free) :]]),
         np.array([position[slot] for slot in declared.scalars]),
         mixing({slot: scalar.follows for slot, scalar in declared.scalars.items() if scalar.follows}),
@@ -55,24 +53,17 @@ def laid_out(declared: Declarations) -> tuple[Transform, list[Parameter]]:
             for law, group in laws.items()
         ),
     )
-    blocks = tuple(
-        Logits(place[block.slots]) if isinstance(block, Logits) else block for block, _ in declared.blocks
-    )
+    blocks = tuple(Logits(place[block.slots]) if isinstance(block, Logits) else block for block, _ in declared.blocks)
     effects = tuple(
-        e._replace(sds=place[e.sds], factor=None if e.factor is None else place[e.factor])
-        for e, _ in declared.effects
+        e._replace(sds=place[e.sds], factor=None if e.factor is None else place[e.factor]) for e, _ in declared.effects
     )
     transform = Transform(
         len(free) + declared.block_free, declared.local, packed, blocks, effects, tuple(declared.walls), place
     )
     named = [
-        replace(s.parameter, free=(i,) if i < len(free) else ())
-        for i, s in enumerate(scalars)
-        if s.parameter.name
+        replace(s.parameter, free=(i,) if i < len(free) else ()) for i, s in enumerate(scalars) if s.parameter.name
     ]
-    named += [
-        replace(parameter, free=tuple(len(free) + i for i in parameter.free)) for parameter in declared.others
-    ]
+    named += [replace(parameter, free=tuple(len(free) + i for i in parameter.free)) for parameter in declared.others]
     return transform, sorted(named, key=lambda parameter: parameter.slot)
 
 

@@ -33,10 +33,10 @@ class Pool(NamedTuple):
     def applied(self, be: Backend, values: Array) -> Array:
         values = be.xp.atleast_1d(values)
         if self.matrix is not None:
-            lines = be.xp.broadcast_to(values, (*values.shape[:-1], len(self.matrix))).reshape(
-                -1, len(self.matrix)
-            )
+            lines = be.xp.broadcast_to(values, (*values.shape[:-1], len(self.matrix))).reshape(-1, len(self.matrix))
             return (lines @ self.matrix).reshape(*values.shape[:-1], self.size)
+        if self.owners is not None and self.weights is None and values.shape[-1] > 1:
+            return be.add_by(values, self.owners, self.size, self.pattern)
         values = taken(values, self.pattern)
         values = values if self.weights is None else values * self.weights
         return values if self.owners is None else be.add_by(values, self.owners, self.size)
@@ -53,14 +53,9 @@ class Factor(NamedTuple):
     gathers: dict[str, Ints | None]
     pool: Pool
 
-    def inputs(
-        self, be: Backend, params: Array, values: Mapping[Term, Array]
-    ) -> tuple[Values, dict[str, Array]]:
+    def inputs(self, be: Backend, params: Array, values: Mapping[Term, Array]) -> tuple[Values, dict[str, Array]]:
         local = {
-            term: taken(values[term], at)
-            for name, at in self.gathers.items()
-            for term in forms(name)
-            if term in values
+            term: taken(values[term], at) for name, at in self.gathers.items() for term in forms(name) if term in values
         }
         return local, {key: argument.value(be, params, local) for key, argument in self.arguments.items()}
 
@@ -138,9 +133,7 @@ class Stage(NamedTuple):
             elif self.scores:
                 point, log_chance = conditional.point(self.scores)
                 total = total + log_chance
-                values |= {
-                    term: value for x in self.normals for term, value in x.entries(be, point[x.name]).items()
-                }
+                values |= {term: value for x in self.normals for term, value in x.entries(be, point[x.name]).items()}
         for factor in others:
             total = total + factor.log_density(be, *factor.inputs(be, params, values))
         total = total + inner(values) if inner else total
@@ -177,13 +170,9 @@ class _Conditional:
                     _add(precision, (b, c), -self._ratios[a][b] * precision[a, c])
         self._pull = self._eliminated(pull)
         self.mean = self.point({})[0]
-        self.log_mass = len(names) * HALF_LOG_TAU - 0.5 * sum(
-            be.xp.log(pivot) for pivot in self._pivots.values()
-        )
+        self.log_mass = len(names) * HALF_LOG_TAU - 0.5 * sum(be.xp.log(pivot) for pivot in self._pivots.values())
         for factor, residual, sd in residuals:
-            left = residual.at(
-                {name: taken(self.mean[name], factor.gathers[name]) for name in residual.slopes}
-            )
+            left = residual.at({name: taken(self.mean[name], factor.gathers[name]) for name in residual.slopes})
             self.log_mass = self.log_mass + factor.pool.applied(
                 be, Normal().log_density(be, left, {"eta": 0.0, "sd": sd})
             )
@@ -202,21 +191,15 @@ class _Conditional:
                 if x.side is not None:
                     room = xp.where(x.side == 0, 10.0, x.side * (x.limit - value) * root)
                     log_chance = log_chance + special.log_ndtr(room)
-                    share = xp.clip(
-                        special.ndtr(xp.maximum(room, -30.0)) * special.ndtr(score), 1e-300, 1 - 1e-16
-                    )
-                    score = xp.where(
-                        x.side == 0, score, x.side * (special.ndtri(share) + xp.minimum(room + 30, 0.0))
-                    )
+                    share = xp.clip(special.ndtr(xp.maximum(room, -30.0)) * special.ndtr(score), 1e-300, 1 - 1e-16)
+                    score = xp.where(x.side == 0, score, x.side * (special.ndtri(share) + xp.minimum(room + 30, 0.0)))
                 value = value + score / root
             found[x.name] = value
         return found, log_chance
 
     def spread(self, value: Affine) -> Array:
         slopes = self._eliminated(dict(value.slopes))
-        return self._be.xp.sqrt(
-            sum(slope * slope / self._pivots[name] for name, slope in slopes.items()) + 1e-30
-        )
+        return self._be.xp.sqrt(sum(slope * slope / self._pivots[name] for name, slope in slopes.items()) + 1e-30)
 
     def _eliminated(self, vector: dict[str, Array]) -> dict[str, Array]:
         for a in self._names:
@@ -289,8 +272,7 @@ class Likelihood(NamedTuple):
             found.append(self.units.marginal(be, self.unit_joint(be, params, values)[0]))
         shapes = [(*params.shape[:-1], len(weights)) for weights in self.weights]
         return [
-            be.xp.broadcast_to(term, shape).reshape(shape[0], -1)
-            for term, shape in zip(found, shapes, strict=True)
+            be.xp.broadcast_to(term, shape).reshape(shape[0], -1) for term, shape in zip(found, shapes, strict=True)
         ]
 
     def log_density(self, be: Backend, free: Array) -> Array:

@@ -53,14 +53,8 @@ class Line:
 
     def formulas(self) -> dict[str, Formula]:
         """The main formula, and those inside logistic(...)."""
-        inner = {
-            key: arg.args[0] for key, arg in self.args.items() if arg.is_builtin("logistic") and arg.args
-        }
-        return {
-            key: formula(node)
-            for key, node in (self.args | inner).items()
-            if key == "formula" or key in inner
-        }
+        inner = {key: arg.args[0] for key, arg in self.args.items() if arg.is_builtin("logistic") and arg.args}
+        return {key: formula(node) for key, node in (self.args | inner).items() if key == "formula" or key in inner}
 
     def inputs(self, constants: Collection[str]) -> Iterator[Node]:
         """Every mention of a variable on the right."""
@@ -76,9 +70,7 @@ class Line:
 
     def option(self, key: str, choices: Collection[str], default: str) -> str:
         if key in self.args and self.args[key].word not in choices:
-            raise self.args[key].error(
-                f"this is no {key}. {suggestion(self.args[key].word, choices, kind='choices')}"
-            )
+            raise self.args[key].error(f"this is no {key}. {suggestion(self.args[key].word, choices, kind='choices')}")
         return self.args[key].word if key in self.args else default
 
 
@@ -86,9 +78,7 @@ def parse_model(text: str) -> tuple[list[Line], list[Node]]:
     """The lines that give nodes, and those that join two nodes with `<->`."""
     lines, links = [], []
     if len(text.splitlines()) > 5 * MAX_LINES:
-        raise TooLarge(
-            f"model: it has more than {MAX_LINES} lines. Stack similar columns, as in {{a, b}} ~ ..."
-        )
+        raise TooLarge(f"model: it has more than {MAX_LINES} lines. Stack similar columns, as in {{a, b}} ~ ...")
     pending = ""
     for number, raw in enumerate(text.splitlines(), 1):
         pending += (found[1] if (found := COMMENT.fullmatch(raw)) else raw).strip()
@@ -103,9 +93,7 @@ def parse_model(text: str) -> tuple[list[Line], list[Node]]:
     if not lines:
         raise InputError("model: it has no line. Write one for each node, such as y ~ x.")
     if len(lines) > MAX_LINES:
-        raise TooLarge(
-            f"model: it has more than {MAX_LINES} lines. Stack similar columns, as in {{a, b}} ~ ..."
-        )
+        raise TooLarge(f"model: it has more than {MAX_LINES} lines. Stack similar columns, as in {{a, b}} ~ ...")
     seen: set[str] = set()
     for found_line in lines:
         for name in found_line.names:
@@ -121,16 +109,13 @@ def line(node: Node, *, implied: bool = False) -> Line:
     left, right = node.args
     targets = left.args if left.kind == "set" else (left,)
     units = {
-        target.args[0].as_name() if target.kind == "index" and len(target.args) == 1 else None
-        for target in targets
+        target.args[0].as_name() if target.kind == "index" and len(target.args) == 1 else None for target in targets
     }
     names = tuple(target.word if target.kind == "index" else target.as_name() for target in targets)
     if len(units) > 1 or any(len(target.args) > 1 for target in targets):
         raise left.error("the columns of one line need one and the same unit, as in {a[site], b[site]}.")
     if right.kind == "call" and not right.is_builtin(*SIGNATURES, *TRANSFORMS):
-        raise right.error(
-            f"there is no family {right.word!r}. {suggestion(right.word, SIGNATURES, kind='families')}"
-        )
+        raise right.error(f"there is no family {right.word!r}. {suggestion(right.word, SIGNATURES, kind='families')}")
     if not right.is_builtin(*SIGNATURES):
         if right.kind == "|":
             raise right.error("a group term needs brackets, as in y ~ a + (1 | g).")

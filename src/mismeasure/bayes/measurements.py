@@ -54,9 +54,7 @@ def _misclassified(line: Line, context: Context) -> Built:
         return _confused(line, context)
     keys, levels = _split(line, context, "by")
     rates = {
-        key: _rate(line, context, key, levels)
-        for key in ("sensitivity", "specificity")
-        if key not in line.formulas()
+        key: _rate(line, context, key, levels) for key in ("sensitivity", "specificity") if key not in line.formulas()
     }
     logits = {key: context.declared.logits(slots) for key, slots in rates.items()}
     pieces: list[Piece] = []
@@ -74,8 +72,7 @@ def _misclassified(line: Line, context: Context) -> Built:
                 [found.means | ({} if found.intercept is None else {found.intercept: 1.0})] * len(levels),
             )
         pieces += [
-            replace(piece, factors=(*piece.factors, *sign, context.scope.is_level(truth, position)))
-            for piece in own
+            replace(piece, factors=(*piece.factors, *sign, context.scope.is_level(truth, position))) for piece in own
         ]
         margin = [before | centre for before, centre in zip(margin, centres, strict=True)]
     if len(rates) == 2:
@@ -125,9 +122,7 @@ def _confused(line: Line, context: Context) -> Built:
     truth, declared = line.args["truth"].word, context.declared
     classes, (keys, levels) = context.table.scales[truth].names, _split(line, context, "by")
     if others := [key for key in ("sensitivity", "specificity", "trials") if key in line.args]:
-        raise line.args[others[0]].error(
-            f"a confusion matrix leaves no room for {others[0]}. Remove one of the two."
-        )
+        raise line.args[others[0]].error(f"a confusion matrix leaves no room for {others[0]}. Remove one of the two.")
     if "confusion" in line.args:
         node = line.args["confusion"]
         rows = [[context.scope.number(cell) for cell in row.args] for row in node.args]
@@ -137,9 +132,7 @@ def _confused(line: Line, context: Context) -> Built:
                 f"the matrix needs a row for each true class ({', '.join(classes)}), of probabilities that sum to 1."
             )
         logs, keys = (
-            np.array(
-                [[declared.constant(float(np.log(p)) if p else IMPOSSIBLE) for p in row] for row in rows]
-            ),
+            np.array([[declared.constant(float(np.log(p)) if p else IMPOSSIBLE) for p in row] for row in rows]),
             (),
         )
     else:

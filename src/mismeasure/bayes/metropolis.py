@@ -38,12 +38,7 @@ class Component:
     def log_density(self, points: Floats) -> Floats:
         size, df = len(self.centre), self.df
         squares = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
-        constant = (
-            gammaln((df + size) / 2)
-            - gammaln(df / 2)
-            - size / 2 * np.log(df)
-            - np.linalg.slogdet(self.root)[1]
-        )
+        constant = gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df) - np.linalg.slogdet(self.root)[1]
         return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
 
 
@@ -70,8 +65,7 @@ class Proposal:
 
     def log_density(self, points: Floats) -> Floats:
         parts = (
-            np.array([component.log_density(points) for component in self.components])
-            + np.log(self.shares)[:, None]
+            np.array([component.log_density(points) for component in self.components]) + np.log(self.shares)[:, None]
         )
         return np.asarray(NUMPY.log_sum_exp(parts, 0)[0])
 
@@ -105,15 +99,11 @@ def independent_draws(
 
     wanted = max(cheap, ess * (2.3 / _efficiency(log_weights) - 0.9))
     while (
-        wanted := max(
-            wanted, VISITS * np.exp(min(max(log_weights.max(), probe_weight) - _log_mean(log_weights), 30))
-        )
+        wanted := max(wanted, VISITS * np.exp(min(max(log_weights.max(), probe_weight) - _log_mean(log_weights), 30)))
     ) <= budget:
         while len(points) < wanted:
             progress("Sampling", len(points) / wanted)
-            more = weighed(
-                int(np.clip(2e8 / density.work, 100, max(100, np.ceil((wanted - len(points)) / 100) * 100)))
-            )
+            more = weighed(int(np.clip(2e8 / density.work, 100, max(100, np.ceil((wanted - len(points)) / 100) * 100))))
             points, log_weights = np.concatenate([points, more[0]]), np.concatenate([log_weights, more[1]])
         draws = points[_chains(log_weights, random, max(KEPT, ess))]
         sizes, r_hats = ess_and_r_hat(draws)
@@ -172,7 +162,11 @@ def _uphill(density: Density, points: Floats, covariance: Floats, held: Ints) ->
         moved = points + damping * step
         new_heights, new_slopes = density.gradients(moved)
         better = new_heights > heights
-        points[better], heights[better], slopes[better] = moved[better], new_heights[better], new_slopes[better]
+        points[better], heights[better], slopes[better] = (
+            moved[better],
+            new_heights[better],
+            new_slopes[better],
+        )
     return points, heights
 
 
@@ -193,8 +187,7 @@ def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Fl
         centre = main.centre + main.root @ slopes
     trust = count / (count + size * size + 10)
     covariance = (
-        trust * (points - centre).T @ ((points - centre) * weights[:, None])
-        + (1 - trust) * main.root @ main.root.T
+        trust * (points - centre).T @ ((points - centre) * weights[:, None]) + (1 - trust) * main.root @ main.root.T
     )
     root = np.linalg.cholesky(covariance)
     extra = [Component(0.03 / max(1, len(missed) / 4), probe, root, 4.0) for probe in missed[:12]]

@@ -99,9 +99,7 @@ def built(
 
 
 def _causal_order(lines: Sequence[Line], keys: FitKeys) -> list[str]:
-    graph = {
-        name: [part.word for part in line.inputs(keys.constants)] for line in lines for name in line.names
-    }
+    graph = {name: [part.word for part in line.inputs(keys.constants)] for line in lines for name in line.names}
     try:
         return list(TopologicalSorter(graph).static_order())
     except CycleError as error:

@@ -21,9 +21,7 @@ def naive_model(model: Model) -> Model:
             readings = measurements(name, lines)
             # An offset of a fully observed node is a predictor, not a measurement.
             readings = [
-                r
-                for r in readings
-                if r.truth or name not in table.values or np.isnan(table.values[name]).any()
+                r for r in readings if r.truth or name not in table.values or np.isnan(table.values[name]).any()
             ]
             berkson = line.kind == "noisy" and name not in table.values
             if (berkson or readings) and (values := measured_value(line, lines, table, name)) is not None:
@@ -45,9 +43,7 @@ def naive_model(model: Model) -> Model:
         model.keys,
         query=queries,
         latent=[name for name in as_list(model.keys.latent) if name not in replaced and name in used],
-        levels={
-            name: list(scale.levels) for name, scale in table.scales.items() if name in used and scale.ordered
-        },
+        levels={name: list(scale.levels) for name, scale in table.scales.items() if name in used and scale.ordered},
     )
     links = [link for link in model.links if not {side.word for side in link.args} & set(dropped)]
     naive = built(table.with_values(replaced), keys, kept, links, strict=False)

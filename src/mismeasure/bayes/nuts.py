@@ -16,7 +16,6 @@ from mismeasure.bayes.likelihood import Likelihood
 from mismeasure.bayes.whitening import Whitening
 
 STRETCH = 50
-COMPILING = {"xla_backend_optimization_level": 2}
 
 
 class Chain(NamedTuple):
@@ -44,7 +43,7 @@ class Stretch(NamedTuple):
     leaps: Floats
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=COMPILING)
+@partial(jax.jit, static_argnums=0)
 def _run(
     skeleton: Skeleton,
     arrays: Sequence[Array],
@@ -87,8 +86,6 @@ class Kernel:
         """Up to STRETCH transitions. With a `step` of zero, the step is tuned towards the `target` acceptance."""
         with jax.enable_x64(True):
             numbers = np.int64(count), np.float64(step), np.float64(target)
-            chain, record = jax.device_get(
-                _run(self._skeleton, self._arrays, whitening, chain, seed, *numbers)
-            )
+            chain, record = jax.device_get(_run(self._skeleton, self._arrays, whitening, chain, seed, *numbers))
         size, record = len(whitening.centre), record[:count]
         return chain, Stretch(record[:, :size], record[:, size:-2], record[:, -2], record[:, -1])

@@ -117,11 +117,7 @@ class Declarations:
                 f"priors: {name!r} is one number, and a dirichlet prior is for a confusion matrix. Choose another."
             )
         low, high = (prior.arguments[0],) * 2 if prior.law == "fixed" else prior.support
-        if (
-            high < limits[0]
-            or low > limits[1]
-            or (high == limits[0] and limits != RATE and "sd[" not in name)
-        ):
+        if high < limits[0] or low > limits[1] or (high == limits[0] and limits != RATE and "sd[" not in name):
             raise InputError(
                 f"priors: {name!r} must lie between {limits[0]:g} and {limits[1]:g}, which {prior} does not allow. Change it."
             )
@@ -140,9 +136,7 @@ class Declarations:
             raise InputError(
                 f"priors: {parameter.name!r} must be above {low:g} here, which {parameter.prior} does not allow. Change it."
             )
-        self.change(
-            slot, parameter=replace(parameter, limits=(max(low, parameter.limits[0]), parameter.limits[1]))
-        )
+        self.change(slot, parameter=replace(parameter, limits=(max(low, parameter.limits[0]), parameter.limits[1])))
 
     def change(self, slot: int, **changes: object) -> None:
         self.scalars[slot] = replace(self.scalars[slot], **changes)  # type: ignore[arg-type]

@@ -26,17 +26,14 @@ def measured_value(line: Line, lines: Sequence[Line], table: Table, name: str) -
     """What one would use for a variable if error were ignored: the mean of its readings, or the commonest class."""
     if line.kind == "noisy" and line.truth in table.values and name not in table.values:
         return table.values[line.args["truth"].word]
-    found = [
-        each for each in measurements(name, lines) if all(column in table.values for column in each.names)
-    ]
+    found = [each for each in measurements(name, lines) if all(column in table.values for column in each.names)]
     if not found:
         return None
     _, owner = grouping(table, line.unit)
 
     def average(readings: list[Floats]) -> Floats:
         total, count = (
-            sum(np.bincount(owner, part(r) * table.weights) for r in readings)
-            for part in (np.nan_to_num, np.isfinite)
+            sum(np.bincount(owner, part(r) * table.weights) for r in readings) for part in (np.nan_to_num, np.isfinite)
         )
         return np.asarray(
             np.divide(total, count, out=np.full(owner.max() + 1, np.nan), where=np.asarray(count) > 0)[owner]
@@ -47,9 +44,7 @@ def measured_value(line: Line, lines: Sequence[Line], table: Table, name: str) -
         values = table.scales[name].values
         if "trials" in found[0].args:
             return np.where(np.isnan(average(columns)), np.nan, np.take(values, average(columns) > 0))
-        votes = np.array(
-            [average([np.where(np.isnan(c), np.nan, c == value) for c in columns]) for value in values]
-        )
+        votes = np.array([average([np.where(np.isnan(c), np.nan, c == value) for c in columns]) for value in values])
         if "specificity" in found[0].args and found[0].args["specificity"].word in ("1", "1.0"):
             votes[0] = np.floor(votes[0])
         return np.where(np.isnan(votes[0]), np.nan, np.take(values, np.nan_to_num(votes).argmax(axis=0)))
@@ -75,7 +70,5 @@ def pilots(lines: Sequence[Line], table: Table) -> dict[str, Floats]:
                     found[name] = found[other]
     for name, values in found.items():
         if np.isnan(values).all():
-            found[name] = np.resize(
-                table.scales[name].values if name in table.scales else [-1.0, 1.0], len(table)
-            )
+            found[name] = np.resize(table.scales[name].values if name in table.scales else [-1.0, 1.0], len(table))
     return found

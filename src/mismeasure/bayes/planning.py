@@ -75,9 +75,7 @@ def first_plan(found: Evidence, order: int) -> Plan:
         raise InputError(
             f"model: discrete latents of different units ({listing(sorted(discrete))}) cannot be summed out together. Keep one."
         )
-    units = discrete or {
-        node.unit for node in found.hidden if node.unit and node.family in (Normal(), LogNormal())
-    }
+    units = discrete or {node.unit for node in found.hidden if node.unit and node.family in (Normal(), LogNormal())}
     main = max(sorted(units), key=lambda unit: len(found.table.scales[unit]), default=None)
     sampled = [
         n.name
@@ -90,9 +88,7 @@ def first_plan(found: Evidence, order: int) -> Plan:
 def planned(model: Model, found: Evidence, plan: Plan) -> Planned:
     hidden = {node.name: node for node in found.hidden}
     for node in found.live:
-        if loose := [
-            name for name in node.parents if node.unit and name in hidden and hidden[name].unit is None
-        ]:
+        if loose := [name for name in node.parents if node.unit and name in hidden and hidden[name].unit is None]:
             raise node.line.node.error(
                 f"{node.name!r} has one value for each {node.unit}, but {loose[0]!r} has one for each row. Give both the same unit."
             )
@@ -104,9 +100,7 @@ def planned(model: Model, found: Evidence, plan: Plan) -> Planned:
     by_row, by_unit = ([node for node in integrated if (node.unit is None) == side] for side in (True, False))
     row_names, unit_names = {node.name for node in by_row}, {node.name for node in by_unit}
     everything = [
-        seen
-        for nodes in _stacked(found.live, hidden)
-        if len((seen := observations(nodes, table, hidden)).rows)
+        seen for nodes in _stacked(found.live, hidden) if len((seen := observations(nodes, table, hidden)).rows)
     ]
     at_rows = [seen for seen in everything if seen.unknown & row_names]
     at_units = [seen for seen in everything if seen.unknown & unit_names and not seen.unknown & row_names]
@@ -156,9 +150,7 @@ def _merged_rows(table: Table, individually: bool) -> tuple[Table, Ints]:
                 f"model: its latents would need more than {MAX_SAMPLED:,} sampled values. Use fewer rows, or normal latents."
             )
         counts = table.weights.astype(int)
-        return replace(table.take(np.repeat(rows, counts)), weights=np.ones(counts.sum())), np.cumsum(
-            counts
-        ) - counts
+        return replace(table.take(np.repeat(rows, counts)), weights=np.ones(counts.sum())), np.cumsum(counts) - counts
     if (found := distinct(list(table.values.values()), len(table), most=int(0.8 * len(table)))) is None:
         return table, rows
     return replace(table.take(found[0]), weights=np.bincount(found[1], table.weights).astype(float)), found[1]
@@ -201,23 +193,15 @@ def _stage(
     normals = {node.name: node for node in latents if not node.family.discrete}
     classes, allowed = _classes([node for node in latents if node.family.discrete], table, first, axis)
     touching = [each for each in seen if each.unknown & normals.keys()]
-    linear = [
-        each for each in touching if each.node.family in (Normal(), LogNormal()) and _is_affine(each, normals)
-    ]
+    linear = [each for each in touching if each.node.family in (Normal(), LogNormal()) and _is_affine(each, normals)]
     if stuck := [name for name in normals if not any(each.node.name == name for each in linear)]:
         raise NeedsSampling(frozenset(stuck))
     curved = [each for each in touching if not any(each is other for other in linear)]
     bounded = [name for name in normals if SIDE + name in table.values]
-    scored = [
-        name
-        for name in normals
-        if name in (*bounded, *linked) or any(name in each.unknown for each in curved)
-    ]
+    scored = [name for name in normals if name in (*bounded, *linked) or any(name in each.unknown for each in curved)]
 
     def made(each: Observations, alike: bool) -> Factor:
-        return factor(each, table, hidden, owner, counted=axis == UNIT_AXIS, alike=alike, probit=plan.probit)[
-            0
-        ]
+        return factor(each, table, hidden, owner, counted=axis == UNIT_AXIS, alike=alike, probit=plan.probit)[0]
 
     linear_factors = tuple(made(each, False) for each in linear)
     gaussians = [_gaussian(normals[name], table, first) for name in sorted(normals, key=scored.__contains__)]
@@ -268,9 +252,7 @@ class NeedsSampling(Exception):
         self.names = names
 
 
-def _classes(
-    latents: list[Node], table: Table, first: Ints, axis: int
-) -> tuple[dict[str, Floats], Floats | None]:
+def _classes(latents: list[Node], table: Table, first: Ints, axis: int) -> tuple[dict[str, Floats], Floats | None]:
     """Every combination of the discrete latents, and the log indicator of those that each owner's data allow."""
     sizes = [len(table.scales[node.name]) for node in latents]
     if not latents:
@@ -282,8 +264,7 @@ def _classes(
         )
     grid = np.indices(sizes).reshape(len(sizes), -1, *[1] * -axis)
     classes = {
-        node.name: np.array(table.scales[node.name].values)[codes]
-        for node, codes in zip(latents, grid, strict=True)
+        node.name: np.array(table.scales[node.name].values)[codes] for node, codes in zip(latents, grid, strict=True)
     }
     clashes = [
         (classes[n.name] != known) & ~np.isnan(known)
@@ -293,9 +274,7 @@ def _classes(
     return classes, np.any(clashes, axis=0) * IMPOSSIBLE if clashes else None
 
 
-def _limits(
-    node: Node, table: Table, first: Ints, logged: bool
-) -> tuple[Floats, Floats | None, Floats | None]:
+def _limits(node: Node, table: Table, first: Ints, logged: bool) -> tuple[Floats, Floats | None, Floats | None]:
     """The known values, and the side and place of any limit, on the log scale if `logged`."""
     side, limit = (
         table.values[prefix + node.name][first] if prefix + node.name in table.values else None
@@ -342,22 +321,14 @@ def _work(likelihood: Likelihood, rows: int) -> float:
             )
             count = max(count, 1 if each.outcome is None else len(each.outcome))
             pooled = pool.size + (
-                pool.matrix.size / 40
-                if pool.matrix is not None
-                else 0
-                if pool.owners is None
-                else len(pool.owners)
+                pool.matrix.size / 40 if pool.matrix is not None else 0 if pool.owners is None else len(pool.owners)
             )
-            total += grid * (
-                count * (1 + 0.2 * sum(len(a.pieces) for a in each.arguments.values())) + 0.5 * pooled
-            )
+            total += grid * (count * (1 + 0.2 * sum(len(a.pieces) for a in each.arguments.values())) + 0.5 * pooled)
         return total
 
     def grid(stage: Stage | None) -> tuple[int, int]:
         return (
-            (1, 1)
-            if stage is None
-            else (max(map(np.size, stage.classes.values()), default=1), stage.log_weights.size)
+            (1, 1) if stage is None else (max(map(np.size, stage.classes.values()), default=1), stage.log_weights.size)
         )
 
     total = cost(likelihood.direct, 1) + likelihood.size + rows / 10

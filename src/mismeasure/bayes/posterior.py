@@ -20,6 +20,7 @@ STEADY = 0.04
 """How far a finer quadrature may move the log density of one likely point against another."""
 MAX_NODES, SMALL_GRID = 200, 400_000
 STARTS = 3
+MAX_INDEPENDENT = 150
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,21 +63,18 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
         else:
             peaks = []
         posterior = _drawn(model, current, peaks, random, progress)
-        better = _settled(
-            model, found, posterior.planned, posterior.thinned(12), current.plan.order, 2 * STEADY
-        )
+        better = _settled(model, found, posterior.planned, posterior.thinned(12), current.plan.order, 2 * STEADY)
         if better.plan == current.plan:
             return posterior
         current = better
         model = replace(model, transform=better.likelihood.transform)
 
 
-def _drawn(
-    model: Model, current: Planned, peaks: list[Mode], random: Random, progress: Progress
-) -> Posterior:
+def _drawn(model: Model, current: Planned, peaks: list[Mode], random: Random, progress: Progress) -> Posterior:
     keys, integrated = model.keys, _integration(current)
     if (
         peaks
+        and current.likelihood.size <= MAX_INDEPENDENT
         and keys.sampler == "auto"
         and (draws := independent_draws(Density(current), peaks, random, keys.ess, progress)) is not None
     ):
@@ -103,9 +101,7 @@ def _first(model: Model, found: Evidence, random: Random) -> Planned:
     """A guess at the order of quadrature, from points about the start."""
     plan = first_plan(found, ORDERS[1])
     if model.keys.sampler == "plain":
-        plan = replace(
-            plan, sampled=frozenset(node.name for node in found.hidden if not node.family.discrete)
-        )
+        plan = replace(plan, sampled=frozenset(node.name for node in found.hidden if not node.family.discrete))
     current = workable(model, found, plan)
     if current.nodes == 1:
         return current
@@ -126,11 +122,7 @@ def _first(model: Model, found: Evidence, random: Random) -> Planned:
 
 def _affordable(current: Planned) -> bool:
     rows = len(current.table)
-    return (
-        current.nodes <= MAX_NODES
-        or current.nodes * rows <= SMALL_GRID
-        or current.table.weights.sum() > MAX_SAMPLED
-    )
+    return current.nodes <= MAX_NODES or current.nodes * rows <= SMALL_GRID or current.table.weights.sum() > MAX_SAMPLED
 
 
 def _settled(
@@ -152,8 +144,6 @@ def _settled(
                 if usable.any() and np.ptp((heights - own)[usable]) < steady:
                     return current if coarser.plan == current.plan else coarser
         tried.append((finer, heights))
-    stage = next(
-        s for s in (current.likelihood.units, current.likelihood.rows) if s and s.log_weights.size > 1
-    )
+    stage = next(s for s in (current.likelihood.units, current.likelihood.rows) if s and s.log_weights.size > 1)
     more = current.plan.sampled | {x.name for x in stage.normals}
     return workable(model, found, replace(current.plan, order=ORDERS[2], sampled=more))

@@ -70,9 +70,7 @@ class Context:
 
     def values(self, term: Term) -> Floats:
         with np.errstate(all="ignore"):
-            return np.broadcast_to(
-                evaluate(np, term, lambda read: self.rough.values[read.name]), len(self.table)
-            )
+            return np.broadcast_to(evaluate(np, term, lambda read: self.rough.values[read.name]), len(self.table))
 
     def moments(self, values: Floats) -> tuple[float, float]:
         return moments(values, self.table.weights)
@@ -112,9 +110,7 @@ class Context:
             formula.terms, key=lambda term: (len(term), not basis.intercept and bool(self._parts(term)[1]))
         ):
             if term:
-                pieces.append(
-                    self._slopes(prefix, term, present, replace(response, shift=shift), suffix, means, basis)
-                )
+                pieces.append(self._slopes(prefix, term, present, replace(response, shift=shift), suffix, means, basis))
             elif prefix in self.pinned:
                 first = self.declared.constant(0.0)
                 pieces.append(Piece(np.array(first)))
@@ -144,9 +140,7 @@ class Context:
         ]
         for factor in keyed:
             if label(factor) not in self.table.scales:
-                raise factor.error(
-                    f"{label(factor)!r} has no classes. List them under `levels`, or remove C()."
-                )
+                raise factor.error(f"{label(factor)!r} has no classes. List them under `levels`, or remove C().")
         numeric = tuple(self.term(factor) for factor in term if factor not in keyed)
         return (
             tuple(map(label, keyed)),
@@ -154,9 +148,7 @@ class Context:
             math.prod((self.values(factor) for factor in numeric), start=np.ones(len(self.table))),
         )
 
-    def _levels(
-        self, term: Product, keys: tuple[str, ...], present: set[frozenset[str]]
-    ) -> list[tuple[int, ...]]:
+    def _levels(self, term: Product, keys: tuple[str, ...], present: set[frozenset[str]]) -> list[tuple[int, ...]]:
         """Treatment coding: a factor's first level is left out if the term without that factor is in the model."""
         starts = [int(identity(term) - {key} in present) for key in keys]
         sizes = [len(self.table.scales[key]) - start for key, start in zip(keys, starts, strict=True)]
@@ -164,9 +156,7 @@ class Context:
             raise TooLarge(
                 f"model: {':'.join(keys)} has {math.prod(sizes):,} levels. Write it as a group term, (1 | g)."
             )
-        return [
-            tuple(i + start for i, start in zip(cell, starts, strict=True)) for cell in np.ndindex(*sizes)
-        ]
+        return [tuple(i + start for i, start in zip(cell, starts, strict=True)) for cell in np.ndindex(*sizes)]
 
     def _index(self, keys: Sequence[str], cell: Sequence[int]) -> list[str]:
         return [self.table.scales[key].names[i] for key, i in zip(keys, cell, strict=True)]
@@ -186,9 +176,7 @@ class Context:
         if not numeric and frozenset() in present and cells[:1] == [(0,) * len(keys)]:
             cells = cells[1:]
         if not cells:
-            raise term[0].error(
-                f"{':'.join(keys)} has a single level, so it has no effect to estimate. Remove it."
-            )
+            raise term[0].error(f"{':'.join(keys)} has a single level, so it has no effect to estimate. Remove it.")
         mean, sd = self.moments(values)
         slots = np.full([len(self.table.scales[key]) for key in keys], ZERO)
         place = (
@@ -215,9 +203,7 @@ class Context:
             index = ", ".join([*self._index(keys, cell), *filter(None, [suffix])])
             name = f"{prefix}.{':'.join(map(label, term))}" + (f"[{index}]" if index else "")
             traits = frozenset([] if in_place else [*variables, *zip(keys, cell, strict=True)])
-            column = partial(
-                _cell_column, sample, places, int(np.ravel_multi_index(cell, slots.shape)) if keys else 0
-            )
+            column = partial(_cell_column, sample, places, int(np.ravel_multi_index(cell, slots.shape)) if keys else 0)
             own, loads = step, {}
             if numeric and (reduced := basis.reduced(traits, column())):
                 column, own, loads = partial(np.asarray, reduced[0]), response.scale / reduced[1], reduced[2]
@@ -239,16 +225,12 @@ class Context:
                 raise InputError(f"model: {name!r} names groups, so it must be a column, not a latent.")
         shape, group = [len(self.table.scales[name]) for name in names], ":".join(names)
         if math.prod(shape) > MAX_COMBINATIONS:
-            raise TooLarge(
-                f"model: {group} has too many combinations. Give the inner groups names of their own."
-            )
+            raise TooLarge(f"model: {group} has too many combinations. Give the inner groups names of their own.")
         seen = np.unravel_index(
             np.unique(np.ravel_multi_index([self.table.codes(name) for name in names], shape)), shape
         )
         spellings = [self.table.scales[name].names for name in names]
-        labels = [
-            ":".join(s[i] for s, i in zip(spellings, cell, strict=True)) for cell in zip(*seen, strict=True)
-        ]
+        labels = [":".join(s[i] for s, i in zip(spellings, cell, strict=True)) for cell in zip(*seen, strict=True)]
         present, tail = {identity(term) for term in terms}, f", {suffix}" if suffix else ""
         columns: list[tuple[str, tuple[Term, ...], float]] = []
         reach = 1.0
@@ -257,19 +239,13 @@ class Context:
             for cell in self._levels(term, keys, present):
                 picks = tuple(self.scope.is_level(key, i) for key, i in zip(keys, cell, strict=True))
                 title = ":".join(map(label, term)) + "".join(f"={level}" for level in self._index(keys, cell))
-                columns.append(
-                    (title or "Intercept", numeric + picks, response.scale / self.moments(values)[1])
-                )
+                columns.append((title or "Intercept", numeric + picks, response.scale / self.moments(values)[1]))
                 mean, sd = self.moments(values)
                 reach += (mean / sd) ** 2 * bool(numeric)
         # Random slopes spread the intercepts of a predictor whose zero lies far from its data.
-        columns = [
-            (title, factors, unit if factors else unit * math.sqrt(reach)) for title, factors, unit in columns
-        ]
+        columns = [(title, factors, unit if factors else unit * math.sqrt(reach)) for title, factors, unit in columns]
         sds = [
-            self.spread(
-                f"{prefix}.sd[{'' if title == 'Intercept' else title + '|'}{group}{tail}]", unit, start=0.5
-            )
+            self.spread(f"{prefix}.sd[{'' if title == 'Intercept' else title + '|'}{group}{tail}]", unit, start=0.5)
             for title, _, unit in columns
         ]
         pairs = {
@@ -278,9 +254,7 @@ class Context:
             for j in range(i)
         }
         factor = self.declared.correlations(len(columns), pairs)[1] if pairs else None
-        titles = [
-            [f"{prefix}.({title}|{group})[{level}{tail}]" for level in labels] for title, _, _ in columns
-        ]
+        titles = [[f"{prefix}.({title}|{group})[{level}{tail}]" for level in labels] for title, _, _ in columns]
         effects = self.declared.group_effects(titles, sds, np.array([unit for _, _, unit in columns]), factor)
         pieces = []
         for (_, factors, _), slots in zip(columns, effects, strict=True):

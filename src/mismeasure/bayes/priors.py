@@ -52,9 +52,7 @@ LAWS = {
     "half_normal": Law(
         ("s",), 0, lambda be, x, _, s: -0.5 * (x / s) ** 2, lambda r, s, n: abs(r.normal(0, s, n)), _positive
     ),
-    "exponential": Law(
-        ("rate",), 0, lambda be, x, _, k: -k * x, lambda r, k, n: r.exponential(1 / k, n), _positive
-    ),
+    "exponential": Law(("rate",), 0, lambda be, x, _, k: -k * x, lambda r, k, n: r.exponential(1 / k, n), _positive),
     "lognormal": Law(("m", "s"), 1, _lognormal, Random.lognormal, _positive),
     "gamma": Law(
         ("shape", "rate"),
@@ -104,9 +102,7 @@ def stated(name: str, value: float | str, constants: Mapping[str, float]) -> Pri
         raise node.error(
             f"there is no prior {node.word!r}. {suggestion(node.word, [*LAWS, 'dirichlet'], kind='priors')}"
         )
-    names, signed = (
-        (DIRICHLET, 0) if node.word == "dirichlet" else (LAWS[node.word].arguments, LAWS[node.word].signed)
-    )
+    names, signed = (DIRICHLET, 0) if node.word == "dirichlet" else (LAWS[node.word].arguments, LAWS[node.word].signed)
     given = node.arguments(names)
     numbers = tuple(scope.number(given[key]) for key in names)
     for key, number in list(zip(names, numbers, strict=True))[signed:]:

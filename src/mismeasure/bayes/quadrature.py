@@ -39,9 +39,7 @@ def even_points(dimensions: int, count: int, shifts: int) -> Floats:
     )
     steps *= 1 + np.arange(len(steps)) // 12 * np.pi
     offsets = (0.5 + np.arange(shifts) * steps[dimensions : 2 * dimensions, None, None]) % 1
-    points = (
-        offsets + half * steps[:dimensions, None, None] + 0.3 * np.arange(dimensions)[:, None, None]
-    ) % 1
+    points = (offsets + half * steps[:dimensions, None, None] + 0.3 * np.arange(dimensions)[:, None, None]) % 1
     points[:1] = (half + offsets[:1]) / count
     return np.concatenate([points, 1 - points], axis=1).clip(1e-12, 1 - 1e-12)
 

@@ -41,9 +41,7 @@ class Query:
 def parsed_queries(model: Model) -> list[Query]:
     """The model's queries, checked before any sampling is spent."""
     texts = as_list(model.keys.query)
-    nodes = [
-        parse(text, "query" if len(texts) == 1 else f"query, entry {i}") for i, text in enumerate(texts, 1)
-    ]
+    nodes = [parse(text, "query" if len(texts) == 1 else f"query, entry {i}") for i, text in enumerate(texts, 1)]
     queries = [Query(node.text.content, model.scope.query(node)) for node in nodes]
     causes = {name for node in model.nodes.values() for name in node.parents} | model.nodes.keys()
     for query, node in zip(queries, nodes, strict=True):
@@ -99,9 +97,7 @@ class _Average:
         self._model, self._text, self._term, self._given = model, text, term, given
         self._reads = [*reads(term), *(reads(given) if given else ())]
         self._worlds: dict[str, dict[str, float]] = {}
-        covariates = sorted(
-            {name for read in self._reads for name in self._trace(read.name, dict(read.world))}
-        )
+        covariates = sorted({name for read in self._reads for name in self._trace(read.name, dict(read.world))})
         table = model.table
         for name in covariates:
             table.require(
@@ -124,15 +120,10 @@ class _Average:
             for n in smooth
             if isinstance(n.family, Normal | Student | Positive) and not n.noise
         }
-        drawn = [
-            node for node in smooth[::-1] if node.name not in self._cuts or not self._only_compared(node)
-        ]
+        drawn = [node for node in smooth[::-1] if node.name not in self._cuts or not self._only_compared(node)]
         names = list(dict.fromkeys(name for node in drawn for name in node.noise or [node.name]))
         if given and all(read.name in covariates and not read.world for read in reads(given)):
-            kept = (
-                np.broadcast_to(evaluate(np, given, lambda read: table.values[read.name][rows]), len(rows))
-                > 0
-            )
+            kept = np.broadcast_to(evaluate(np, given, lambda read: table.values[read.name][rows]), len(rows)) > 0
             rows, weights = (rows[kept], weights[kept]) if kept.any() else (rows, weights)
         if names:
             # Each row has the same number of points, so one that stands for many is repeated.
@@ -141,12 +132,9 @@ class _Average:
         self._weights = weights / weights.sum()
         self._covariates = {name: table.values[name][rows] for name in covariates}
         self._arguments = {
-            n.name: bound_arguments(n, table, rows, {*model.nodes, *self._worlds[n.name]})
-            for n in self._nodes
+            n.name: bound_arguments(n, table, rows, {*model.nodes, *self._worlds[n.name]}) for n in self._nodes
         }
-        stepped = given or any(
-            isinstance(part, Apply) and part.operator in COMPARISONS for part in parts(term)
-        )
+        stepped = given or any(isinstance(part, Apply) and part.operator in COMPARISONS for part in parts(term))
         count = 2 * -(-(STEP_POINTS if stepped else SMOOTH_POINTS) // (2 * len(rows))) if names else 1
         chances, self._point_weights = widened_points(len(names), count, len(rows))
         self._chances = dict(zip(names, chances, strict=True))
@@ -178,26 +166,16 @@ class _Average:
 
     def _reaches(self, cause: str, name: str, world: dict[str, float]) -> bool:
         parents = self._model.nodes[name].parents if name in self._model.nodes else set()
-        return cause in parents or any(
-            self._reaches(cause, parent, world) for parent in parents - world.keys()
-        )
+        return cause in parents or any(self._reaches(cause, parent, world) for parent in parents - world.keys())
 
     def _enters_linearly(self, node: Node) -> bool:
         asked = [read for read in self._reads if read.name == node.name and node.name not in dict(read.world)]
-        if (
-            isinstance(node.family, Classes)
-            or node.line.kind == "censored"
-            or (asked and asked != [self._term])
-        ):
+        if isinstance(node.family, Classes) or node.line.kind == "censored" or (asked and asked != [self._term]):
             return False
         if len(node.noise) > 0 and sum(bool(other.noise) for other in self._nodes) > 1:
             return False
-        for child in (
-            child for child in self._nodes if node.name in child.parents - self._worlds[child.name].keys()
-        ):
-            pieces = [
-                piece for pieces in child.arguments.values() for piece in pieces if node.name in piece.names
-            ]
+        for child in (child for child in self._nodes if node.name in child.parents - self._worlds[child.name].keys()):
+            pieces = [piece for pieces in child.arguments.values() for piece in pieces if node.name in piece.names]
             alone = all(
                 Read(node.name) in p.factors
                 and sum(read.name in self._worlds for f in p.factors for read in reads(f)) == 1
@@ -216,9 +194,7 @@ class _Average:
 
             weight = weight * (1.0 if self._given is None else evaluate(np, self._given, value_of))
             top, bottom = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight)
-            top, bottom = (
-                (part * self._weights).sum(axis=(*range(part.ndim - 3), -2, -1)) for part in (top, bottom)
-            )
+            top, bottom = ((part * self._weights).sum(axis=(*range(part.ndim - 3), -2, -1)) for part in (top, bottom))
             return np.asarray(top / bottom)
 
     def _forward(self, params: Floats) -> tuple[dict[str, Array], Array]:
@@ -227,9 +203,7 @@ class _Average:
         weight = np.ones((len(params), 1, 1)) * self._point_weights
         for node in self._nodes:
             name, family = node.name, node.family
-            inputs: dict[Term, Array] = {
-                Read(key): value for key, value in (values | self._worlds[name]).items()
-            }
+            inputs: dict[Term, Array] = {Read(key): value for key, value in (values | self._worlds[name]).items()}
             args = {key: found.value(NUMPY, params, inputs) for key, found in self._arguments[name].items()}
             if name in self._linear:
                 values[name] = family.mean(args)

@@ -44,11 +44,7 @@ def given(line: Line, context: Context, key: str) -> Sum:
 
 
 def sd(line: Line, context: Context, scale: float) -> Sum:
-    return (
-        given(line, context, "sd")
-        if "sd" in line.args
-        else single(context.spread(f"{line.names[0]}.sd", scale))
-    )
+    return given(line, context, "sd") if "sd" in line.args else single(context.spread(f"{line.names[0]}.sd", scale))
 
 
 def shape(line: Line, context: Context, key: str) -> Sum:
@@ -92,9 +88,7 @@ def _located(line: Line, context: Context) -> Built:
 def _log_linked(line: Line, context: Context) -> Built:
     """Poisson, negative binomial and gamma."""
     values = outcome(line, context)
-    mean = context.moments(
-        np.where(values > 0, values, np.nan) if line.hurdle or line.kind == "gamma" else values
-    )[0]
+    mean = context.moments(np.where(values > 0, values, np.nan) if line.hurdle or line.kind == "gamma" else values)[0]
     arguments = {
         "eta": _eta(
             line,
@@ -111,16 +105,12 @@ def _log_linked(line: Line, context: Context) -> Built:
 
 def _bernoulli(line: Line, context: Context) -> Built:
     share = shares(line, context)[1]
-    return families.Bernoulli(line.option("link", LINKS, "logit")), {
-        "eta": _eta(line, context, log_odds(share))
-    }
+    return families.Bernoulli(line.option("link", LINKS, "logit")), {"eta": _eta(line, context, log_odds(share))}
 
 
 def _binomial(line: Line, context: Context) -> Built:
     trials = given(line, context, "trials")
-    share = context.moments(outcome(line, context))[0] / (
-        context.moments(context.values(trials[0].factors[0]))[0] or 1
-    )
+    share = context.moments(outcome(line, context))[0] / (context.moments(context.values(trials[0].factors[0]))[0] or 1)
     return families.Binomial(line.option("link", LINKS, "logit")), {
         "eta": _eta(line, context, log_odds(share)),
         "trials": trials,
@@ -138,12 +128,8 @@ def _ordinal(line: Line, context: Context) -> Built:
     name, names = line.names[0], context.table.scales[line.names[0]].names
     predictor = context.predictor(name, line.formulas()["formula"], Response(), intercept=False)
     cuts = [
-        context.declared.scalar(
-            f"{name}.cut[{low}|{high}]", "intercepts", Response().intercept(), start=float(start)
-        )
-        for low, high, start in zip(
-            names, names[1:], logit(np.cumsum(shares(line, context))[:-1]), strict=False
-        )
+        context.declared.scalar(f"{name}.cut[{low}|{high}]", "intercepts", Response().intercept(), start=float(start))
+        for low, high, start in zip(names, names[1:], logit(np.cumsum(shares(line, context))[:-1]), strict=False)
     ]
     context.declared.ordered(cuts, {slot: -mean for slot, mean in predictor.means.items()}, 1.0)
     family = families.Ordinal(len(names), line.option("link", LINKS, "logit"))
@@ -166,9 +152,7 @@ def _categorical(line: Line, context: Context) -> Built:
 
 def hurdled(line: Line, context: Context, built: Built) -> Built:
     if "crossing" in line.args and "crossing" not in line.formulas():
-        raise line.args["crossing"].error(
-            "the crossing is a formula inside logistic(), as in logistic(a + b)."
-        )
+        raise line.args["crossing"].error("the crossing is a formula inside logistic(), as in logistic(a + b).")
     values = outcome(line, context)
     share = context.moments(np.where(np.isnan(values), np.nan, values > 0))[0]
     crossing: tuple[Piece, ...] = context.predictor(

@@ -67,16 +67,12 @@ def simulation(data: Any, keys: FitKeys, rows: int | None, seed: int) -> Simulat
         raise InputError(
             f"model: the values drawn for {wild[0]!r} are not all finite. Check its transforms, or narrow its priors."
         )
-    return Simulation(
-        model, {p.name: float(values[p.slot]) for p in model.parameters}, model.table.with_values(drawn)
-    )
+    return Simulation(model, {p.name: float(values[p.slot]) for p in model.parameters}, model.table.with_values(drawn))
 
 
 def _covariates(data: Any, keys: FitKeys, lines: list[Line], rows: int | None, random: Random) -> Table:
     made = {name for line in lines for name in line.names}
-    needed = [
-        name for name in mentions(lines, keys) if name not in (*made, *as_list(keys.latent), *keys.groups)
-    ]
+    needed = [name for name in mentions(lines, keys) if name not in (*made, *as_list(keys.latent), *keys.groups)]
     if rows is not None and not 1 <= rows <= MAX_ROWS:
         raise TooLarge(f"--rows takes a number from 1 to {MAX_ROWS:,}.")
     if data is None:
@@ -90,9 +86,7 @@ def _covariates(data: Any, keys: FitKeys, lines: list[Line], rows: int | None, r
     else:
         table = read_table(data, keys, lines, made={*made, *keys.groups})
         if table.weights.sum() > MAX_ROWS and rows is None:
-            raise TooLarge(
-                f"count: the rows stand for more than {MAX_ROWS:,} units. Ask for fewer with --rows."
-            )
+            raise TooLarge(f"count: the rows stand for more than {MAX_ROWS:,} units. Ask for fewer with --rows.")
         whole = rows is None or rows == table.weights.sum()
         chosen = (
             np.repeat(np.arange(len(table)), table.weights.astype(int))
@@ -127,9 +121,7 @@ def _drawn(model: Model, random: Random) -> Floats:
     for _ in range(TRIES):
         free = np.append(np.zeros(transform.shared), random.standard_normal(transform.local))
         numbers = {
-            p.name: _number(p, random)
-            for p in model.parameters
-            if not p.is_fixed and p.prior.law != "dirichlet"
+            p.name: _number(p, random) for p in model.parameters if not p.is_fixed and p.prior.law != "dirichlet"
         }
         for stem in {
             p.stem
@@ -162,9 +154,7 @@ def _drawn(model: Model, random: Random) -> Floats:
         free = np.concatenate([*(part.ravel() for part in logits), free[transform.shared :]])
         with np.errstate(all="ignore"):
             values, _, other = pinned.transform._replace(walls=()).computed(NUMPY, free)
-        if np.isfinite(other) and all(
-            ((values[w.slots] * w.weights).sum(axis=-1) >= 0).all() for w in transform.walls
-        ):
+        if np.isfinite(other) and all(((values[w.slots] * w.weights).sum(axis=-1) >= 0).all() for w in transform.walls):
             return np.asarray(values)
     raise InputError(
         "priors: they almost never give values that the model allows, such as a test better than chance. Change them."

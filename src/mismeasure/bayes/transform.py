@@ -69,8 +69,7 @@ class Scalars(NamedTuple):
         rest = xp.concatenate([*rests, 1 - fixed], axis=-1)[..., self.order]
         judged = self.recentring.applied(value)
         terms = (
-            LAWS[g.law].log_kernel(be, judged[..., g.slots], rest[..., g.slots], *g.arguments)
-            for g in self.priors
+            LAWS[g.law].log_kernel(be, judged[..., g.slots], rest[..., g.slots], *g.arguments) for g in self.priors
         )
         return value, rest, sum((term.sum(axis=-1) for term in terms), 0 * jacobian), jacobian
 
@@ -93,9 +92,7 @@ class Simplexes(NamedTuple):
 
     def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
         rows, classes = self.concentration.shape
-        raw = free[..., self.first : self.first + rows * (classes - 1)].reshape(
-            *free.shape[:-1], rows, classes - 1
-        )
+        raw = free[..., self.first : self.first + rows * (classes - 1)].reshape(*free.shape[:-1], rows, classes - 1)
         logits = raw @ self.basis + 1.5 * be.xp.log(self.concentration)
         logs = (logits - be.log_sum_exp(logits, -1)).reshape(*free.shape[:-1], -1)
         return (
@@ -141,9 +138,7 @@ class Correlations(NamedTuple):
             factor[i][i] = xp.sqrt(left)
             jacobian = jacobian + 0 * factor[i][i]
             for j in range(i):
-                inverse[i][j] = sum(
-                    factor[i][k] / factor[k][k] * ((k == j) - inverse[k][j]) for k in range(j, i)
-                )
+                inverse[i][j] = sum(factor[i][k] / factor[k][k] * ((k == j) - inverse[k][j]) for k in range(j, i))
         return (
             xp.stack([cell for part in (matrix, factor, inverse) for row in part for cell in row], axis=-1),
             prior,
@@ -165,9 +160,7 @@ class Effects(NamedTuple):
         return be.xp.log(be.xp.maximum(value[..., self.sds] / self.units, 1e-150))[..., None]
 
     def computed(self, be: Backend, local: Array, value: Array) -> tuple[Array, Array]:
-        raw = local[..., self.first : self.first + self.centring.size].reshape(
-            *local.shape[:-1], *self.centring.shape
-        )
+        raw = local[..., self.first : self.first + self.centring.size].reshape(*local.shape[:-1], *self.centring.shape)
         log_scale = self.centring * self.stretch(be, value)
         scores = raw * be.xp.exp(-log_scale)
         mixed = scores if self.factor is None else value[..., self.factor] @ scores
@@ -201,9 +194,7 @@ class Transform(NamedTuple):
         scalars, rest, prior, other = self.scalars.computed(be, free)
         parts = [scalars]
         for block in self.blocks:
-            values, log_prior, jacobian = block.computed(
-                be, free[..., len(self.scalars.origin) :], scalars, rest
-            )
+            values, log_prior, jacobian = block.computed(be, free[..., len(self.scalars.origin) :], scalars, rest)
             parts.append(values)
             prior, other = prior + log_prior, other + jacobian
         structural = be.xp.concatenate(parts, axis=-1)

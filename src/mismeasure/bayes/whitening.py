@@ -30,9 +30,7 @@ class Whitening(NamedTuple):
     def whitened(self, free: Floats) -> Floats:
         moved = free - self.centre
         shared = np.linalg.solve(self.root, moved[:, : len(self.root)].T).T
-        return np.concatenate(
-            [shared, (moved[:, len(self.root) :] - shared @ self.coupling) / self.scales], axis=-1
-        )
+        return np.concatenate([shared, (moved[:, len(self.root) :] - shared @ self.coupling) / self.scales], axis=-1)
 
     def refitted(self, free: Floats) -> "Whitening":
         """From warm-up draws, leaning on the present shape as far as they are too few to improve on it."""

@@ -12,10 +12,11 @@ from mismeasure.bounding.evidence import prices, witnesses
 from mismeasure.bounding.problem import Problem, Query
 from mismeasure.bounding.program import Objective
 from mismeasure.bounding.search import End, Extent, Undefined
+from mismeasure.bounding.simplex import MANY_ROWS
 from mismeasure.bounding.strata import parts, pooled
 from mismeasure.bounding.verdict import Verdict, conflict, judged, reconciled
 from mismeasure.errors import InputError
-from mismeasure.parallel import SERIAL, Workers
+from mismeasure.parallel import SERIAL, Workers, side_by_side
 
 
 class NoValue(InputError):
@@ -42,9 +43,7 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
         clock.planned = 2
         blamed = conflict(problem, clock)
         texts = [problem.assumptions[i].text for i in blamed]
-        return Answer(
-            "refuted", [], verdict.folded.linear, verdict.test, texts, reconciled(problem, blamed, clock)
-        )
+        return Answer("refuted", [], verdict.folded.linear, verdict.test, texts, reconciled(problem, blamed, clock))
     linear = [verdict.folded.linear and objective.linear for objective in verdict.folded.objectives]
     extents = [_extent(problem, verdict, i, clock) for i in range(len(linear))]
     queries = (
@@ -58,9 +57,7 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
     if sampled:
         queries = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
     notes = _notes(problem, verdict, queries, clock)
-    return Answer(
-        verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted
-    )
+    return Answer(verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted)
 
 
 def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
@@ -75,23 +72,17 @@ def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
     ]
     if clock.interrupted:
         raise KeyboardInterrupt
-    return Answer(
-        "compatible", queries, verdict.folded.linear, notes=_notes(problem, verdict, queries, clock)
-    )
+    return Answer("compatible", queries, verdict.folded.linear, notes=_notes(problem, verdict, queries, clock))
 
 
 def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Extent:
     objective, text = verdict.folded.objectives[index], problem.queries[index].text
     if problem.linear_only and not objective.linear:
-        raise InputError(
-            f"query: {text!r} is not linear, so method = 'relaxed' cannot bound it. Remove that key."
-        )
+        raise InputError(f"query: {text!r} is not linear, so method = 'relaxed' cannot bound it. Remove that key.")
     if verdict.status == "undecided" and verdict.test:
         return Extent(End(objective.low), End(objective.high), resolution=math.inf)
     try:
-        return (verdict.search if objective.linear else global_search(verdict.folded, clock)).extent(
-            objective
-        )
+        return (verdict.search if objective.linear else global_search(verdict.folded, clock)).extent(objective)
     except Undefined:
         if verdict.status == "borderline":
             return Extent(End(objective.low), End(objective.high), resolution=math.inf)
@@ -105,9 +96,7 @@ def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, 
     exact = problem.structure.exact and not verdict.built.left_out
     ends, transform = [extent.lower, extent.upper], query.quantity
     if transform.logged and extent.upper.bound <= 0:
-        raise InputError(
-            f"query: {query.text!r} takes the log of something that is never positive. Remove the log."
-        )
+        raise InputError(f"query: {query.text!r} takes the log of something that is never positive. Remove the log.")
     tables = witnesses(problem, verdict.built.viewer, query, ends) if explain and exact else [(), ()]
     bounds = [
         Bound(
@@ -159,9 +148,9 @@ def _with_intervals(
         for side, end in ((objective, extent.lower), (objective.negated(), extent.upper))
     ]
     if all(linear):
-        found = workers.map(
-            "Intervals", partial(_timed_limit, seconds=problem.keys.time_limit / len(limits)), limits
-        )
+        solve = partial(_timed_limit, seconds=problem.keys.time_limit / len(limits))
+        long = workers.executor is None and len(verdict.program.rows) > MANY_ROWS
+        found = side_by_side(solve, limits) if long else workers.map("Intervals", solve, limits)
     else:
         found = [lower_limit(task, clock) for task in limits]
     answers = []
@@ -170,9 +159,7 @@ def _with_intervals(
         answers.append(
             replace(
                 answer,
-                confidence=Confidence(
-                    level, min(low, answer.lower.value), max(high, answer.upper.value), method
-                ),
+                confidence=Confidence(level, min(low, answer.lower.value), max(high, answer.upper.value), method),
             )
         )
     return answers
@@ -189,9 +176,7 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
     ]
     if not problem.structure.exact:
         reason = (
-            "The relaxation adds"
-            if problem.linear_only
-            else "No small exact form is known for this graph, so we added"
+            "The relaxation adds" if problem.linear_only else "No small exact form is known for this graph, so we added"
         )
         notes.append(
             f"{reason} a common cause that the graph does not have. The bounds are valid, but may be wider than need be."

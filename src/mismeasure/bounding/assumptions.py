@@ -74,9 +74,7 @@ def _claims(node: Node, scope: Scope, world: dict[str, float]) -> Iterator[Claim
     elif mentions_quantity(node):
         yield from _inequalities(node, scope, world)
     elif node.kind == "call" and node.word not in (*scope.variables, *FUNCTIONS, *QUANTITIES):
-        raise node.error(
-            f"there is no assumption {node.word!r}. {suggestion(node.word, NAMED, kind='named ones')}"
-        )
+        raise node.error(f"there is no assumption {node.word!r}. {suggestion(node.word, NAMED, kind='named ones')}")
     else:
         event = under(scope.event(node), world)
         parts = event.args if isinstance(event, Apply) and event.operator == "and" else (event,)
@@ -85,9 +83,7 @@ def _claims(node: Node, scope: Scope, world: dict[str, float]) -> Iterator[Claim
 
 def _inequalities(node: Node, scope: Scope, world: dict[str, float]) -> Iterator[Inequality]:
     if node.kind != "compare" or "!=" in node.word:
-        raise node.error(
-            "an assumption about quantities compares them with =, <= or >=, as in P(Y != X) <= 0.1."
-        )
+        raise node.error("an assumption about quantities compares them with =, <= or >=, as in P(Y != X) <= 0.1.")
     sides = [under(scope.quantity(arg), world) for arg in node.args]
     for sign, (left, right) in zip(node.word.split(), pairwise(sides), strict=True):
         smaller, larger = (right, left) if ">" in sign else (left, right)
@@ -100,9 +96,7 @@ def _inequalities(node: Node, scope: Scope, world: dict[str, float]) -> Iterator
 
 def _symmetric(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
     args = node.arguments(["truth", "report"], ["slack"])
-    cells = [
-        ((x, ring[0]), (x, ring[1])) for x, rings in _rings(args, scope) for ring in rings if len(ring) == 2
-    ]
+    cells = [((x, ring[0]), (x, ring[1])) for x, rings in _rings(args, scope) for ring in rings if len(ring) == 2]
     slack = _slack(args, scope)
     return Gaps(*_table(args, scope, world), tuple(cells), -slack, slack)
 

@@ -60,9 +60,7 @@ def _chernoff(share: Floats, trials: Floats, tail: float) -> tuple[Floats, Float
         inside, outside = share.clip(0, 1), np.full(len(share), edge)
         for _ in range(50):
             middle = (inside + outside) / 2
-            close = trials * (
-                rel_entr(share, middle) + rel_entr((1 - share).clip(0), 1 - middle)
-            ) < -math.log(tail)
+            close = trials * (rel_entr(share, middle) + rel_entr((1 - share).clip(0), 1 - middle)) < -math.log(tail)
             inside, outside = np.where(close, middle, inside), np.where(close, outside, middle)
         ends.append(outside)
     return ends[0], ends[1]

@@ -83,14 +83,10 @@ class Circuit:
             # Acting inside each branch lets the diagram forget the operands sooner.
             branches = [self._branches(wire, selectors[0]) for wire in operands]
             if all(branches):
-                return self.select(
-                    selectors[0], [self.apply(operator, *args) for args in zip(*branches, strict=True)]
-                )
+                return self.select(selectors[0], [self.apply(operator, *args) for args in zip(*branches, strict=True)])
         domain, table = _tabulated(operator, tuple(self.gates[wire].domain for wire in operands))
         if len({self.base(wire)[0] for wire in varying}) == 1:
-            return self._lookup(
-                (self.base(varying[0])[0],), domain, table[tuple(self.base(w)[1] for w in operands)]
-            )
+            return self._lookup((self.base(varying[0])[0],), domain, table[tuple(self.base(w)[1] for w in operands)])
         return self._lookup(operands, domain, table)
 
     def _branches(self, wire: int, selector: int) -> list[int]:
@@ -109,20 +105,14 @@ class Circuit:
             domain, table = tuple(np.array(domain)[used].tolist()), (np.cumsum(used) - 1)[table]
         if len(domain) == 1:
             return self.constant(domain[0])
-        if (
-            len(operands) == 1
-            and domain == self.gates[operands[0]].domain
-            and (table == np.arange(len(table))).all()
-        ):
+        if len(operands) == 1 and domain == self.gates[operands[0]].domain and (table == np.arange(len(table))).all():
             return operands[0]
         return self._wire(Gate("lookup", domain, operands, table.astype(np.int32).tobytes()))
 
     def _wire(self, gate: Gate) -> int:
         if gate not in self._wires:
             if len(self.gates) >= MAX_WIRES:
-                raise TooLarge(
-                    "The model compares too many potential outcomes. Merge levels of their causes."
-                )
+                raise TooLarge("The model compares too many potential outcomes. Merge levels of their causes.")
             self._wires[gate] = len(self.gates)
             self.gates.append(gate)
         return self._wires[gate]
@@ -131,15 +121,11 @@ class Circuit:
 @lru_cache(maxsize=256)
 def _tabulated(operator: str, domains: tuple[Domain, ...]) -> tuple[Domain, Ints]:
     if np.prod([len(domain) for domain in domains], dtype=float) > MAX_TABLE:
-        raise TooLarge(
-            f"A term's {operator!r} joins more than {MAX_TABLE:,} pairs of values. Merge levels into bands."
-        )
+        raise TooLarge(f"A term's {operator!r} joins more than {MAX_TABLE:,} pairs of values. Merge levels into bands.")
     with np.errstate(all="ignore"):
         values = operate(np, operator, *np.ix_(*map(np.array, domains)))
     if not np.isfinite(values).all():
-        raise InputError(
-            f"A term's {operator!r} has no finite value at some levels, as in 1/0. Rewrite the term."
-        )
+        raise InputError(f"A term's {operator!r} has no finite value at some levels, as in 1/0. Rewrite the term.")
     # Rounding makes 0.1 + 0.2 the level 0.3.
     digits = 13 - int(np.ceil(np.log10(max(np.abs(values).max(), 1e-100))))
     exact = (values == np.floor(values)) | (np.abs(values) < 10.0 ** (8 - digits))

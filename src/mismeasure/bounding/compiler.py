@@ -75,8 +75,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
     def pooled(mean: Mean) -> tuple[Poly, Poly, Range]:
         tops, bottoms, ranges = zip(*(part[mean] for part in parts), strict=True)
         numerator, denominator = (
-            combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True))
-            for side in (tops, bottoms)
+            combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True)) for side in (tops, bottoms)
         )
         return numerator, ONE if mean.given is None else denominator, ranges[0]
 
@@ -90,9 +89,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         *(parent for node in known for parent in structure.parents[node]),
     }
     program = draft.finished(networks, objectives)
-    return Compiled(
-        program, Viewer(draft, strata, weights, placed, networks), tuple(sorted(left_out)), frozenset(arms)
-    )
+    return Compiled(program, Viewer(draft, strata, weights, placed, networks), tuple(sorted(left_out)), frozenset(arms))
 
 
 def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:
@@ -128,9 +125,7 @@ def _networks(strata: Sequence[Expectations], draft: Draft) -> tuple[list[Networ
         if not layers:
             continue
         if (arcs := arcs + len(places) * sum(len(layer.source) for layer in layers)) > MAX_ARCS:
-            raise TooLarge(
-                f"The strata together need more than {MAX_ARCS:,} columns. Merge strata or levels."
-            )
+            raise TooLarge(f"The strata together need more than {MAX_ARCS:,} columns. Merge strata or levels.")
         sizes = [math.prod(len(blueprint.gates[wire].domain) for wire in table) for table in blueprint.tables]
         variables = [
             [

@@ -43,11 +43,7 @@ class Limit:
 
 def trusted(sample: Sample, given: frozenset[str]) -> bool:
     """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
-    if (
-        sample.design
-        and sample.design.clusters is not None
-        and sample.design.independent_units < FEW_CLUSTERS
-    ):
+    if sample.design and sample.design.clusters is not None and sample.design.independent_units < FEW_CLUSTERS:
         return False
     others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
     groups = sample.direct.sum(axis=others) * effective_units(sample) + 1e-6
@@ -92,31 +88,19 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
         return end.bound
     if limit.linear and not _is_small(program, sample):
         for _ in range(ROUNDS):
-            end = (
-                _Inversion(limit, inversion.around, end.solution.point, clock).end(df)
-                if end.solution
-                else end
-            )
+            end = _Inversion(limit, inversion.around, end.solution.point, clock).end(df) if end.solution else end
         return end.bound
-    return (
-        global_search(inversion.around.within(inversion.radius(df)), clock, gap=GAP)
-        .least(limit.objective)
-        .bound
-    )
+    return global_search(inversion.around.within(inversion.radius(df)), clock, gap=GAP).least(limit.objective).bound
 
 
 def _is_small(program: Program, sample: Sample) -> bool:
-    return (
-        len(sample.patterns) <= FEW_PATTERNS and sum(network.arcs for network in program.networks) <= FEW_ARCS
-    )
+    return len(sample.patterns) <= FEW_PATTERNS and sum(network.arcs for network in program.networks) <= FEW_ARCS
 
 
 def _curved(program: Program) -> bool:
     """Whether estimates other than the sizes of arms multiply, so that one tangent would miss how the query bends."""
     polys = [row.poly for row in program.rows if row.source != DATA]
-    polys += [
-        poly for objective in program.objectives for poly in (objective.numerator, objective.denominator)
-    ]
+    polys += [poly for objective in program.objectives for poly in (objective.numerator, objective.denominator)]
     return any(
         sum(v not in program.shares or not program.shares[v].weighs for v in monomial) > 1
         for poly in polys
@@ -135,7 +119,7 @@ class _Inversion:
             self._least = found.attained or 0.0
         about = np.array(point[: around.first])
         tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
-        self._objective, self._search = tangent.objectives[0], LinearSearch(tangent)
+        self._objective, self._search = tangent.objectives[0], LinearSearch(tangent, hopeful=True)
         if not self._search.feasible():
             raise Undefined
 
@@ -147,10 +131,6 @@ class _Inversion:
         return self._search.least(self._objective)
 
     def rank(self, end: End) -> int:
-        if (
-            end.solution is None
-            or end.multipliers is None
-            or not end.multipliers[len(self.around.program.rows) - 1]
-        ):
+        if end.solution is None or end.multipliers is None or not end.multipliers[len(self.around.program.rows) - 1]:
             return 0
         return self.around.rank(end.solution.point) - self._spent

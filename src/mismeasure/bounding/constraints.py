@@ -58,9 +58,7 @@ def _known_districts(stratum: Expectations) -> Iterator[Row]:
             setting = {node: structure.values[node][i] for node, i in inputs.items()}
             wires = [stratum.responses[district].read(node, setting) for node in district]
             for values, poly in stratum.outcomes(Case(ONE, {}, district, {}), wires):
-                event = {
-                    node: structure.values[node].index(v) for node, v in zip(district, values, strict=True)
-                }
+                event = {node: structure.values[node].index(v) for node, v in zip(district, values, strict=True)}
                 if (factor := stratum.observed.factor(district, event, inputs)) is not None:
                     yield Row(minus(poly, factor), 0.0, 0.0, DATA)
 
@@ -94,18 +92,12 @@ class Claims:
         stratum = self._stratum
         match claim:
             case Never(event):
-                return self._at_most(
-                    stratum.cases(reads(event)), lambda case: [stratum.wire(case, event)], 0.0, source
-                )
+                return self._at_most(stratum.cases(reads(event)), lambda case: [stratum.wire(case, event)], 0.0, source)
             case Inequality(smaller, larger, equal):
-                return Algebra(self._draft, partial(mean_parts, stratum)).inequality(
-                    smaller, larger, equal, source
-                )
+                return Algebra(self._draft, partial(mean_parts, stratum)).inequality(smaller, larger, equal, source)
             case Gaps(truth, report, cells, lower, upper):
                 joint = stratum.joint([truth, report])
-                return [
-                    Row(minus(joint.get(a, {}), joint.get(b, {})), lower, upper, source) for a, b in cells
-                ]
+                return [Row(minus(joint.get(a, {}), joint.get(b, {})), lower, upper, source) for a, b in cells]
             case Monotone():
                 return self._monotone(claim, source)
 
@@ -133,15 +125,12 @@ class Claims:
 
             def reversals(case: Case) -> Iterator[int]:
                 inputs = [case.wires[read] for read in targets]
-                return stratum.responses[case.kept].reversals(
-                    claim.effect, claim.cause, inputs, claim.direction
-                )
+                return stratum.responses[case.kept].reversals(claim.effect, claim.cause, inputs, claim.direction)
 
             self._waiting.append(partial(self._at_most, cases, reversals, claim.slack, source))
             return []
         outcomes = [
-            moved(Read(claim.effect, ((claim.cause, v),)), world)
-            for v in stratum.structure.values[claim.cause]
+            moved(Read(claim.effect, ((claim.cause, v),)), world) for v in stratum.structure.values[claim.cause]
         ]
         falls: list[Term] = [apply(">" if claim.direction > 0 else "<", a, b) for a, b in pairwise(outcomes)]
         if claim.slack:

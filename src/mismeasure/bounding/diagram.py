@@ -120,9 +120,7 @@ def _without_dead_ends(layers: list[Layer]) -> tuple[Layer, ...]:
             number = np.cumsum(alive, dtype=np.int32) - 1
             before = before.only(np.flatnonzero(alive[before.target]))
             layers[i] = Layer(after.choice, number[after.source], after.target, after.position, after.cells)
-            layers[i - 1] = Layer(
-                before.choice, before.source, number[before.target], before.position, before.cells
-            )
+            layers[i - 1] = Layer(before.choice, before.source, number[before.target], before.position, before.cells)
     return tuple(layers)
 
 

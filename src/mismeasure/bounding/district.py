@@ -52,9 +52,7 @@ class Responses:
                 self._memo[key] = self._response(node, setting)
             else:
                 selector = self.read(cause, setting)
-                branches = [
-                    self.read(node, {**setting, cause: value}) for value in self._structure.values[cause]
-                ]
+                branches = [self.read(node, {**setting, cause: value}) for value in self._structure.values[cause]]
                 self._memo[key] = self.circuit.select(selector, branches)
         return self._memo[key]
 
@@ -114,7 +112,5 @@ class Responses:
     @staticmethod
     def _pairs(node: str, reads: list[T]) -> Iterator[tuple[T, T]]:
         if len(reads) ** 2 > 2 * MAX_PAIRS:
-            raise TooLarge(
-                f"{node!r} is read at {len(reads):,} settings of its causes. Coarsen those causes."
-            )
+            raise TooLarge(f"{node!r} is read at {len(reads):,} settings of its causes. Coarsen those causes.")
         return combinations(reads, 2)

@@ -74,9 +74,7 @@ class Expectations:
             accumulate(total, self._means[part], weight)
         return total
 
-    def joint(
-        self, targets: Sequence[Read], *, within: dict[str, int] | None = None
-    ) -> dict[tuple[float, ...], Poly]:
+    def joint(self, targets: Sequence[Read], *, within: dict[str, int] | None = None) -> dict[tuple[float, ...], Poly]:
         """The probability of each combination of values; given the roots' setting `within`, for the data's rows."""
         found: dict[tuple[float, ...], Poly] = {}
         for case in self.cases(targets, within=within):
@@ -94,9 +92,7 @@ class Expectations:
             for event in events(case):
                 if case.kept and set(case.pins) <= {case.kept}:
                     for wire, position in case.pins.get(case.kept, {}).items():
-                        pinned = circuit.apply(
-                            "=", wire, circuit.constant(circuit.gates[wire].domain[position])
-                        )
+                        pinned = circuit.apply("=", wire, circuit.constant(circuit.gates[wire].domain[position]))
                         event = circuit.apply("and", pinned, event)
                     self.forbidden[case.kept].append(event)
                 else:
@@ -120,9 +116,7 @@ class Expectations:
         if circuit.value(wire) == 0:
             return {}
         base, positions = circuit.base(wire)
-        value = dict(
-            zip(circuit.gates[base].domain, (circuit.gates[wire].domain[i] for i in positions), strict=True)
-        )
+        value = dict(zip(circuit.gates[base].domain, (circuit.gates[wire].domain[i] for i in positions), strict=True))
         total: Poly = {}
         for (level,), poly in self.outcomes(case, [base]):
             accumulate(total, poly, value[level])
@@ -131,9 +125,7 @@ class Expectations:
     def outcomes(self, case: Case, wires: list[int]) -> Iterator[tuple[tuple[float, ...], Poly]]:
         """Each combination of the wires' values, and its probability together with the case."""
         gates = self.circuit(case).gates
-        elsewhere = (
-            self._cell(district, pins) for district, pins in case.pins.items() if district != case.kept
-        )
+        elsewhere = (self._cell(district, pins) for district, pins in case.pins.items() if district != case.kept)
         weight = reduce(times, elsewhere, case.weight)
         pins = case.pins.get(case.kept, {})
         free = sorted({wire for wire in wires if gates[wire].kind != "constant" and wire not in pins})
@@ -162,14 +154,10 @@ class Expectations:
         roots = {read: structure.roots[read.name] for read in pinned if read.name in structure.roots}
         order = sorted(pinned - set(roots), key=lambda read: (self._rank[read.name], read.world))
         settings = [within] if within is not None else list(self.observed.settings(list(roots.values())))
-        widths = {
-            read.name: len(structure.values[read.name]) for read in order if read.name not in structure.fixed
-        }
+        widths = {read.name: len(structure.values[read.name]) for read in order if read.name not in structure.fixed}
         if len(settings) * math.prod(widths.get(read.name, 1) for read in order) > MAX_CASES:
             names = ", ".join(sorted(map(repr, [*widths, *roots.values()])))
-            raise TooLarge(
-                f"A term runs over more than {MAX_CASES:,} settings of {names}. Merge their levels."
-            )
+            raise TooLarge(f"A term runs over more than {MAX_CASES:,} settings of {names}. Merge their levels.")
 
         responses = self.responses[kept]
         for setting in settings:
@@ -251,17 +239,13 @@ class Expectations:
                 raise NotIdentified(district)
         return replace(case, weight=weight)
 
-    def _factor(
-        self, district: District, event: list[tuple[str, tuple[int, ...], int]], lenient: bool
-    ) -> Poly | None:
+    def _factor(self, district: District, event: list[tuple[str, tuple[int, ...], int]], lenient: bool) -> Poly | None:
         """The data give an event only if it lies in one world, and sets nothing inside the district."""
         outcome = {node: position for node, _, position in event}
         setting = dict(outcome)
         for node, inputs, _ in event:
             for parent, position in zip(self.structure.parents[node], inputs, strict=True):
-                if setting.setdefault(parent, position) != position or (
-                    parent in district and parent not in outcome
-                ):
+                if setting.setdefault(parent, position) != position or (parent in district and parent not in outcome):
                     return None
         return self.observed.factor(district, outcome, setting, lenient=lenient)
 
@@ -270,13 +254,9 @@ class Expectations:
             return ONE
         gates, wires = self.responses[district].circuit.gates, tuple(sorted(positions))
         if wires not in self.tables[district]:
-            if (size := math.prod(len(gates[wire].domain) for wire in wires)) + len(
-                self._draft.lower
-            ) > MAX_CELLS:
+            if (size := math.prod(len(gates[wire].domain) for wire in wires)) + len(self._draft.lower) > MAX_CELLS:
                 names = ", ".join(map(repr, district))
-                raise TooLarge(
-                    f"The tables of {names} need more than {MAX_CELLS:,} cells. Merge levels into bands."
-                )
+                raise TooLarge(f"The tables of {names} need more than {MAX_CELLS:,} cells. Merge levels into bands.")
             self.tables[district][wires] = self._draft.variables(size)
         index = 0
         for wire in wires:

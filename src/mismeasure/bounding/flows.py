@@ -50,9 +50,7 @@ def _write(network: Network, draft: Draft) -> list[Ints]:
     for layer in network.layers:
         # Where a table's cells are the arcs themselves, they need no second name.
         own = next((column for column in layer.cells if len(np.unique(column)) == len(column)), None)
-        variables.append(
-            draft.variables(len(layer.source)) + np.arange(len(layer.source)) if own is None else own
-        )
+        variables.append(draft.variables(len(layer.source)) + np.arange(len(layer.source)) if own is None else own)
         onward: dict[int, Poly] = {}
         for i, (arc, source, target) in enumerate(
             zip(variables[-1].tolist(), layer.source.tolist(), layer.target.tolist(), strict=True)

@@ -23,9 +23,7 @@ class Graph:
 
 def build_graph(drawing: Drawing, confounders: Collection[str], latent: Collection[str]) -> Graph:
     if len(drawing.names) > MAX_NODES:
-        raise TooLarge(
-            f"graph: it has more than {MAX_NODES} nodes. Leave out those that the query does not need."
-        )
+        raise TooLarge(f"graph: it has more than {MAX_NODES} nodes. Leave out those that the query does not need.")
     for key, names in (("confounders", confounders), ("latent", latent)):
         for name in names:
             if name not in drawing.names:
@@ -33,9 +31,7 @@ def build_graph(drawing: Drawing, confounders: Collection[str], latent: Collecti
                     f"{key}: {name!r} is not in the graph. {suggestion(name, drawing.names, kind='nodes')}"
                 )
     if both := sorted(set(confounders) & set(latent)):
-        raise InputError(
-            f"{both[0]!r} is under both `latent` (levels known) and `confounders` (unknown). Keep one."
-        )
+        raise InputError(f"{both[0]!r} is under both `latent` (levels known) and `confounders` (unknown). Keep one.")
     hidden = set(confounders) | (drawing.hidden - set(latent))
     drawn = {node: [parent for parent, child in drawing.arrows if child == node] for node in drawing.names}
     try:
@@ -52,8 +48,7 @@ def build_graph(drawing: Drawing, confounders: Collection[str], latent: Collecti
             reach[parent] |= reach[node]
     kept = [node for node in order if node not in hidden]
     effects = {
-        parent: {n for cause, child in drawing.arrows if cause == parent for n in reach[child]}
-        for parent in kept
+        parent: {n for cause, child in drawing.arrows if cause == parent for n in reach[child]} for parent in kept
     }
     parents = {node: tuple(parent for parent in kept if node in effects[parent]) for node in kept}
     touched = [reach[name] for name in sorted(hidden)]

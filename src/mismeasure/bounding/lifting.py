@@ -67,9 +67,7 @@ def lifted(program: Program) -> Lifted:
         for side, low, high in _sides(row)
     ]
     rows = (*flat.rows, *(row.mapped(linear) for row in implied))
-    return Lifted(
-        replace(flat, lower=np.array(draft.lower), upper=np.array(draft.upper), rows=rows), products
-    )
+    return Lifted(replace(flat, lower=np.array(draft.lower), upper=np.array(draft.upper), rows=rows), products)
 
 
 def envelope(program: Program) -> Program:

@@ -1,5 +1,6 @@
 """Bounds of a linear or linear-fractional query over a linear program."""
 
+import copy
 import math
 from dataclasses import replace
 
@@ -10,45 +11,48 @@ from mismeasure.bounding.polynomial import Poly, degree, minus
 from mismeasure.bounding.program import DEFINITION, IMPOSSIBLE, Objective, Program, Row
 from mismeasure.bounding.search import SHARP, End, Extent, Undefined
 from mismeasure.bounding.simplex import Optimum, Simplex
+from mismeasure.parallel import side_by_side
 
 RARE = 1e-6
 STEPS = 100
 
 
 class LinearSearch:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float = math.inf) -> None:
         self.program = program
-        self.simplex = Simplex(program)
+        self.simplex = Simplex(program, hopeful=hopeful, seconds=seconds)
 
     def feasible(self) -> bool:
         return self.simplex.feasible
 
     def raise_limit(self, row: int, upper: float) -> None:
         rows = self.program.rows
-        self.program = replace(
-            self.program, rows=(*rows[:row], replace(rows[row], upper=upper), *rows[row + 1 :])
-        )
+        self.program = replace(self.program, rows=(*rows[:row], replace(rows[row], upper=upper), *rows[row + 1 :]))
         self.simplex.raise_limit(row, upper)
 
     def least(self, objective: Objective) -> End:
-        return min(
-            (search._least(part) for search, part in self._sides(objective)), key=lambda end: end.bound
-        )
+        return min((search._least(part) for search, part in self._sides(objective)), key=lambda end: end.bound)
 
     def extent(self, objective: Objective) -> Extent:
         sides = self._sides(objective)
-        ends = [(search._least(part), search._least(part.negated()).negated()) for search, part in sides]
+        ends = [search._both(part) for search, part in sides]
         ends.sort(key=lambda pair: pair[0].bound)
         gap = ends[0][1].bound, ends[-1][0].bound
         upper = max((pair[1] for pair in ends), key=lambda end: end.bound)
         return Extent(ends[0][0], upper, [gap] if len(ends) == 2 and gap[0] < gap[1] - 1e-9 else [])
 
+    def _both(self, objective: Objective) -> tuple[End, End]:
+        if not self.simplex.large:
+            return self._least(objective), self._least(objective.negated()).negated()
+        twin = copy.copy(self)
+        twin.simplex = self.simplex.twin()
+        lower, upper = side_by_side(LinearSearch._least, [self, twin], [objective, objective.negated()])
+        return lower, upper.negated()
+
     def _sides(self, objective: Objective) -> list[tuple["LinearSearch", Objective]]:
         """The parts of the model where the denominator keeps one sign, each with that sign made positive."""
         denominator = objective.denominator
-        flipped = replace(
-            objective, numerator=minus({}, objective.numerator), denominator=minus({}, denominator)
-        )
+        flipped = replace(objective, numerator=minus({}, objective.numerator), denominator=minus({}, denominator))
         if not all(objective.guards):
             raise Undefined
         if not degree(denominator):
@@ -56,9 +60,7 @@ class LinearSearch:
                 raise Undefined
             return [(self, objective if denominator[()] > 0 else flipped)]
         least = IMPOSSIBLE * max(map(abs, denominator.values()))
-        signs = [
-            part for part in (objective, flipped) if self._minimum(minus({}, part.denominator)).value < -least
-        ]
+        signs = [part for part in (objective, flipped) if self._minimum(minus({}, part.denominator)).value < -least]
         if len(signs) < 2:
             if not signs:
                 raise Undefined
@@ -94,9 +96,7 @@ class LinearSearch:
 
     def _end(self, objective: Objective, bound: float, optimum: Optimum, multipliers: Floats) -> End:
         solution = self.simplex.witness(optimum)
-        attained = self._at(objective.numerator, solution.point) / self._at(
-            objective.denominator, solution.point
-        )
+        attained = self._at(objective.numerator, solution.point) / self._at(objective.denominator, solution.point)
         attained = min(max(attained, objective.low), objective.high)
         # A witness is worth nothing if a rare condition magnifies its rounding to the size of the answer.
         largest = max(abs(c) for poly in (objective.numerator, objective.denominator) for c in poly.values())

@@ -74,10 +74,7 @@ def _by_tangents(around: Region, rows: Program, point: Floats, reach: float) -> 
     rank = 1
     for step in range(NEWTON_STEPS):
         search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach))
-        if (
-            not search.feasible()
-            or (end := search.least(Objective(around.distance, low=0.0))).solution is None
-        ):
+        if not search.feasible() or (end := search.least(Objective(around.distance, low=0.0))).solution is None:
             return None
         point, rank = end.solution.point, around.rank(end.solution.point) if step < 2 else rank
         if rows.linear or rows.violation(point) <= 1e-10:

@@ -111,9 +111,7 @@ def decomposed(network: Network, flow: Flow) -> Units:
     for layer, (arcs, mass) in zip(network.layers, flow, strict=True):
         arcs, mass = arcs[mass > 0], mass[mass > 0]
         if (stranded := np.setdiff1d(node, layer.source[arcs])).size:
-            arcs, first = np.unique(
-                np.append(arcs, np.searchsorted(layer.source, stranded)), return_index=True
-            )
+            arcs, first = np.unique(np.append(arcs, np.searchsorted(layer.source, stranded)), return_index=True)
             mass = np.append(mass, np.ones(len(stranded)))[first]
         source, nodes = layer.source[arcs], int(layer.source[-1]) + 1
         mass = mass / np.bincount(source, mass, nodes)[source] * np.bincount(node, share, nodes)[source]

@@ -21,9 +21,9 @@ class Projector:
         self._rows = np.array([i for i, _, _ in terms], dtype=int)
         self._coefficients = np.array([c for _, _, c in terms])
         # Short monomials are padded with a variable that is always 1.
-        self._factors = np.array(
-            [(*m, *[self._size] * (width - len(m))) for _, m, _ in terms], dtype=int
-        ).reshape(len(terms), width)
+        self._factors = np.array([(*m, *[self._size] * (width - len(m))) for _, m, _ in terms], dtype=int).reshape(
+            len(terms), width
+        )
         self._lower = np.concatenate([program.lower, [1.0], [row.lower for row in rows]])
         self._upper = np.concatenate([program.upper, [1.0], [row.upper for row in rows]])
 
@@ -56,9 +56,7 @@ class Projector:
         return None
 
     def _values(self, point: Floats, count: int) -> Floats:
-        return np.bincount(self._rows, self._coefficients * point[self._factors].prod(axis=1), count).astype(
-            float
-        )
+        return np.bincount(self._rows, self._coefficients * point[self._factors].prod(axis=1), count).astype(float)
 
     def _jacobian(self, point: Floats, count: int) -> Floats:
         jacobian, values = np.eye(count, len(point), self._size + 1) * -1.0, point[self._factors]

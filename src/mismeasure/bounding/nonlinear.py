@@ -64,14 +64,10 @@ class GlobalSearch:
                 valued.reached |= inner.reached
         if end.bound <= -0.99 * valued.cap and objective.low == -math.inf:
             endless = (
-                end.attained is not None
-                and end.attained <= -0.1 * valued.cap
-                and self._nearest_zero(objective, 1.0)
+                end.attained is not None and end.attained <= -0.1 * valued.cap and self._nearest_zero(objective, 1.0)
             )
             return replace(end, bound=-math.inf, attained=-math.inf if endless else end.attained)
-        return replace(
-            end, bound=max(end.bound - 10 * TOLERANCE * max(abs(end.bound), valued.grain), objective.low)
-        )
+        return replace(end, bound=max(end.bound - 10 * TOLERANCE * max(abs(end.bound), valued.grain), objective.low))
 
     def _nearest_zero(self, objective: Objective, sign: float) -> bool:
         """Whether sign * denominator can fall to zero."""
@@ -100,9 +96,7 @@ class _Valued:
         top, bottom = (
             max(map(abs, poly.values()), default=1.0) for poly in (objective.numerator, objective.denominator)
         )
-        cap = self.cap = (
-            HUGE * max(top / bottom, 1.0) if degree(objective.denominator) or objective.rows else math.inf
-        )
+        cap = self.cap = HUGE * max(top / bottom, 1.0) if degree(objective.denominator) or objective.rows else math.inf
         self._limits = (
             objective.low if objective.low > -math.inf else -cap,
             objective.high if objective.high < math.inf else cap,
@@ -116,9 +110,7 @@ class _Valued:
             )
         ]
         if floor:
-            rows += [
-                Row(poly, floor, math.inf, DEFINITION) for poly in (objective.denominator, *objective.guards)
-            ]
+            rows += [Row(poly, floor, math.inf, DEFINITION) for poly in (objective.denominator, *objective.guards)]
         self._program = replace(
             base,
             lower=np.append(base.lower, self._limits[0]),
@@ -171,11 +163,7 @@ class _Valued:
                 point = self._projected(
                     weight * self.reached[low] + (1 - weight) * self.reached[high], (middle, middle)
                 )
-                if (
-                    point is not None
-                    and (value := self._accepted(point)) is not None
-                    and inner[0] < value < inner[1]
-                ):
+                if point is not None and (value := self._accepted(point)) is not None and inner[0] < value < inner[1]:
                     break
             else:
                 below = self.least(
@@ -196,8 +184,7 @@ class _Valued:
     def _projected(self, start: Floats, limits: Interval) -> Floats | None:
         at = start.tolist()
         binding = tuple(
-            not row.guards or all(evaluated(g, at) > self._tolerance for g in row.guards)
-            for row in self._program.rows
+            not row.guards or all(evaluated(g, at) > self._tolerance for g in row.guards) for row in self._program.rows
         )
         if binding not in self._projectors:
             rows = [row for row, binds in zip(self._program.rows, binding, strict=True) if binds]

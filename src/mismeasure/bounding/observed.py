@@ -71,9 +71,7 @@ class Observed:
             accumulate(total, self._made[key] or {}, value)
         return total
 
-    def factor(
-        self, district: District, event: Setting, inputs: Setting, *, lenient: bool = False
-    ) -> Poly | None:
+    def factor(self, district: District, event: Setting, inputs: Setting, *, lenient: bool = False) -> Poly | None:
         """The chance of an event in an observed district when its outside parents are set (Tian's formula).
 
         None if that needs a condition that nobody meets; a `lenient` factor takes any value there.

@@ -15,9 +15,7 @@ BEAM = 24
 class Memory:
     """What must be remembered once some choices are made. Sets of choices are bit masks."""
 
-    def __init__(
-        self, gates: Sequence[Gate], wires: Sequence[int], tables: Sequence[tuple[int, ...]]
-    ) -> None:
+    def __init__(self, gates: Sequence[Gate], wires: Sequence[int], tables: Sequence[tuple[int, ...]]) -> None:
         self.sizes = {wire: len(gates[wire].domain) for wire in wires}
         self.choices = [wire for wire in wires if gates[wire].kind == "choice"]
         self.needs = {wire: 1 << i for i, wire in enumerate(self.choices)}

@@ -89,9 +89,7 @@ def tangent(poly: Poly, point: Sequence[float]) -> Poly:
         values = [point[variable] for variable in monomial]
         total[()] += coefficient * (1 - len(values)) * math.prod(values)
         for i, variable in enumerate(monomial):
-            total[variable,] = total.get((variable,), 0.0) + coefficient * math.prod(
-                values[:i] + values[i + 1 :]
-            )
+            total[variable,] = total.get((variable,), 0.0) + coefficient * math.prod(values[:i] + values[i + 1 :])
     return total
 
 

@@ -50,9 +50,7 @@ class Problem:
         keys = msgspec.structs.replace(self.keys, constants={**self.keys.constants, **constants})
         scope = Scope(self.scales, keys.constants)
         assumptions = tuple(assumption(node, scope) for node in _parsed(keys, "assume"))
-        queries = tuple(
-            Query(n.text.content, without_logs(scope.query(n), n)) for n in _parsed(keys, "query")
-        )
+        queries = tuple(Query(n.text.content, without_logs(scope.query(n), n)) for n in _parsed(keys, "query"))
         return replace(self, keys=keys, assumptions=assumptions, queries=queries)
 
     def assuming(self, positions: Sequence[int]) -> "Problem":
@@ -84,9 +82,7 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
         population=keys.probability is not None,
         weighted=keys.weight is not None,
     )
-    structure = structured(
-        graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed
-    )
+    structure = structured(graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed)
     structure = relaxed(structure) if keys.method == "relaxed" else geared(structure)
     return Problem(keys, graph, scales, structure, sample, origin(data)).with_constants({})
 
@@ -105,18 +101,14 @@ def _check_names(keys: BoundsKeys, graph: Graph, observed: list[str], adjust: li
         )
     for name in keys.levels:
         if name in keys.latent:
-            raise InputError(
-                f"levels: {name!r} is latent, and has its levels there. Remove it from `levels`."
-            )
+            raise InputError(f"levels: {name!r} is latent, and has its levels there. Remove it from `levels`.")
         if name not in (*observed, *adjust):
             raise InputError(
                 f"levels: {name!r} is not in the model. {suggestion(name, [*observed, *adjust], kind='columns')}"
             )
     for key, names in (("constants", keys.constants), ("adjust", adjust)):
         if clash := [name for name in names if name in graph.parents]:
-            raise InputError(
-                f"{key}: {clash[0]!r} is also a node of the graph. Remove it from one of the two."
-            )
+            raise InputError(f"{key}: {clash[0]!r} is also a node of the graph. Remove it from one of the two.")
 
 
 def _counted(data: Any, keys: BoundsKeys, drawing: Drawing, observed: list[str], adjust: list[str]) -> Counts:
@@ -128,9 +120,7 @@ def _counted(data: Any, keys: BoundsKeys, drawing: Drawing, observed: list[str],
                 raise drawing.text.error(drawing.names[name], f"{source.absent(name)} {advice}")
             columns[name] = column
         columns |= {name: source.column(name, "adjust") for name in adjust}
-        return tally(
-            source, columns, keys.scales(), Roles(keys.count, keys.probability, keys.weight, keys.cluster)
-        )
+        return tally(source, columns, keys.scales(), Roles(keys.count, keys.probability, keys.weight, keys.cluster))
 
 
 def _compared(assumed: Sequence[Node]) -> Iterator[tuple[str, str]]:

@@ -66,9 +66,7 @@ class Objective:
         )
 
     def negated(self) -> "Objective":
-        return replace(
-            self, numerator={m: -c for m, c in self.numerator.items()}, low=-self.high, high=-self.low
-        )
+        return replace(self, numerator={m: -c for m, c in self.numerator.items()}, low=-self.high, high=-self.low)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +101,7 @@ class Program:
 
     def mapped(self, change: Callable[[Poly], Poly]) -> "Program":
         rows = tuple(row.mapped(change) for row in self.rows)
-        return replace(
-            self, rows=rows, objectives=tuple(objective.mapped(change) for objective in self.objectives)
-        )
+        return replace(self, rows=rows, objectives=tuple(objective.mapped(change) for objective in self.objectives))
 
     def folded(self) -> "Program":
         """The same program with numbers in place of the variables that cannot move."""

@@ -22,9 +22,7 @@ class Transformed:
     shift: float = 0.0
 
     def __call__(self, value: float) -> float:
-        return (
-            self.scale * (math.log(value) if value > 0 else -math.inf) + self.shift if self.logged else value
-        )
+        return self.scale * (math.log(value) if value > 0 else -math.inf) + self.shift if self.logged else value
 
     def inverse(self, value: float) -> float:
         return math.exp(min((value - self.shift) / self.scale, 700))
@@ -118,12 +116,8 @@ class Algebra:
         low, high = sorted(sign * end for end in b.range)
         extent, guards = (a.range[0] + low, a.range[1] + high), _merged(a, b)
         if a.denominator == b.denominator:
-            return Ratio(
-                combined([(1, a.numerator), (sign, b.numerator)]), a.denominator, extent, a.signed, guards
-            )
-        numerator = combined(
-            [(1, times(a.numerator, b.denominator)), (sign, times(b.numerator, a.denominator))]
-        )
+            return Ratio(combined([(1, a.numerator), (sign, b.numerator)]), a.denominator, extent, a.signed, guards)
+        numerator = combined([(1, times(a.numerator, b.denominator)), (sign, times(b.numerator, a.denominator))])
         return Ratio(numerator, times(a.denominator, b.denominator), extent, a.signed or b.signed, guards)
 
     def _product(self, a: Ratio, b: Ratio) -> Ratio:
@@ -131,14 +125,10 @@ class Algebra:
             self._times(a.numerator, b.numerator),
             self._times(a.denominator, b.denominator),
         )
-        return Ratio(
-            numerator, denominator, range_product(a.range, b.range), a.signed or b.signed, _merged(a, b)
-        )
+        return Ratio(numerator, denominator, range_product(a.range, b.range), a.signed or b.signed, _merged(a, b))
 
     def _division(self, a: Ratio, b: Ratio) -> Ratio:
-        conditional = [
-            not self._draft.is_known(part.denominator) and math.isfinite(sum(part.range)) for part in (a, b)
-        ]
+        conditional = [not self._draft.is_known(part.denominator) and math.isfinite(sum(part.range)) for part in (a, b)]
         if all(conditional) and a.denominator != b.denominator:
             # Named, each conditional mean keeps to its range even where its condition vanishes.
             a, b = self._quotient(a), self._quotient(b)

@@ -14,7 +14,7 @@ from mismeasure.bounding.polynomial import Poly
 from mismeasure.bounding.program import DEFINITION, Draft, Program, Row
 from mismeasure.bounding.sample import Sample
 
-FINE, COARSE = 1.35, 1.8
+FINE, COARSE = 1.35, 2.0
 MANY_PATTERNS = 300
 FAR = 10.0
 LEAST_FRACTION = 1e-3
@@ -36,9 +36,7 @@ class Region:
     knots: list[Floats]
 
     def within(self, limit: float) -> Program:
-        return replace(
-            self.program, rows=(*self.program.rows[:-1], replace(self.program.rows[-1], upper=limit))
-        )
+        return replace(self.program, rows=(*self.program.rows[:-1], replace(self.program.rows[-1], upper=limit)))
 
     def rank(self, point: Floats) -> int:
         """The number of independent constraints of the model that hold a solution where it is.
@@ -49,9 +47,7 @@ class Region:
         masses, moved = sample.masses.ravel(), point[self.first : self.first + cells]
         shifts = point[self.first + cells : self.first + cells + len(self.knots)]
         pinned = [
-            p
-            for p, knots, z in zip(sample.patterns, self.knots, shifts, strict=True)
-            if np.abs(knots - z).min() < 1e-7
+            p for p, knots, z in zip(sample.patterns, self.knots, shifts, strict=True) if np.abs(knots - z).min() < 1e-7
         ]
         free = np.flatnonzero((masses > 0) | (moved > 1e-7))
         if all(len(pattern) == 1 for pattern in sample.patterns):
@@ -62,9 +58,7 @@ class Region:
     def direction(self, multipliers: Floats) -> Floats:
         """How a solution's value changes with each cell's mass."""
         slope = np.zeros(len(self.steps))
-        for row, multiplier in zip(
-            self.program.rows[self.share_rows], multipliers[self.share_rows], strict=True
-        ):
+        for row, multiplier in zip(self.program.rows[self.share_rows], multipliers[self.share_rows], strict=True):
             for (variable,), coefficient in row.poly.items() if multiplier else ():
                 if variable >= self.first:
                     slope[variable - self.first] += multiplier * coefficient
@@ -91,8 +85,7 @@ def region(program: Program, sample: Sample, units: float) -> Region:
     for variable, share in program.shares.items():
         value, total = share.of(masses), 1.0 if share.given is None else float(masses[share.given].sum())
         poly: Poly = {
-            (first + c,): value * moves[c] / total
-            for c in ([] if share.given is None else share.given.tolist())
+            (first + c,): value * moves[c] / total for c in ([] if share.given is None else share.given.tolist())
         }
         for c in share.cells.tolist():
             poly[first + c,] = poly.get((first + c,), 0.0) - moves[c] / total
@@ -116,9 +109,7 @@ def region(program: Program, sample: Sample, units: float) -> Region:
         draft.rows.append(Row({**moved, shift: -1.0}, 0.0, 0.0, DEFINITION))
         pieces: Poly = {shift: -1.0}
         widths = np.diff(ends)
-        for width, slope in zip(
-            widths.tolist(), (correction * np.diff(costs) / widths).tolist(), strict=True
-        ):
+        for width, slope in zip(widths.tolist(), (correction * np.diff(costs) / widths).tolist(), strict=True):
             piece = (draft.variables(1, 0.0, width),)
             pieces[piece], distance[piece] = math.copysign(1.0, slope), abs(slope)
         draft.rows.append(Row(pieces, 0.0, 0.0, DEFINITION))

@@ -99,18 +99,14 @@ def sampled(
     broken = (counts.codes < 0).any(axis=1) & present
     kept = present & ~broken if missing == "drop" else present
     if not kept.any():
-        raise InputError(
-            "missing: every row has an empty cell, so dropping them leaves no data. Remove that key."
-        )
+        raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
     for name in adjust:
         if (counts.codes[kept, columns.index(name)] < 0).any():
             raise InputError(
                 f"adjust: the column {name!r} has empty cells, so those rows have no stratum. "
                 "Give them a label of their own, or set missing = 'drop'."
             )
-    stratum = np.unique(
-        counts.codes[kept][:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True
-    )[1]
+    stratum = np.unique(counts.codes[kept][:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True)[1]
     axes = [stratum.ravel()]
     for name, scale in scales.items():
         places = {level: i for i, level in enumerate(scale.levels)}
@@ -124,43 +120,31 @@ def sampled(
     shares = np.bincount(pattern.ravel(), counts.weights[kept]) / total
 
     placed = _placed(rows) if missing == "random" else np.ones(len(rows), bool)
-    gaps = frozenset(
-        name for name, column in zip(scales, rows[placed].T[1:], strict=True) if (column < 0).any()
-    )
+    gaps = frozenset(name for name, column in zip(scales, rows[placed].T[1:], strict=True) if (column < 0).any())
     shape = [int(stratum.max()) + 1, *(len(scale) + (name in gaps) for name, scale in scales.items())]
     limit = MAX_OBSERVED_CELLS if placed.all() else MAX_RANDOM_CELLS
     if math.prod(shape) > limit:
         sizes = ", ".join(
             f"{name} ({size:,})" for name, size in zip(["strata", *scales], shape, strict=True) if size > 1
         )
-        raise TooLarge(
-            f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands."
-        )
+        raise TooLarge(f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands.")
     cells = np.arange(math.prod(shape)).reshape(shape)
     direct = np.zeros(shape)
     direct[tuple(rows[placed].T)] = shares[placed]
     spread = missing == "random"
-    patterns = [
-        np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()
-    ]
+    patterns = [np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()]
     masses = direct.copy() if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
     if spread:
         direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
     design = None
     if weighted or counts.clusters is not None:
-        clusters = (
-            None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
-        )
+        clusters = None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
         weights = counts.weights[kept] / total
         largest = (
-            counts.largest_weights[kept].max() / total
-            if clusters is None
-            else np.bincount(clusters, weights).max()
+            counts.largest_weights[kept].max() / total if clusters is None else np.bincount(clusters, weights).max()
         )
-        design = Design(
-            pattern.ravel(), weights, counts.squared_weights[kept] / total**2, float(largest), clusters
-        )
+        design = Design(pattern.ravel(), weights, counts.squared_weights[kept] / total**2, float(largest), clusters)
     units = None if population else float(counts.units[kept].sum())
     incomplete, dropped = (float(counts.units[broken & side].sum()) for side in (kept, ~kept))
     return Sample(tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped)

@@ -26,9 +26,7 @@ def sizes(program: Program, lifted: Lifted) -> Floats:
         for variable in {variable for monomial in row.poly for variable in monomial}:
             fed[variable] = max(fed.get(variable, 0.0), abs(row.poly[()]) / COMMON)
     found[list(fed)] = np.clip(list(fed.values()), SMALLEST, 1.0)
-    balances = [
-        row.poly for row in lifted.program.rows if row.lower == row.upper == 0 and not row.poly.get(())
-    ]
+    balances = [row.poly for row in lifted.program.rows if row.lower == row.upper == 0 and not row.poly.get(())]
     for _ in range(PASSES):
         for product, a, b in lifted.products:
             found[product] = min(found[product], max(found[a] * found[b], SMALLEST))

@@ -67,9 +67,7 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         return Outcome(-math.inf, [])
     model, variables = _model(lifted, sizes.tolist(), goal)
     model.setObjective(goal.sign * variables[goal.variable])
-    model.setParams(
-        {**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap}
-    )
+    model.setParams({**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap})
     if goal.enough is not None:
         model.setParam("limits/primal", goal.enough)
 
@@ -77,9 +75,7 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         if clock.interrupted:
             model.interruptSolve()
         gap = model.getPrimalbound() - model.getDualbound()
-        clock.progress(
-            f"Searching: gap {gap:.2g}" if gap < 1e9 else "Searching", 1 - clock.left / clock.seconds
-        )
+        clock.progress(f"Searching: gap {gap:.2g}" if gap < 1e9 else "Searching", 1 - clock.left / clock.seconds)
 
     events = PY_SCIP_EVENTTYPE
     model.attachEventHandlerCallback(watch, [events.NODESOLVED, events.LPSOLVED, events.PRESOLVEROUND])
@@ -87,16 +83,10 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         with clock.listening():
             model.optimize()
     except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
-        return (
-            Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
-        )
+        return Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
     if (status := model.getStatus()) == "infeasible":
         return Outcome(math.inf, [])
-    bound = (
-        model.getDualbound()
-        if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED
-        else -math.inf
-    )
+    bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf
     points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
     return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points)
 
@@ -133,16 +123,12 @@ def _model(lifted: Lifted, sizes: list[float], goal: Goal) -> tuple[Any, list[An
         if math.isfinite(row.upper):
             model.addCons(total - off <= row.upper / scale)
     for product, a, b in lifted.products:
-        model.addCons(
-            variables[product] == sizes[a] * sizes[b] / sizes[product] * variables[a] * variables[b]
-        )
+        model.addCons(variables[product] == sizes[a] * sizes[b] / sizes[product] * variables[a] * variables[b])
     return model, variables
 
 
 def _reach(poly: Poly, lower: list[float], upper: list[float]) -> float:
-    return min(
-        sum(abs(c) * (max(-lower[m[0]], upper[m[0]]) if m else 1.0) for m, c in poly.items() if c), 1e6
-    )
+    return min(sum(abs(c) * (max(-lower[m[0]], upper[m[0]]) if m else 1.0) for m, c in poly.items() if c), 1e6)
 
 
 def _finite(value: float) -> float | None:

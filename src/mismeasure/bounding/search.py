@@ -24,9 +24,7 @@ class End:
     def sharp(self) -> bool:
         if self.attained is None:
             return False
-        return self.bound == self.attained or abs(self.bound - self.attained) <= SHARP * max(
-            1.0, abs(self.attained)
-        )
+        return self.bound == self.attained or abs(self.bound - self.attained) <= SHARP * max(1.0, abs(self.attained))
 
     def negated(self) -> "End":
         return replace(self, bound=-self.bound, attained=None if self.attained is None else -self.attained)

@@ -4,6 +4,8 @@ A large network starts with few arcs. Cheapest paths under the current multiplie
 could help, until the certificate meets the solution. Each solve starts from the last basis.
 """
 
+import copy
+import math
 from dataclasses import dataclass, replace
 
 import highspy
@@ -13,17 +15,18 @@ from mismeasure.arrays import Floats, Ints
 from mismeasure.bounding.certificate import System, proven
 from mismeasure.bounding.network import Distances, decomposed, fill_cells
 from mismeasure.bounding.program import Program
+from mismeasure.bounding.search import Undefined
 from mismeasure.bounding.witness import Solution
-from mismeasure.errors import SolverError
+from mismeasure.errors import SolverError, TooLarge
 
 FEASIBLE = 1e-7
 CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
+MANY_ROWS, MANY_CELLS, MOST_INTERIOR = 3_000, 800, 1_500_000
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "threads": 1,
-    "presolve": "off",
-    "simplex_strategy": 0,
+    "simplex_strategy": 1,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
@@ -42,21 +45,26 @@ class Optimum:
     columns: Floats
 
 
+def _solver(seconds: float) -> highspy.Highs:
+    highs = highspy.Highs()  # type: ignore[no-untyped-call]
+    for name, value in OPTIONS.items():
+        highs.setOptionValue(name, value)
+    highs.setOptionValue("time_limit", seconds)
+    return highs
+
+
 class Simplex:
     """Columns are the variables, then two slacks for each row that measure its violation, then arcs."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float = math.inf) -> None:
+        """If `hopeful`, feasibility is not tested first, and `minimum` raises Undefined where it fails."""
         self._program, self._system = program, System.of(program)
         self._limits = self._system
-        self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for name, value in OPTIONS.items():
-            self._highs.setOptionValue(name, value)
+        self._highs = _solver(seconds)
         system, size, count = self._system, len(program.lower), len(program.rows)
         self._slacks = np.arange(size, size + 2 * count, dtype=np.int32)
         self._add_rows(system.row_lower, system.row_upper)
-        cells = np.concatenate(
-            [np.empty(0, np.int32), *(network.variables.ravel() for network in program.networks)]
-        )
+        cells = np.concatenate([np.empty(0, np.int32), *(network.variables.ravel() for network in program.networks)])
         self._cell_row = np.zeros(size, np.int64)
         self._cell_row[cells] = self._add_rows(np.zeros(len(cells)), np.zeros(len(cells)))
         self._add_columns(
@@ -66,25 +74,46 @@ class Simplex:
             np.append(program.lower, np.zeros(2 * count)),
             np.append(program.upper, np.full(2 * count, np.inf)),
         )
-        self._node_rows = [
-            [np.full(layer.source[-1] + 1, -1) for layer in n.layers] for n in program.networks
-        ]
-        self._arc_columns = [
-            [np.full(len(layer.source), -1, np.int32) for layer in n.layers] for n in program.networks
-        ]
+        self._node_rows = [[np.full(layer.source[-1] + 1, -1) for layer in n.layers] for n in program.networks]
+        self._arc_columns = [[np.full(len(layer.source), -1, np.int32) for layer in n.layers] for n in program.networks]
         self._partial = []
         for i, network in enumerate(program.networks):
             self._node_rows[i][0] = self._add_rows(*[np.ones(len(network.variables))] * 2)
-            if network.arcs <= WHOLE_NETWORK + 6 * network.variables.size:
+            # With many cells, a round of new arcs is nearly as slow as the whole, and the simplex method stalls.
+            crowded = sum(network.table_sizes) > MANY_CELLS and count > MANY_CELLS / 2 and network.arcs <= MOST_INTERIOR
+            whole = network.arcs <= WHOLE_NETWORK + 6 * network.variables.size
+            if crowded and not whole:
+                self._highs.setOptionValue("solver", "ipm")
+            if crowded or whole:
                 self._add_arcs(i, [np.arange(len(layer.source)) for layer in network.layers])
             else:
                 self._add_arcs(i, Distances(network, np.zeros(size)).promising(size))
                 self._partial.append(i)
-        self.nearest = self._least_violation()
+        self._hopeful = hopeful and not self._partial
+        self.nearest = (
+            Optimum(0.0, 0.0, program.lower, system.scale, np.zeros(size + 2 * count))
+            if self._hopeful
+            else self._least_violation()
+        )
+        self._hold_slacks()
 
     @property
     def feasible(self) -> bool:
         return self.nearest.value <= FEASIBLE
+
+    @property
+    def large(self) -> bool:
+        return self._highs.getNumRow() > MANY_ROWS
+
+    def twin(self) -> "Simplex":
+        """A copy in the same state, which another thread can solve."""
+        twin = copy.copy(self)
+        twin._node_rows, twin._arc_columns = copy.deepcopy((self._node_rows, self._arc_columns))
+        twin._highs = _solver(math.inf)
+        twin._highs.passOptions(self._highs.getOptions())
+        twin._highs.passModel(self._highs.getLp())
+        twin._highs.setBasis(self._highs.getBasis())
+        return twin
 
     def minimum(self, cost: Floats) -> Optimum:
         scale = float(np.abs(cost).max(initial=0.0)) or 1.0
@@ -96,9 +125,7 @@ class Simplex:
     def raise_limit(self, row: int, upper: float) -> None:
         """Give a row a higher upper limit."""
         system = self._system
-        system.row_upper[row] = self._limits.row_upper[row] = (upper - system.constants[row]) / system.scale[
-            row
-        ]
+        system.row_upper[row] = self._limits.row_upper[row] = (upper - system.constants[row]) / system.scale[row]
         self._highs.changeRowBounds(row, system.row_lower[row], system.row_upper[row])
 
     def witness(self, optimum: Optimum) -> Solution:
@@ -113,24 +140,23 @@ class Simplex:
             fill_cells(network, units[-1], point)
         solution = Solution(point, tuple(units))
         if self.excess(solution) > 10 * FEASIBLE:
-            raise SolverError(
-                "The solver's answer does not reproduce the data. Merge very rare levels, and try again."
-            )
+            raise SolverError("The solver's answer does not reproduce the data. Merge very rare levels, and try again.")
         return solution
 
     def excess(self, solution: Solution) -> float:
         return float(self._system.excess(solution.point).max(initial=0.0))
 
     def _least_violation(self) -> Optimum:
-        """Minimise the slacks, then hold them where they are: at zero, or at the data's rounding."""
-        found = self._optimum(np.zeros(len(self._program.lower)), 1.0)
-        used = np.maximum(found.columns[self._slacks], 0.0)
+        return self._optimum(np.zeros(len(self._program.lower)), 1.0)
+
+    def _hold_slacks(self) -> None:
+        """Hold the slacks where they are least: at zero, or at the data's rounding."""
+        used = np.maximum(self.nearest.columns[self._slacks], 0.0)
         self._highs.changeColsBounds(len(used), self._slacks, np.zeros(len(used)), used)
         under, over = used.reshape(2, -1)
         self._limits = replace(
             self._system, row_lower=self._system.row_lower - under, row_upper=self._system.row_upper + over
         )
-        return found
 
     def _optimum(self, cost: Floats, slack_cost: float) -> Optimum:
         program, size = self._program, len(cost)
@@ -141,23 +167,30 @@ class Simplex:
             value, multipliers = float(costs @ columns[: len(costs)]), duals[: len(program.rows)]
             if slack_cost and (value <= 1e-11 or not self._partial):
                 return Optimum(value, 0.0, columns[:size], multipliers, columns)
-            bound, paths = proven(
-                self._limits, program.networks, program.lower, program.upper, cost, multipliers
-            )
+            bound, paths = proven(self._limits, program.networks, program.lower, program.upper, cost, multipliers)
             settled = value - bound <= CLOSED
             if settled or not sum(self._add_arcs(i, paths[i].promising(size)) for i in self._partial):
                 return Optimum(value, bound, columns[:size], multipliers / self._system.scale, columns)
 
     def _run(self) -> tuple[Floats, Floats]:
         highs = self._highs
+        highs.setOptionValue("presolve", "on" if self.large else "off")
         highs.run()
+        if highs.getModelStatus() == Status.kTimeLimit:
+            raise TooLarge(
+                "The linear program was not solved within time_limit. Raise that, or merge levels into bands."
+            )
         if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty):
             # Every program here is feasible and bounded, so this is numerical trouble: start afresh, less strictly.
             highs.clearSolver()
+            highs.setOptionValue("presolve", "off")
+            highs.setOptionValue("solver", "simplex")
             highs.setOptionValue("primal_feasibility_tolerance", FEASIBLE)
             highs.setOptionValue("dual_feasibility_tolerance", FEASIBLE)
             highs.run()
         if (status := highs.getModelStatus()) not in (Status.kOptimal, Status.kModelEmpty):
+            if self._hopeful and status == Status.kInfeasible:
+                raise Undefined
             reason = highs.modelStatusToString(status)
             raise SolverError(f"The linear solver stopped ({reason}). Merge very rare levels, and try again.")
         solution = highs.getSolution()

@@ -19,21 +19,17 @@ def parts(problem: Problem) -> list[tuple[float, Problem]]:
     """Each task's share of the units and its problem; none if the strata are few or a query ties them together."""
     sample, count = problem.sample, len(problem.sample.masses)
     terms = [part for query in problem.queries for _, part in summands(query.quantity.inner)]
-    averages = all(
-        isinstance(part, Constant) or (isinstance(part, Mean) and part.given is None) for part in terms
-    )
+    averages = all(isinstance(part, Constant) or (isinstance(part, Mean) and part.given is None) for part in terms)
     if count == 1 or not averages or any(query.quantity.logged for query in problem.queries):
         return []
     linear = compiled(replace(problem, sample=sample.strata(slice(1)))).program.folded().linear
     size = STRATA_PER_TASK if linear else 1
-    if count <= size:
+    # The intervals need the whole program anyway, and a linear one is quick to solve whole.
+    if count <= size or (linear and problem.keys.level):
         return []
     keys = msgspec.structs.replace(problem.keys, time_limit=problem.keys.time_limit * size / count / 2)
     cuts = [slice(first, first + size) for first in range(0, count, size)]
-    return [
-        (float(sample.masses[cut].sum()), replace(problem, keys=keys, sample=sample.strata(cut)))
-        for cut in cuts
-    ]
+    return [(float(sample.masses[cut].sum()), replace(problem, keys=keys, sample=sample.strata(cut))) for cut in cuts]
 
 
 def pooled(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer | None:
@@ -71,9 +67,7 @@ def _average(bounds: Sequence[Bound], weights: Sequence[float]) -> Bound:
     attained = [weight * bound.attained for weight, bound in pairs if bound.attained is not None]
     alike = len({tuple((table.rows, table.columns) for table in bound.witness) for bound in bounds}) == 1
     witness = tuple(
-        replace(
-            table, shares=sum((weight * bound.witness[i].shares for weight, bound in pairs), 0 * table.shares)
-        )
+        replace(table, shares=sum((weight * bound.witness[i].shares for weight, bound in pairs), 0 * table.shares))
         for i, table in enumerate(bounds[0].witness if alike else ())
     )
     prices: dict[str, float] = {}

@@ -31,9 +31,7 @@ class Structure:
     def districts(self) -> list[District]:
         groups = [{node} for node in self.parents if node not in self.roots and node not in self.fixed]
         for touched in self.confounders:
-            groups = [g for g in groups if not g & touched] + [
-                set[str]().union(*(g for g in groups if g & touched))
-            ]
+            groups = [g for g in groups if not g & touched] + [set[str]().union(*(g for g in groups if g & touched))]
         order = list(self.parents)
         return sorted((tuple(n for n in order if n in g) for g in groups), key=lambda d: order.index(d[-1]))
 
@@ -45,9 +43,7 @@ def structured(
     observed: Collection[str],
 ) -> Structure:
     """The graph after Proposition 2. `complete` are the observed nodes without empty cells."""
-    free = [
-        n for n, parents in graph.parents.items() if n in observed and not parents and not graph.confounded(n)
-    ]
+    free = [n for n, parents in graph.parents.items() if n in observed and not parents and not graph.confounded(n)]
     if all(node in complete for node in free):
         roots, confounders = {node: node for node in free}, graph.confounders
     else:
@@ -112,11 +108,7 @@ def _with_gear(structure: Structure, touched: frozenset[str], own: list[str]) ->
     """The confounder becomes a node whose levels are the response functions of its own nodes."""
     gear = f"`types of {' '.join(own)}"
     shapes = [_shape(structure, node) for node in own]
-    digits = [
-        len(structure.values[n])
-        for n, shape in zip(own, shapes, strict=True)
-        for _ in range(math.prod(shape))
-    ]
+    digits = [len(structure.values[n]) for n, shape in zip(own, shapes, strict=True) for _ in range(math.prod(shape))]
     responses = np.indices(digits).reshape(len(digits), -1)
     blocks = np.split(responses, np.cumsum([math.prod(shape) for shape in shapes])[:-1])
     tables = {node: block.reshape(*shape, -1) for node, block, shape in zip(own, blocks, shapes, strict=True)}

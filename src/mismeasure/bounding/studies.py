@@ -18,19 +18,12 @@ def climbed(problem: Problem, workers: Workers, *, subsets: bool) -> list[tuple[
     """The answer as each assumption is added, or for every subset of them."""
     count = len(problem.assumptions)
     if subsets and count > MAX_SUBSET_ASSUMPTIONS:
-        raise TooLarge(
-            f"assume: --subsets takes at most {MAX_SUBSET_ASSUMPTIONS} assumptions. Join some with `and`."
-        )
+        raise TooLarge(f"assume: --subsets takes at most {MAX_SUBSET_ASSUMPTIONS} assumptions. Join some with `and`.")
     steps = [
-        step
-        for size in range(count + 1)
-        for step in (combinations(range(count), size) if subsets else [range(size)])
+        step for size in range(count + 1) for step in (combinations(range(count), size) if subsets else [range(size)])
     ]
     answers = workers.map("Ladder", briefly, [problem.assuming(step) for step in steps])
-    return [
-        ([problem.assumptions[i].text for i in step], answer)
-        for step, answer in zip(steps, answers, strict=True)
-    ]
+    return [([problem.assumptions[i].text for i in step], answer) for step, answer in zip(steps, answers, strict=True)]
 
 
 def with_worth(problem: Problem, answer: Answer, workers: Workers) -> Answer:
@@ -42,16 +35,12 @@ def with_worth(problem: Problem, answer: Answer, workers: Workers) -> Answer:
         "Assumptions", briefly, [plain.assuming([j for j in range(count) if j != i]) for i in range(count)]
     )
     pairs = [
-        (assumption.text, other)
-        for assumption, other in zip(problem.assumptions, found, strict=True)
-        if other.queries
+        (assumption.text, other) for assumption, other in zip(problem.assumptions, found, strict=True) if other.queries
     ]
     queries = [
         replace(
             query,
-            without={
-                text: (other.queries[i].lower.value, other.queries[i].upper.value) for text, other in pairs
-            },
+            without={text: (other.queries[i].lower.value, other.queries[i].upper.value) for text, other in pairs},
         )
         for i, query in enumerate(answer.queries)
     ]

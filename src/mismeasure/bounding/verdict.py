@@ -42,9 +42,7 @@ def judged(problem: Problem, clock: Clock) -> Verdict:
         return Verdict("refuted", built, built.program, folded, found)
     best = nearest(built.program, problem.sample, clock)
     if best.refuted or best.program is None:
-        return Verdict(
-            "refuted" if best.refuted else "undecided", built, built.program, folded, found, best.test
-        )
+        return Verdict("refuted" if best.refuted else "undecided", built, built.program, folded, found, best.test)
     folded = best.program.folded()
     return Verdict("borderline", built, best.program, folded, search(folded, clock), best.test)
 
@@ -62,10 +60,7 @@ def conflict(problem: Problem, clock: Clock) -> list[int]:
 def reconciled(problem: Problem, blamed: list[int], clock: Clock) -> dict[str, float]:
     """For each constant in the conflict, the nearest value at which the data keep the assumptions exactly."""
     named = {
-        part.word
-        for i in blamed
-        for part in parse(problem.assumptions[i].text, "assume").walk()
-        if part.kind == "name"
+        part.word for i in blamed for part in parse(problem.assumptions[i].text, "assume").walk() if part.kind == "name"
     }
     found = {name: _reconciling(problem, name, clock) for name in problem.keys.constants if name in named}
     return {name: value for name, value in found.items() if value is not None}
@@ -81,13 +76,7 @@ def _reconciling(problem: Problem, name: str, clock: Clock) -> float | None:
             if not exactly:
                 return float(judged(changed, clock).status not in ("compatible", "borderline"))
             found = search(compiled(changed).program.folded(), clock)
-            return (
-                0.0
-                if found.feasible()
-                else found.simplex.nearest.value
-                if isinstance(found, LinearSearch)
-                else 1.0
-            )
+            return 0.0 if found.feasible() else found.simplex.nearest.value if isinstance(found, LinearSearch) else 1.0
         except InputError:
             return math.inf
 
@@ -96,9 +85,7 @@ def _reconciling(problem: Problem, name: str, clock: Clock) -> float | None:
     # A sample that breaks one of the graph's own equalities is never exactly compatible.
     for exactly in (True, False) if problem.sample.units else (True,):
         miss = cache(partial(violation, exactly=exactly))
-        good = next(
-            (value for value in sorted(trials, key=lambda v: abs(v - start)) if not miss(value)), None
-        )
+        good = next((value for value in sorted(trials, key=lambda v: abs(v - start)) if not miss(value)), None)
         if (good := _in_the_valley(miss, trials) if good is None else good) is not None:
             bad = start
             for _ in range(BISECTIONS):

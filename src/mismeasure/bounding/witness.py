@@ -71,9 +71,7 @@ class Viewer:
         point = np.append(solution.point[: self._solved], self._draft.lower[self._solved :])
         for (index, district), (number, copy) in self._placed.items():
             stratum, units = self._strata[index], solution.units[number]
-            tables = {
-                wires: first for wires, first in stratum.tables[district].items() if first >= self._solved
-            }
+            tables = {wires: first for wires, first in stratum.tables[district].items() if first >= self._solved}
             if not tables:
                 continue
             gates, mine = stratum.responses[district].circuit.gates, np.flatnonzero(units.copy == copy)

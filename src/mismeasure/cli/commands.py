@@ -27,9 +27,7 @@ def model_keys(model: Path, reading: Reading) -> dict[str, Any]:
     keys = mismeasure.read_model(model)
     for key in OPTIONS_ONLY:
         if key in keys:
-            raise InputError(
-                f"{model}: {key!r} is an option of the command, not a key of the model. Remove it."
-            )
+            raise InputError(f"{model}: {key!r} is an option of the command, not a key of the model. Remove it.")
     return keys | reading.keys()
 
 
@@ -53,9 +51,7 @@ def bounds(
     """
     output.check(model, data)
     with running.executor() as executor:
-        return output.deliver(
-            mismeasure.bounds(data, worth=worth, executor=executor, **model_keys(model, reading))
-        )
+        return output.deliver(mismeasure.bounds(data, worth=worth, executor=executor, **model_keys(model, reading)))
 
 
 @app.command(sort_key=2)
@@ -78,9 +74,7 @@ def ladder(
     """
     output.check(model, data)
     with running.executor() as executor:
-        return output.deliver(
-            mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading))
-        )
+        return output.deliver(mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading)))
 
 
 @app.command(sort_key=3)

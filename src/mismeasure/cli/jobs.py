@@ -13,16 +13,12 @@ Sensitivity = Annotated[
     str | None, Parameter(help="A number (0.94), a range (0.8..0.9) or validation counts (103/122).")
 ]
 Specificity = Annotated[str | None, Parameter(help="As for the sensitivity.")]
-Truth = Annotated[
-    str | None, Parameter(help="The column of true values, filled in for a random subset of rows.")
-]
+Truth = Annotated[str | None, Parameter(help="The column of true values, filled in for a random subset of rows.")]
 PositiveIf = Annotated[
     str | None,
     Parameter(help="What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'."),
 ]
-Levels = Annotated[
-    str | None, Parameter(help="The whole scale, such as 0,1,2,3. A value off it is an error.")
-]
+Levels = Annotated[str | None, Parameter(help="The whole scale, such as 0,1,2,3. A value off it is an error.")]
 Seed = Annotated[int, Parameter(help="The seed of the sampler.")]
 ShowModel = Annotated[bool, Parameter(help="Also print the models that were built.")]
 

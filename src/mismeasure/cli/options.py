@@ -113,6 +113,4 @@ def _dask_client(address: str) -> Any:
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"--scheduler: no Dask scheduler answers at {address} ({error}). Check the address."
-        ) from None
+        raise InputError(f"--scheduler: no Dask scheduler answers at {address} ({error}). Check the address.") from None

@@ -76,9 +76,7 @@ def read_columns(
         for name, column in wanted.items()
     ]
     blank = source.is_blank() if source.handmade and len(source.types) > 1 else "false"
-    *fetched, flags = _fetched(
-        source, [*parts, f"CASE WHEN {source.is_total()} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"]
-    )
+    *fetched, flags = _fetched(source, [*parts, f"CASE WHEN {source.is_total()} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"])
     if (flags == 2).any():
         raise source.totals_error()
     if not (flags == 0).any():
@@ -88,9 +86,7 @@ def read_columns(
         if name not in textual and not np.isinf(cells).any():
             values[name] = np.asarray(cells, float)
             continue
-        texts = (
-            cells if name in textual else _fetched(source, [f"{identifier(column)}::VARCHAR"])[0]
-        ).tolist()
+        texts = (cells if name in textual else _fetched(source, [f"{identifier(column)}::VARCHAR"])[0]).tolist()
         scale, codes = (
             _ids(texts, source)
             if name in ids and name not in declared
@@ -115,31 +111,23 @@ def read_columns(
     )
     if not counts.any():
         raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
-    return replace(table, values={name: table.values[name] for name in columns}, weights=counts).take(
-        counts > 0
-    )
+    return replace(table, values={name: table.values[name] for name in columns}, weights=counts).take(counts > 0)
 
 
 def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
     named = ", ".join(f"{part} AS _{i}" for i, part in enumerate(parts))
     found = list(
-        source.database.execute(f"SELECT {named} FROM {source.rows} LIMIT {MAX_ROWS + 1}")
-        .fetchnumpy()
-        .values()
+        source.database.execute(f"SELECT {named} FROM {source.rows} LIMIT {MAX_ROWS + 1}").fetchnumpy().values()
     )
     if len(found[0]) > MAX_ROWS:
-        raise TooLarge(
-            f"{source.name}: a fit takes at most {MAX_ROWS:,} rows. Count identical rows, or take a sample."
-        )
+        raise TooLarge(f"{source.name}: a fit takes at most {MAX_ROWS:,} rows. Count identical rows, or take a sample.")
     return found
 
 
 def _ids(cells: list[str | None], source: Source) -> tuple[Scale, Ints]:
     texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
     names = sorted(set(texts.values()) - set(EMPTY))
-    numbers = {
-        number: name for name in names if (number := as_number(name, source.reading.decimal)) is not None
-    }
+    numbers = {number: name for name in names if (number := as_number(name, source.reading.decimal)) is not None}
     # 1.1 and 1.10 may be two sites, so numbers serve only where they tell all the names apart.
     if len(numbers) == len(names) and max(map(abs, numbers), default=0) < 1e15:
         scale, names = Scale(tuple(sorted(numbers))), [numbers[number] for number in sorted(numbers)]
@@ -157,9 +145,7 @@ def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None)
         levels, codes = np.unique(column, return_inverse=True)
         if most is not None and len(levels) > most:
             return None
-        _, examples, pattern = np.unique(
-            pattern * len(levels) + codes, return_index=True, return_inverse=True
-        )
+        _, examples, pattern = np.unique(pattern * len(levels) + codes, return_index=True, return_inverse=True)
     return None if most is not None and len(examples) > most else (examples, pattern)
 
 

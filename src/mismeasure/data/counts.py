@@ -65,9 +65,7 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     scales, codes = {}, []
     for (name, column), texts in zip(columns.items(), cells, strict=False):
         if len(set(texts)) > MAX_LEVELS:
-            raise TooLarge(
-                f"{source.name}: {column!r} has more than {MAX_LEVELS:,} levels. Merge them into bands."
-            )
+            raise TooLarge(f"{source.name}: {column!r} has more than {MAX_LEVELS:,} levels. Merge them into bands.")
         scales[name], positions = coded(source, column, texts, declared.get(name))
         codes.append(positions)
     counts = Counts(
@@ -80,9 +78,7 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     return counts
 
 
-def _groups(
-    source: Source, keys: list[str], amounts: dict[str, str], kept: str
-) -> list[tuple[str | None, ...]]:
+def _groups(source: Source, keys: list[str], amounts: dict[str, str], kept: str) -> list[tuple[str | None, ...]]:
     size = next((source.number(amounts[key]) for key in ("count", "probability") if key in amounts), "1")
     weight = source.number(amounts["weight"]) if "weight" in amounts else "1"
     bad = " OR ".join(_is_bad(source, key, column) for key, column in amounts.items()) or "false"
@@ -133,9 +129,7 @@ def _clusters(source: Source, column: str, cells: Sequence[str | None], kept: st
 def _check_totals(source: Source, counts: Counts, amounts: dict[str, str]) -> None:
     total = counts.weights.sum()
     if total <= 0:
-        raise InputError(
-            f"{source.name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file."
-        )
+        raise InputError(f"{source.name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
     unlabelled = counts.units[(counts.codes < 0).all(axis=1)].sum()
     if amounts and source.handmade and source.reading.footer is None and 2 * unlabelled == counts.units.sum():
         raise InputError(

@@ -102,9 +102,7 @@ def _sheet(path: Path, reading: Reading) -> Any:
         book = fastexcel.read_excel(path)
         filled = [name for name in book.sheet_names if book.load_sheet(name, n_rows=1).width]
         if reading.sheet is None and len(filled) > 1:
-            raise InputError(
-                f"{path.name}: it has several sheets ({', '.join(filled)}). Choose one with --sheet."
-            )
+            raise InputError(f"{path.name}: it has several sheets ({', '.join(filled)}). Choose one with --sheet.")
         sheet: str | int = reading.sheet or (filled[0] if filled else 0)
         return book.load_sheet(sheet, header_row=reading.skip or 0, schema_sample_rows=None)
     except fastexcel.FastExcelError as error:

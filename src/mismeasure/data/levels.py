@@ -35,9 +35,7 @@ def not_a_number(place: str, cell: str) -> InputError:
     )
 
 
-def coded(
-    source: Source, column: str, cells: Sequence[str | None], declared: Scale | None
-) -> tuple[Scale, Ints]:
+def coded(source: Source, column: str, cells: Sequence[str | None], declared: Scale | None) -> tuple[Scale, Ints]:
     """The column's scale, and each cell's position on it. An empty cell gets -1."""
     texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
     kept = set(declared.names) if declared else set()

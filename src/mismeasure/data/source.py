@@ -92,7 +92,9 @@ class Source:
         if not self.handmade or self.reading.footer is not None:
             return "false"
         first = identifier(next(iter(self.types)))
-        return f"coalesce(strlen({first}::VARCHAR) > 2 AND regexp_full_match({first}::VARCHAR, {literal(TOTALS)}), false)"
+        return (
+            f"coalesce(strlen({first}::VARCHAR) > 2 AND regexp_full_match({first}::VARCHAR, {literal(TOTALS)}), false)"
+        )
 
     def fetch(self, sql: str) -> list[tuple[Any, ...]]:
         return self.database.execute(sql).fetchall()
@@ -144,9 +146,7 @@ def opened(data: Any, reading: Reading, wanted: Iterable[str] = ()) -> Iterator[
             raise InputError(f"{name}: {_explained(error)}") from None
 
 
-def _source(
-    name: str, database: duckdb.DuckDBPyConnection, data: Any, reading: Reading, wanted: set[str]
-) -> Source:
+def _source(name: str, database: duckdb.DuckDBPyConnection, data: Any, reading: Reading, wanted: set[str]) -> Source:
     attach(database, data, reading)
     types = {column: str(kind) for column, kind, *_ in database.execute("FROM raw LIMIT 0").description}
     if is_handmade(data) and reading.skip is None and wanted and wanted.isdisjoint(map(folded, types)):
@@ -157,11 +157,7 @@ def _source(
             if not below.fetch("FROM raw LIMIT 1"):
                 break
         attach(database, data, reading)
-    rows = (
-        f"(FROM raw LIMIT (SELECT greatest(count(*) - {reading.footer}, 0) FROM raw))"
-        if reading.footer
-        else "raw"
-    )
+    rows = f"(FROM raw LIMIT (SELECT greatest(count(*) - {reading.footer}, 0) FROM raw))" if reading.footer else "raw"
     return Source(name, database, types, rows, reading, is_handmade(data))
 
 

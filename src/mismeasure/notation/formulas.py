@@ -50,9 +50,7 @@ def formula(node: Node) -> Formula:
             inner = formula(part.args[0])
             if inner.offsets or inner.groups or not inner.terms:
                 raise part.error("a group term holds an intercept and slopes, as in (1 + a | g).")
-            groups += [
-                (inner.terms, tuple(name.as_name() for name in names)) for names in _products(part.args[1])
-            ]
+            groups += [(inner.terms, tuple(name.as_name() for name in names)) for names in _products(part.args[1])]
             continue
         else:
             products = [()] if part.kind == "number" and float(part.word) == 1 else _products(part)
@@ -76,9 +74,7 @@ def _signed(node: Node, added: bool) -> list[tuple[bool, Node]]:
 def _products(node: Node) -> list[Product]:
     node = node.bare()
     if node.kind == "name" or (node.kind == "call" and not node.is_builtin("offset")):
-        if node.is_builtin("C", "I") and (
-            len(node.args) != 1 or (node.word == "C" and node.args[0].kind != "name")
-        ):
+        if node.is_builtin("C", "I") and (len(node.args) != 1 or (node.word == "C" and node.args[0].kind != "name")):
             raise node.error("C() takes one column, and I() one expression.")
         return [(node,)]
     if node.kind not in ("+", ":", "*", "/"):
@@ -88,9 +84,7 @@ def _products(node: Node) -> list[Product]:
         )
     left, right = (_products(arg) for arg in node.args)
     if len(left) * len(right) > MAX_TERMS:
-        raise TooLarge(
-            f"model: a formula expands to more than {MAX_TERMS} terms. Leave out some interactions."
-        )
+        raise TooLarge(f"model: a formula expands to more than {MAX_TERMS} terms. Leave out some interactions.")
     outer = [left[-1]] if node.kind == "/" else left
     crossed = [tuple({label(factor): factor for factor in (*a, *b)}.values()) for a in outer for b in right]
     return {"+": left + right, ":": crossed, "*": left + right + crossed, "/": left + crossed}[node.kind]

@@ -51,17 +51,11 @@ def parse_graph(content: str) -> Drawing:
     edges: dict[str, list[tuple[str, str]]] = {"->": [], "<-": [], "<->": []}
     hidden: set[str] = set()
     for chain in text.parsed(_parser()).find_data("chain"):
-        groups = [
-            _names(part, names) for part in chain.children if isinstance(part, Tree) and part.data == "group"
-        ]
+        groups = [_names(part, names) for part in chain.children if isinstance(part, Tree) and part.data == "group"]
         arrows = [part for part in chain.children if isinstance(part, Token)]
         for left, arrow, right in zip(groups, arrows, groups[1:], strict=False):
             edges[arrow].extend(product(left, right))
-        if any(
-            mark in ("latent", "unobserved")
-            for marks in chain.find_data("attributes")
-            for mark in marks.children
-        ):
+        if any(mark in ("latent", "unobserved") for marks in chain.find_data("attributes") for mark in marks.children):
             hidden.update(groups[0])
     if not names:
         raise text.error(0, "it names no variable. Write the arrows, such as 'X -> Y; X <-> Y'.")

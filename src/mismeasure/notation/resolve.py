@@ -71,9 +71,7 @@ class Scope:
         if node.kind in (*ARITHMETIC, "negate") or node.is_builtin(*FUNCTIONS):
             return self._arithmetic(node, self.term)
         if node.is_builtin(*QUANTITIES):
-            raise node.error(
-                "a quantity cannot stand inside a term. Compare it with other quantities or numbers."
-            )
+            raise node.error("a quantity cannot stand inside a term. Compare it with other quantities or numbers.")
         if node.kind in ("name", "call"):
             self.variable(node)
         if node.kind == "label":
@@ -88,9 +86,7 @@ class Scope:
             sides = zip(node.word.split(), pairwise(node.args), strict=True)
             return joined("and", [self._comparison(sign, a.bare(), b.bare()) for sign, (a, b) in sides])
         self.term(node)
-        raise node.error(
-            f"{node.written!r} is not an event. Compare it with something, as in {node.written} = 1."
-        )
+        raise node.error(f"{node.written!r} is not an event. Compare it with something, as in {node.written} = 1.")
 
     def number(self, node: Node) -> float:
         if not isinstance(found := self.term(node), Constant):

@@ -37,15 +37,11 @@ class Text:
             raise self.error(found.pos_in_stream or 0, _stray(found.char)) from None
         except UnexpectedToken as found:
             if found.token.type != "$END":
-                message = (
-                    f"{found.token.value!r} cannot stand here. Check the operators and brackets around it."
-                )
+                message = f"{found.token.value!r} cannot stand here. Check the operators and brackets around it."
                 raise self.error(found.token.start_pos or 0, message) from None
             closers = [CLOSERS[name] for name in found.accepts if name in CLOSERS]
             message = (
-                f"a bracket is never closed. Add {closers[0]!r}."
-                if closers
-                else "the text ends too soon. Complete it."
+                f"a bracket is never closed. Add {closers[0]!r}." if closers else "the text ends too soon. Complete it."
             )
             raise self.error(len(self.content.rstrip()), message) from None
 
@@ -53,9 +49,7 @@ class Text:
 def _stray(character: str) -> str:
     if character in "'\"`":
         return f"this {character} is never closed. Add the closing one."
-    return (
-        f"{character!r} is not part of the notation. Remove it, or put a name that holds it in `backticks`."
-    )
+    return f"{character!r} is not part of the notation. Remove it, or put a name that holds it in `backticks`."
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +106,7 @@ class Node:
             if setting := arg.as_setting():
                 name, value = setting[0].word, setting[1]
                 if name not in names:
-                    raise arg.error(
-                        f"{self.word} has no {name!r}. {suggestion(name, names, kind='arguments')}"
-                    )
+                    raise arg.error(f"{self.word} has no {name!r}. {suggestion(name, names, kind='arguments')}")
             elif position < len(names):
                 name, value = names[position], arg
             else:

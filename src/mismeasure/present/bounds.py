@@ -55,9 +55,7 @@ class BoundsResult(Result):
             return [Section("Refuted", list(_refutation(answer))), *model_sections(self.problem)]
         sentences = [sentence for query in answer.queries for sentence in _conclusion(query)]
         return [
-            Section(
-                "Bounds", [bounds_grid(answer.queries), *_status_words(answer), *sentences, *answer.notes]
-            ),
+            Section("Bounds", [bounds_grid(answer.queries), *_status_words(answer), *sentences, *answer.notes]),
             *model_sections(self.problem),
             Section("What each assumption is worth", worth_grids(answer)),
             Section("Evidence", list(_evidence(answer.queries))),
@@ -117,9 +115,7 @@ class LadderResult(Result):
         return {"steps": [{"assume": texts, **answer_content(answer)} for texts, answer in self.steps]}
 
     def _records(self) -> list[dict[str, Any]]:
-        return [
-            {"assume": texts, **record} for texts, answer in self.steps for record in answer_records(answer)
-        ]
+        return [{"assume": texts, **record} for texts, answer in self.steps for record in answer_records(answer)]
 
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.bounds import bounds_pictures

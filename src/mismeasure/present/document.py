@@ -55,7 +55,9 @@ def number(value: float | None, digits: int = 4) -> str:
 def span(lower: float, upper: float, least: int = 4) -> str:
     """An interval, with digits enough to tell its ends apart."""
     if not math.isfinite(upper - lower):
-        return f"[{number(lower) if math.isfinite(lower) else '-inf'}, {number(upper) if math.isfinite(upper) else 'inf'}]"
+        return (
+            f"[{number(lower) if math.isfinite(lower) else '-inf'}, {number(upper) if math.isfinite(upper) else 'inf'}]"
+        )
     size, width = max(abs(lower), abs(upper)), upper - lower
     digits = (
         max(least, 2 + int(math.log10(size / width)))
@@ -71,9 +73,7 @@ def percent(share: float) -> str:
 
 def as_text(sections: Sequence[Section]) -> str:
     parts = [
-        "\n".join([_safe(section.title), *_lines(section.blocks)]).rstrip()
-        for section in sections
-        if section.blocks
+        "\n".join([_safe(section.title), *_lines(section.blocks)]).rstrip() for section in sections if section.blocks
     ]
     return "\n\n".join(parts)
 

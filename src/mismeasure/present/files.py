@@ -24,8 +24,7 @@ def check_target(path: Location, inputs: Iterable[object], endings: Sequence[str
             f"{path}: this is a folder, or lies in one that does not exist. Name a file in an existing folder."
         )
     if target.exists() and any(
-        isinstance(other, str | os.PathLike) and Path(other).exists() and target.samefile(other)
-        for other in inputs
+        isinstance(other, str | os.PathLike) and Path(other).exists() and target.samefile(other) for other in inputs
     ):
         raise InputError(f"{path}: this is one of the inputs, and would be lost. Name another file.")
 

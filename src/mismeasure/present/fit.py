@@ -62,9 +62,7 @@ class FitResult(Result):
         """The nodes that have no column, or a column with empty cells."""
         model = self.fit.model
         return [
-            name
-            for name in model.nodes
-            if name not in model.table.values or np.isnan(model.table.values[name]).any()
+            name for name in model.nodes if name not in model.table.values or np.isnan(model.table.values[name]).any()
         ]
 
     def draws(self, name: str) -> Floats:
@@ -118,9 +116,7 @@ class FitResult(Result):
 
     @cached_property
     def _naive(self) -> FitResult:
-        return FitResult(
-            fitted(naive_model(self.fit.model), self.fit.read, self.seed, checked=False), self.seed
-        )
+        return FitResult(fitted(naive_model(self.fit.model), self.fit.read, self.seed, checked=False), self.seed)
 
     def to_arviz(self) -> Any:
         """The draws of the parameters and the group effects, by chain."""
@@ -140,9 +136,7 @@ class FitResult(Result):
         verdicts = [check.message for check in fit.checks if not check.passed]
         passed = [check.message for check in fit.checks if check.passed]
         return [
-            Section(
-                "Unreliable: do not use these numbers", [Bullets(self.problems)] if self.problems else []
-            ),
+            Section("Unreliable: do not use these numbers", [Bullets(self.problems)] if self.problems else []),
             Section(
                 "Queries",
                 [posterior_grid("query", self.queries, naive and naive.queries)] if fit.queries else [],
@@ -204,9 +198,7 @@ def query_content(fit: Fit) -> list[dict[str, Any]]:
     return [{"query": text, **summary(draws)} for text, draws in fit.queries.items()]
 
 
-def posterior_grid(
-    heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None
-) -> Grid:
+def posterior_grid(heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None) -> Grid:
     diagnosed = all("ess" in row for row in found.values())
     header = [
         heading,
@@ -254,8 +246,7 @@ def _capped(grid: Grid) -> list[Block]:
 def model_sections(model: Model) -> list[Section]:
     lines = [line.node.written + ("   # implied" if line.implied else "") for line in model.lines]
     signs = [
-        f"The sign of {name} is set by keeping {coefficient} positive."
-        for name, coefficient in model.anchors.items()
+        f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in model.anchors.items()
     ]
     priors: dict[tuple[str, str, str], list[str]] = {}
     for parameter in model.parameters:
@@ -283,9 +274,7 @@ def data_words(fit: Fit) -> list[Block]:
         + (f" {dropped:,} with an empty cell were left out." if dropped else "")
     ]
     if gaps := [
-        f"{name} ({count:,.0f})"
-        for name, values in table.values.items()
-        if (count := np.isnan(values) @ table.weights)
+        f"{name} ({count:,.0f})" for name, values in table.values.items() if (count := np.isnan(values) @ table.weights)
     ]:
         words.append(f"Empty cells are taken as missing at random, and integrated out: {', '.join(gaps)}.")
     return words

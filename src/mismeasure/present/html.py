@@ -38,25 +38,17 @@ def page(sections: Sequence[Section], pictures: Sequence[Picture], provenance: P
     images = [(picture.caption, base64.b64encode(picture.encoded("svg")).decode()) for picture in pictures]
     title = f"{Path(provenance.origin).name}: {provenance.command}"
     rest = [*shown[1:], Section("To reproduce this", _reproduction(provenance))]
-    return (
-        _templates().get_template("page.html").render(title=title, first=shown[:1], images=images, rest=rest)
-    )
+    return _templates().get_template("page.html").render(title=title, first=shown[:1], images=images, rest=rest)
 
 
 def _reproduction(provenance: Provenance) -> list[Block]:
     path, job = Path(provenance.origin), provenance.command in JOBS
     data = (
-        [path.name]
-        if path.is_file()
-        else []
-        if provenance.origin in ("the counts", "the simulated data")
-        else ["DATA"]
+        [path.name] if path.is_file() else [] if provenance.origin in ("the counts", "the simulated data") else ["DATA"]
     )
     words = ["mismeasure", provenance.command, *([] if job else ["model.toml"]), *data]
     for key, value in provenance.options.items():
-        for each in (
-            value if key == "vary" else [",".join(map(str, value)) if isinstance(value, list) else value]
-        ):
+        for each in value if key == "vary" else [",".join(map(str, value)) if isinstance(value, list) else value]:
             words += [f"--{key.replace('_', '-')}", *([] if each is True else [str(each)])]
     blocks: list[Block] = [
         Code(shlex.join(words)),
@@ -65,7 +57,5 @@ def _reproduction(provenance: Provenance) -> list[Block]:
     ]
     if path.is_file():
         with path.open("rb") as stream:
-            blocks.append(
-                f"The SHA-256 of {path.name} is {hashlib.file_digest(stream, 'sha256').hexdigest()}."
-            )
+            blocks.append(f"The SHA-256 of {path.name} is {hashlib.file_digest(stream, 'sha256').hexdigest()}.")
     return [*blocks, "Versions: " + ", ".join(f"{name} {version(name)}" for name in LIBRARIES) + "."]

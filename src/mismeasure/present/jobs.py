@@ -29,11 +29,7 @@ class JobResult(Result):
 
     @property
     def status(self) -> str:
-        return (
-            "unreliable"
-            if self.fit and not self.fit.answered and self.bounds.answered
-            else self.bounds.status
-        )
+        return "unreliable" if self.fit and not self.fit.answered and self.bounds.answered else self.bounds.status
 
     @property
     def answered(self) -> bool:
@@ -81,9 +77,7 @@ class JobResult(Result):
             rows.append([self.label(measure), number(measure.observed)])
             rows[-1] += [_short(bounds), _short(bounds["confidence"])] if bounds else ["refuted", "-"]
             rows[-1] += (
-                [number(posterior["median"], 3), span(posterior["lower"], posterior["upper"], 3)]
-                if posterior
-                else []
+                [number(posterior["median"], 3), span(posterior["lower"], posterior["upper"], 3)] if posterior else []
             )
         title = (
             f"True prevalence of {self.study.test}"
@@ -123,9 +117,7 @@ class JobResult(Result):
                 ],
             )
         )
-        subsample = (
-            " They use the validated rows alone for the rates." if study.validated and study.rates else ""
-        )
+        subsample = " They use the validated rows alone for the rates." if study.validated and study.rates else ""
         return [
             *study.assumed(),
             "Observed: takes every result as right.",
@@ -153,17 +145,14 @@ class JobResult(Result):
             table = "\n".join(",".join(row) for row in [tuple(job.data), *rows[:LONGEST_TABLE]]) + "\n..." * (
                 len(rows) > LONGEST_TABLE
             )
-            sections.append(
-                Section(f"The model for `{engine}`, and its data", [Code(as_toml(job.keys)), Code(table)])
-            )
+            sections.append(Section(f"The model for `{engine}`, and its data", [Code(as_toml(job.keys)), Code(table)]))
         return sections
 
     def _content(self) -> dict[str, Any]:
         answers, groups = self.answers(), len(self.study.levels)
         if self.command == "table":
             parts = {
-                part: {m.name: a[part] for m, a in zip(self.measures, answers, strict=True)}
-                for part in answers[0]
+                part: {m.name: a[part] for m, a in zip(self.measures, answers, strict=True)} for part in answers[0]
             }
         elif self.study.group:
             parts = {
@@ -172,11 +161,7 @@ class JobResult(Result):
             }  # type: ignore[dict-item]
         else:
             parts = answers[0]
-        models = (
-            {"models": {engine: as_toml(job.keys) for engine, job in self.jobs.items()}}
-            if self.show_model
-            else {}
-        )
+        models = {"models": {engine: as_toml(job.keys) for engine, job in self.jobs.items()}} if self.show_model else {}
         return {
             "status": self.status,
             **parts,
@@ -209,9 +194,7 @@ class JobResult(Result):
         return job_pictures(self)
 
     def _provenance(self) -> Provenance:
-        models = "\n\n".join(
-            f"# The model for `{engine}`\n{as_toml(job.keys)}" for engine, job in self.jobs.items()
-        )
+        models = "\n\n".join(f"# The model for `{engine}`\n{as_toml(job.keys)}" for engine, job in self.jobs.items())
         return Provenance(self.command, self.study.table.origin, self.options, models)
 
 

@@ -11,9 +11,7 @@ import msgspec
 def stated_keys(keys: msgspec.Struct) -> dict[str, Any]:
     """The keys that differ from their defaults, those without one first."""
     fields = sorted(msgspec.structs.fields(keys), key=lambda field: not field.required)
-    defaults = {
-        f.name: f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory() for f in fields
-    }
+    defaults = {f.name: f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory() for f in fields}
     return {name: getattr(keys, name) for name, default in defaults.items() if getattr(keys, name) != default}
 
 
@@ -44,11 +42,7 @@ def _value(value: Any) -> str:
     if isinstance(value, str) and "\n" in value.strip():
         return (
             '"""\n'
-            + "\n".join(
-                json.dumps(line.strip(), ensure_ascii=False)[1:-1] for line in value.strip().splitlines()
-            )
+            + "\n".join(json.dumps(line.strip(), ensure_ascii=False)[1:-1] for line in value.strip().splitlines())
             + '\n"""'
         )
-    return json.dumps(
-        int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False
-    )
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False)

@@ -101,8 +101,7 @@ class RatersResult(Result):
             name: {
                 "accuracy": self._accuracy(matrix),
                 "confusion": {
-                    a: dict(zip(classes, row, strict=True))
-                    for a, row in zip(classes, matrix.tolist(), strict=True)
+                    a: dict(zip(classes, row, strict=True)) for a, row in zip(classes, matrix.tolist(), strict=True)
                 },
             }
             for name, matrix in self.confusion.items()

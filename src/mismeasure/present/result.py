@@ -95,9 +95,7 @@ class Result(ABC):
     def _picture(self, kind: str | None) -> Picture:
         pictures = self._pictures()
         if kind is not None and kind not in pictures:
-            raise InputError(
-                f"plot: this result has no plot {kind!r}. {suggestion(kind, pictures, kind='kinds')}"
-            )
+            raise InputError(f"plot: this result has no plot {kind!r}. {suggestion(kind, pictures, kind='kinds')}")
         return pictures[kind or next(iter(pictures))]()
 
     def _repr_html_(self) -> str:

@@ -38,9 +38,7 @@ class SimulationResult(Result):
             if scale and scale.labelled:
                 cells = np.array(scale.names)[values.astype(int)]
             else:
-                cells = (
-                    values.astype(np.int64) if ((values % 1 == 0) & (np.abs(values) < 1e15)).all() else values
-                )
+                cells = values.astype(np.int64) if ((values % 1 == 0) & (np.abs(values) < 1e15)).all() else values
             if self.truth or not latent:
                 found[f"{name}.true" if latent else name] = cells.tolist()
         return found | ({keys.count: [1] * len(table)} if keys.count else {})
@@ -55,9 +53,7 @@ class SimulationResult(Result):
         return pandas.DataFrame(self.columns())
 
     def sections(self) -> list[Section]:
-        grid = Grid(
-            ["parameter", "value"], [[name, number(value)] for name, value in self.parameters.items()]
-        )
+        grid = Grid(["parameter", "value"], [[name, number(value)] for name, value in self.parameters.items()])
         return [
             Section(
                 "Simulated",

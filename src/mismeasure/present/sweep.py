@@ -93,9 +93,7 @@ class SweepResult(Result):
                 if value is None
                 else f"first reaches {threshold} at {name} = {number(value)}."
             )
-            for kind, value in [(self.kind, found.range), ("confidence interval", found.interval)][
-                : 1 + sampled
-            ]
+            for kind, value in [(self.kind, found.range), ("confidence interval", found.interval)][: 1 + sampled]
         ]
 
     def _content(self) -> dict[str, Any]:
@@ -112,10 +110,7 @@ class SweepResult(Result):
             "breakdown_confidence": self.breakdowns[0].interval if single else None,
             "without": self.worth,
         }
-        frontier = [
-            {"at": b.others, "breakdown": b.range, "breakdown_confidence": b.interval}
-            for b in self.breakdowns
-        ]
+        frontier = [{"at": b.others, "breakdown": b.range, "breakdown_confidence": b.interval} for b in self.breakdowns]
         return content if single else content | {"frontier": frontier}
 
     def _records(self) -> list[dict[str, Any]]:

@@ -39,9 +39,7 @@ def graph_words(problem: Problem) -> Iterator[str]:
             yield f"The joint distribution of {series(roots)} is taken from the data."
     for truth in latent:
         yield f"{truth} is not observed. Its levels are {_levels(problem, truth)}."
-        for report in (
-            node for node, parents in graph.parents.items() if truth in parents and node not in latent
-        ):
+        for report in (node for node, parents in graph.parents.items() if truth in parents and node not in latent):
             others = [parent for parent in graph.parents[report] if parent != truth]
             if graph.confounded(report):
                 yield f"Given {truth}, {report} may still be related to other things (any error may be differential)."
@@ -86,24 +84,17 @@ def data_words(problem: Problem) -> Iterator[str]:
 
 def _levels(problem: Problem, name: str) -> str:
     names = problem.scales[name].names
-    return (
-        ", ".join(names)
-        if len(names) <= 8
-        else f"{names[0]}, {names[1]}, ..., {names[-1]} ({len(names)} in all)"
-    )
+    return ", ".join(names) if len(names) <= 8 else f"{names[0]}, {names[1]}, ..., {names[-1]} ({len(names)} in all)"
 
 
 def _statement(node: Node) -> str:
     if node.is_builtin("symmetric", "decaying", "monotone"):
         args = node.arguments(
             [],
-            ["cause", "effect", "slack", "direction"]
-            if node.word == "monotone"
-            else ["truth", "report", "slack"],
+            ["cause", "effect", "slack", "direction"] if node.word == "monotone" else ["truth", "report", "slack"],
         )
         first, second = (
-            args[name].written
-            for name in (["cause", "effect"] if node.word == "monotone" else ["truth", "report"])
+            args[name].written for name in (["cause", "effect"] if node.word == "monotone" else ["truth", "report"])
         )
         slack = args["slack"].written if "slack" in args else ""
         if node.word == "symmetric":
@@ -113,9 +104,7 @@ def _statement(node: Node) -> str:
         if node.word == "decaying":
             return f"small errors of {second} about {first} are at least as likely as large ones"
         verb = "raises" if "direction" in args and args["direction"].word == "down" else "lowers"
-        return f"raising {first} never {verb} {second}" + (
-            f", except in a share of at most {slack}" if slack else ""
-        )
+        return f"raising {first} never {verb} {second}" + (f", except in a share of at most {slack}" if slack else "")
     if node.kind == "and":
         return "; and ".join(_statement(arg.bare()) for arg in node.args)
     if not mentions_quantity(node):
@@ -124,8 +113,7 @@ def _statement(node: Node) -> str:
     if len(sides) == 3 and set(signs) <= {"<", "<="}:
         return f"{_quantity(sides[1])} lies between {_quantity(sides[0])} and {_quantity(sides[2])}"
     return ", and ".join(
-        f"{_quantity(a)} {RELATIONS[sign]} {_quantity(b)}"
-        for sign, (a, b) in zip(signs, pairwise(sides), strict=True)
+        f"{_quantity(a)} {RELATIONS[sign]} {_quantity(b)}" for sign, (a, b) in zip(signs, pairwise(sides), strict=True)
     )
 
 

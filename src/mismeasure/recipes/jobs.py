@@ -39,9 +39,7 @@ class Columns:
     levels: Levels = None
 
 
-def counted_study(
-    positive: int | None, tested: int | None, sensitivity: Stated, specificity: Stated
-) -> Study:
+def counted_study(positive: int | None, tested: int | None, sensitivity: Stated, specificity: Stated) -> Study:
     if positive is None or tested is None:
         raise InputError("Give a data file with --test, or both --positive and --tested.")
     if not (0 <= positive <= tested and tested > 0) or positive % 1 or tested % 1:
@@ -85,9 +83,7 @@ def read_study(
         binary_group=binary_group,
     )
     if columns.truth and validation is not None and np.isnan(table.values.get(columns.truth, np.nan)).all():
-        table = replace(
-            table, values={name: values for name, values in table.values.items() if name != columns.truth}
-        )
+        table = replace(table, values={name: values for name, values in table.values.items() if name != columns.truth})
     study = Study(
         table,
         columns.test,
@@ -165,9 +161,7 @@ def _divided(a: float, b: float) -> float:
         return float(np.divide(a, b))
 
 
-def _read(
-    data: Any, reading: Reading, columns: Columns, *, optional: list[str | None], binary_group: bool
-) -> Table:
+def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str | None], binary_group: bool) -> Table:
     options = {
         "--test": columns.test,
         "--truth": columns.truth,
@@ -213,7 +207,5 @@ def _validation_rates(study: Study, table: Table) -> dict[str, list[Rate]]:
                 raise InputError(
                     f"{table.origin}: no row has {study.truth} = {value}{where}, so the {name} is unknown. Add some."
                 )
-            rates[name].append(
-                Validated(int(weights @ (table.values[study.test] == value)), int(weights.sum()))
-            )
+            rates[name].append(Validated(int(weights @ (table.values[study.test] == value)), int(weights.sum())))
     return rates

@@ -18,9 +18,7 @@ def raters_job(
     data: Any, reading: Reading, item: str, rater: str, rating: str, count: str | None, levels: Levels
 ) -> Job:
     options = {"--item": item, "--rater": rater, "--rating": rating}
-    table = read_job(
-        data, reading, options, ids=[item, rater], scales={rating: declared_scale(levels)}, count=count
-    )
+    table = read_job(data, reading, options, ids=[item, rater], scales={rating: declared_scale(levels)}, count=count)
     rated = ~np.isnan(table.values[rating])
     table.require(
         item,

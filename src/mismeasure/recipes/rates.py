@@ -76,7 +76,5 @@ def _rate(text: str, option: str) -> Rate:
             )
         return Validated(int(low), int(high))
     if not 0 <= low <= high <= 1:
-        raise InputError(
-            f"{option}: {text} is not between 0 and 1, with the lower end first. Write 94% as 0.94."
-        )
+        raise InputError(f"{option}: {text} is not between 0 and 1, with the lower end first. Write 94% as 0.94.")
     return Range(low, high)

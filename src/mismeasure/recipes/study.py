@@ -82,11 +82,7 @@ class Study:
             arrows.append(f"{quoted(self.group)} -> {truth if self.shared else f'{{{truth}, {test}}}'}")
         if not self.validated:
             keys["latent"] = {self.truth: [0, 1]}
-            assume = [
-                text
-                for position in range(len(self.rates["sensitivity"]))
-                for text in self._accuracy(position)
-            ]
+            assume = [text for position in range(len(self.rates["sensitivity"])) for text in self._accuracy(position)]
         if self.external:
             arrows.append(f"{study} -> {truth}")
             data = self._with_validation(data, study)
@@ -130,10 +126,7 @@ class Study:
     def assumed(self) -> list[str]:
         words = []
         for name, rates in self.rates.items():
-            each = [
-                f"{rate} where {self.group} is {level}"
-                for rate, level in zip(rates, self.levels, strict=False)
-            ]
+            each = [f"{rate} where {self.group} is {level}" for rate, level in zip(rates, self.levels, strict=False)]
             words.append(f"The {name} is {rates[0] if len(set(rates)) == 1 else ', and '.join(each)}.")
         if self.validated:
             checked = ~np.isnan(self.table.values[self.truth]) @ self.table.weights
@@ -143,11 +136,7 @@ class Study:
                 f"The error rates {'are the same at every level' if self.shared else 'may differ between the levels'} of {self.group}."
             )
         if empty := np.isnan(self.table.values[self.test]) @ self.table.weights:
-            how = (
-                "at random"
-                if self.validated
-                else "at random for the posterior; the bounds let them be anything"
-            )
+            how = "at random" if self.validated else "at random for the posterior; the bounds let them be anything"
             words.append(f"{empty:,.0f} units have no {self.test}, and are taken as missing {how}.")
         return words
 
@@ -161,13 +150,7 @@ class Study:
         if not self.group:
             return []
         level = self.levels[position]
-        written = (
-            str(position)
-            if "'" in level
-            else f"'{level}'"
-            if self.table.scales[self.group].labelled
-            else level
-        )
+        written = str(position) if "'" in level else f"'{level}'" if self.table.scales[self.group].labelled else level
         return [f"{quoted(self.group)}={written}"]
 
     def _accuracy(self, position: int) -> list[str]:
@@ -195,9 +178,7 @@ class Study:
         if self.group:
             data[self.group] = np.array(self.levels)[table.codes(self.group)[examples]]
         if self.weight and self.weight in data:
-            data[self.weight] = data[self.weight] / np.average(
-                table.values[self.weight], weights=table.weights
-            )
+            data[self.weight] = data[self.weight] / np.average(table.values[self.weight], weights=table.weights)
         return data | {self.spare("n"): np.bincount(pattern, table.weights)}
 
     def _with_validation(self, data: dict[str, Any], study: str) -> dict[str, Any]:
@@ -215,9 +196,7 @@ class Study:
                 raise TooLarge(
                     f"--cluster: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its rates as numbers."
                 )
-            arm, level, result, count = (
-                np.repeat(part, count) for part in (arm, level, result, np.ones(len(count)))
-            )
+            arm, level, result, count = (np.repeat(part, count) for part in (arm, level, result, np.ones(len(count))))
         added = {self.group: level, self.test: result, self.spare("n"): count, self.weight: np.ones(len(arm))}
         if self.cluster:
             added[self.cluster] = data[self.cluster].max() + 1 + np.arange(len(arm))
@@ -228,9 +207,7 @@ class Study:
 
 def stated_rates(sensitivity: Stated, specificity: Stated, sets: int) -> dict[str, list[Rate]]:
     given = {"sensitivity": sensitivity, "specificity": specificity}
-    return {
-        name: parsed_rates(value, f"--{name}", sets) for name, value in given.items() if value is not None
-    }
+    return {name: parsed_rates(value, f"--{name}", sets) for name, value in given.items() if value is not None}
 
 
 def checked_study(study: Study) -> Study:
@@ -240,9 +217,7 @@ def checked_study(study: Study) -> Study:
             f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | {study.group})."
         )
     for name in filter(None, (study.group, study.cluster, study.weight)):
-        table.require(
-            name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row."
-        )
+        table.require(name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row.")
     if study.weight:
         table.require(
             study.weight,
@@ -294,9 +269,7 @@ def _check_random(study: Study) -> None:
             )
             variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
             if study.cluster:
-                parts: Floats = (
-                    inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
-                )
+                parts: Floats = inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
                 variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
             gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
             if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:

@@ -62,9 +62,7 @@ def read_job(
             for option, name in named.items()
             if name not in optional or source.find(name)
         }
-        declared = {
-            name: scale for name, scale in (scales or {}).items() if name and scale and name in columns
-        }
+        declared = {name: scale for name, scale in (scales or {}).items() if name and scale and name in columns}
         return read_columns(
             source,
             columns,

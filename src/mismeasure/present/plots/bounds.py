@@ -18,9 +18,7 @@ MAX_ARMS = 4
 
 def bounds_pictures(problem: Problem, labels: Sequence[str], answers: Sequence[Answer]) -> Pictures:
     graph = problem.graph
-    pictures: Pictures = {
-        "bounds" if len(answers) == 1 else "ladder": partial(_ladder, problem, labels, answers)
-    }
+    pictures: Pictures = {"bounds" if len(answers) == 1 else "ladder": partial(_ladder, problem, labels, answers)}
     if len(answers) == 1 and any(
         bound.witness for query in answers[0].queries[:1] for bound in (query.lower, query.upper)
     ):
@@ -36,9 +34,7 @@ def _ladder(problem: Problem, labels: Sequence[str], answers: Sequence[Answer]) 
             partial(_intervals, title=query.text, labels=labels, steps=steps),
             partial(_observed, problem=problem) if i == 0 else Axes.set_axis_off,
         ]
-    caption = (
-        "The bounds (thick) and any confidence interval (thin), beside the distribution that was observed."
-    )
+    caption = "The bounds (thick) and any confidence interval (thin), beside the distribution that was observed."
     return Picture(caption, panels, (5.0, max(3.0, 1.4 + 0.5 * len(labels))), 2, (1.25, 1))
 
 
@@ -46,8 +42,7 @@ def _intervals(ax: Axes, title: str, labels: Sequence[str], steps: Sequence[Quer
     found = [step for step in steps if step]
     ends = [bound.value for step in found for bound in (step.lower, step.upper)]
     low, high = visible(
-        ends
-        + [end for step in found if step.confidence for end in (step.confidence.lower, step.confidence.upper)]
+        ends + [end for step in found if step.confidence for end in (step.confidence.lower, step.confidence.upper)]
     )
     for row, step in enumerate(steps):
         if step is None:
@@ -99,9 +94,7 @@ def _observed(ax: Axes, problem: Problem) -> None:
     )
     arm = arm if arm and len(problem.scales[arm]) <= MAX_ARMS else None
     masses = np.atleast_2d(
-        sample.masses.sum(
-            axis=(0, *(i for i, other in enumerate(sample.names, 1) if other not in (arm, name)))
-        )
+        sample.masses.sum(axis=(0, *(i for i, other in enumerate(sample.names, 1) if other not in (arm, name))))
     )
     levels = [*problem.scales[name].names, "empty"][: masses.shape[1]]
     for i, shares in enumerate(masses):
@@ -124,9 +117,7 @@ def _observed(ax: Axes, problem: Problem) -> None:
 
 
 def _witness(query: QueryAnswer) -> Picture:
-    ends = [
-        (side, bound) for side, bound in (("lower", query.lower), ("upper", query.upper)) if bound.witness
-    ]
+    ends = [(side, bound) for side, bound in (("lower", query.lower), ("upper", query.upper)) if bound.witness]
     top = max(float(bound.witness[0].shares.max()) for _, bound in ends)
     panels = [
         partial(_table, table=bound.witness[0], title=f"At the {side} end, {number(bound.attained)}", top=top)

@@ -72,9 +72,7 @@ class Picture:
 def plain(text: str, width: int = 48, lines: int = 3) -> str:
     """A user's text, wrapped, and never read as mathematics."""
     printable = "".join(c if c.isprintable() else " " for c in text)
-    return "\n".join(textwrap.wrap(printable, width, max_lines=lines, placeholder="...") or [""]).replace(
-        "$", r"\$"
-    )
+    return "\n".join(textwrap.wrap(printable, width, max_lines=lines, placeholder="...") or [""]).replace("$", r"\$")
 
 
 def visible(values: Sequence[float]) -> tuple[float, float]:
@@ -106,14 +104,10 @@ def heat_map(
         return
     for (i, j), share in np.ndenumerate(shares):
         text = "" if share < 1e-9 else f"{share:.2f}" if share >= 0.005 else "<.01"
-        ax.text(
-            j, i, text, ha="center", va="center", fontsize=8, color="white" if share > 0.55 * top else "black"
-        )
+        ax.text(j, i, text, ha="center", va="center", fontsize=8, color="white" if share > 0.55 * top else "black")
 
 
-def density(
-    ax: Axes, draws: Floats, colour: str, label: str, *, dashed: bool = False, logged: bool = False
-) -> None:
+def density(ax: Axes, draws: Floats, colour: str, label: str, *, dashed: bool = False, logged: bool = False) -> None:
     """A smoothed histogram, scaled to a peak of 1 and reflected at the draws' ends."""
     values = np.log(draws) if logged else draws
     counts, edges = np.histogram(values, 120, tuple(np.quantile(values, [0.001, 0.999])))

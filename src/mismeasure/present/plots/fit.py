@@ -53,9 +53,7 @@ def fit_pictures(result: FitResult) -> Pictures:
             [partial(_items, result=result, nodes=items)],
             (7, 4.2),
         )
-    if tests := [
-        node for node in model.nodes.values() if node.line.kind == "misclassified" and node.item == 0
-    ]:
+    if tests := [node for node in model.nodes.values() if node.line.kind == "misclassified" and node.item == 0]:
         pictures["confusion"] = partial(_confusions, result, tests)
     return pictures | {"graph": partial(model_graph, model)}
 
@@ -77,9 +75,7 @@ def model_graph(model: Model) -> Picture:
         cause: set() for found in causes.values() for cause in sorted(found) if cause not in causes
     }
     latent = [title[name] for name in model.nodes if name not in model.table.values]
-    return graph_picture(
-        covariates | causes, latent, [[side.word for side in link.args] for link in model.links]
-    )
+    return graph_picture(covariates | causes, latent, [[side.word for side in link.args] for link in model.links])
 
 
 def _posteriors(result: FitResult) -> Picture:
@@ -122,9 +118,7 @@ def _shrinkage(result: FitResult, noisy: dict[str, Floats]) -> Picture:
             (
                 p
                 for p in model.table.values
-                if p in node.parents
-                and p not in model.table.scales
-                and len(np.unique(model.table.values[p])) > 2
+                if p in node.parents and p not in model.table.scales and len(np.unique(model.table.values[p])) > 2
             ),
             None,
         )
@@ -197,9 +191,7 @@ def _items(ax: Axes, result: FitResult, nodes: list[Node]) -> None:
     for node in (node for node in nodes if node.line.truth == trait):
         key = node.line.args["item"].word if "item" in node.line.args else None
         for row in np.unique(model.table.values[key], return_index=True)[1] if key else [0]:
-            curves.append(
-                (model.table.scales[key].names[model.table.codes(key)[row]] if key else node.name, node, row)
-            )
+            curves.append((model.table.scales[key].names[model.table.codes(key)[row]] if key else node.name, node, row))
     for i, (name, node, row) in enumerate(curves[:MAX_CURVES]):
         args = {
             key: found.value(NUMPY, params, {Read(trait): grid})

@@ -42,9 +42,7 @@ def graph_picture(
     places: dict[str, tuple[float, float]] = {}
     for column in range(max(depth.values()) + 1):
         nodes = [node for node in parents if depth[node] == column]
-        nodes.sort(
-            key=lambda node: -sum(places[cause][1] for cause in parents[node]) / max(len(parents[node]), 1)
-        )
+        nodes.sort(key=lambda node: -sum(places[cause][1] for cause in parents[node]) / max(len(parents[node]), 1))
         places |= {node: (float(column), (len(nodes) - 1) / 2 - i) for i, node in enumerate(nodes)}
     top = max(y for _, y in places.values()) + 1
     hidden = [
@@ -78,9 +76,7 @@ def _draw(
         node: ax.text(*places[node], plain(node, 16), ha="center", va="center", bbox=KINDS[kinds[node]])
         for node in parents
     }
-    arrows = [
-        (boxes[cause], boxes[node], GREY, "-") for node, causes in parents.items() for cause in sorted(causes)
-    ]
+    arrows = [(boxes[cause], boxes[node], GREY, "-") for node, causes in parents.items() for cause in sorted(causes)]
     for place, touched in hidden:
         box = ax.text(*place, "U", ha="center", va="center", color=RED, bbox=KINDS[confounding])
         arrows += [(box, boxes[node], RED, "--") for node in sorted(touched)]

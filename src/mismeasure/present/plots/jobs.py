@@ -30,8 +30,7 @@ def _comparison(ax: Axes, result: JobResult, index: int) -> None:
     logged, bounds = measure.name.endswith("ratio") and result.command == "table", answer["bounds"]
     draws = result.fit.draws(measure.query(False)) if result.fit else None
     ends = (
-        [bounds[end] for end in ("lower", "upper")]
-        + [bounds["confidence"][end] for end in ("lower", "upper")]
+        [bounds[end] for end in ("lower", "upper")] + [bounds["confidence"][end] for end in ("lower", "upper")]
         if bounds
         else []
     )

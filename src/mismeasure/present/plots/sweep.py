@@ -33,16 +33,13 @@ def _curve(ax: Axes, result: SweepResult) -> None:
     name, found = result.names[0], result.breakdowns[0]
     values = [point.constants[name] for point in result.points]
     ranges, intervals = (
-        np.array([getattr(p, key) or (np.nan, np.nan) for p in result.points])
-        for key in ("range", "interval")
+        np.array([getattr(p, key) or (np.nan, np.nan) for p in result.points]) for key in ("range", "interval")
     )
     low, high = visible([*ranges.ravel().tolist(), *intervals.ravel().tolist(), result.threshold])
     ax.fill_between(values, *ranges.clip(low, high).T, color=BLUE, alpha=0.3, label=result.kind)
     ax.plot(values, ranges, color=BLUE)
     if np.isfinite(intervals).any():
-        ax.plot(
-            values, intervals, color=GREY, linestyle="--", linewidth=1, label=["confidence interval", "_"]
-        )
+        ax.plot(values, intervals, color=GREY, linestyle="--", linewidth=1, label=["confidence interval", "_"])
     if refuted := [value for value, point in zip(values, result.points, strict=True) if not point.range]:
         ax.plot(refuted, [result.threshold] * len(refuted), "x", color=RED, label="no answer")
     ax.axhline(result.threshold, color="black", linewidth=0.8)

@@ -1,0 +1,71 @@
+"""Simulation-based calibration: a true value drawn from the prior must rank uniformly among the posterior draws.
+
+python benchmarks/calibration.py [--fits 200] [--jobs 2]
+"""
+
+import argparse
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from scipy.stats import kstest
+
+import mismeasure
+from mismeasure.parallel import Workers
+
+PRIORS = {"intercepts": "normal(0, 1)", "slopes": "normal(0, 1)", "sds": "lognormal(0, 0.4)"}
+RATES = {"t.sensitivity": "beta(8, 2)", "t.specificity": "beta(8, 2)"}
+# Each model: its rows, its lines, and any further priors and keys. The latent is always x.
+MODELS = {
+    "linear, 20 rows, heavy error": (20, "x ~ 1\nw ~ noisy(x, sd=2)\ny ~ x", {}, {}),
+    "logistic, replicates, 25 rows": (25, "x ~ 1\n{w1, w2} ~ noisy(x)\ny ~ bernoulli(x)", {}, {}),
+    "Poisson, heavy error": (80, "x ~ 1\nw ~ noisy(x, sd=1.5)\ny ~ poisson(x)", {"slopes": "normal(0, 0.4)"}, {}),
+    "one test, identified by priors alone": (300, "x ~ bernoulli(1)\nt ~ misclassified(x)", RATES, {}),
+    "misclassified predictor, weak": (150, "x ~ bernoulli(1)\nt ~ misclassified(x)\ny ~ bernoulli(x)", RATES, {}),
+    "occupancy, 25 sites": (
+        75,
+        "x[site] ~ bernoulli(1)\nt ~ misclassified(x, specificity=1)",
+        {"t.sensitivity": "beta(3, 3)"},
+        {"groups": {"site": 25}},
+    ),
+    "item response, 28 people": (
+        28,
+        "x ~ normal(0, sd=1)\n{a, b, c, d} ~ item_response(x)",
+        {"a.discrimination": "lognormal(0, 0.4)"},
+        {},
+    ),
+    "detection limit": (60, "x ~ 1\nw ~ censored(x, below=-0.5)\ny ~ x", {"x.Intercept": "normal(0, 0.4)"}, {}),
+    "group effects (NUTS)": (60, "x ~ 1\nw ~ noisy(x, sd=0.7)\ny ~ x + (1 | g)", {}, {"groups": {"g": 12}}),
+}
+
+
+def ranks(task):
+    """Each parameter's share of draws below its true value, and whether the fit called itself unreliable."""
+    name, seed = task
+    rows, lines, priors, more = MODELS[name]
+    keys = {"model": lines, "latent": ["x"], "priors": PRIORS | priors, **more}
+    made = mismeasure.simulate(rows=rows, seed=seed, **keys)
+    found = mismeasure.fit(made.columns(), seed=seed, **keys)
+    return [np.mean(found.draws(key) < made.parameters[key]) for key in found.parameters], not found.answered
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fits", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=2)
+    args = parser.parse_args()
+    print("| Model | Parameters | 95% coverage | Uniformity p | Unreliable |\n|---|---|---|---|---|")
+    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
+        for name in MODELS:
+            found = Workers(pool).map(name, ranks, [(name, seed) for seed in range(args.fits)])
+            shares = np.array([own for own, _ in found])
+            least = min(1, shares.shape[1] * min(kstest(column, "uniform").pvalue for column in shares.T))
+            covered = np.mean(np.abs(shares - 0.5) <= 0.475)
+            print(
+                f"| {name} | {shares.shape[1]} | {covered:.1%} | {least:.2f} | {sum(bad for _, bad in found)} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
