@@ -1,6 +1,6 @@
 """Simulation-based calibration: a true value drawn from the prior must rank uniformly among the posterior draws.
 
-python benchmarks/calibration.py [--fits 200] [--jobs 2]
+python benchmarks/calibration.py [--fits 500] [--jobs 2]
 """
 
 import argparse
@@ -45,19 +45,19 @@ def ranks(task):
     rows, lines, priors, more = MODELS[name]
     keys = {"model": lines, "latent": ["x"], "priors": PRIORS | priors, **more}
     made = mismeasure.simulate(rows=rows, seed=seed, **keys)
-    found = mismeasure.fit(made.columns(), seed=seed, **keys)
+    found = mismeasure.fit(made.columns(), seed=seed + 1, **keys)
     return [np.mean(found.draws(key) < made.parameters[key]) for key in found.parameters], not found.answered
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=200)
+    parser.add_argument("--fits", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     print("| Model | Parameters | 95% coverage | Uniformity p | Unreliable |\n|---|---|---|---|---|")
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
-        for name in MODELS:
-            found = Workers(pool).map(name, ranks, [(name, seed) for seed in range(args.fits)])
+        for i, name in enumerate(MODELS):
+            found = Workers(pool).map(name, ranks, [(name, 10_000 * (i + 1) + seed) for seed in range(args.fits)])
             shares = np.array([own for own, _ in found])
             least = min(1, shares.shape[1] * min(kstest(column, "uniform").pvalue for column in shares.T))
             covered = np.mean(np.abs(shares - 0.5) <= 0.475)

@@ -139,7 +139,10 @@ def divorce():
     ):
         table[f"{name}_se"] = (0.7 if name == "marriage" else 0.9) / np.sqrt(population)
         table[f"{name}_obs"] = rng.normal(truth, table[f"{name}_se"])
-    lines = "divorce ~ age + marriage\nmarriage ~ age\ndivorce_obs ~ noisy(divorce, sd=divorce_se)\nmarriage_obs ~ noisy(marriage, sd=marriage_se)"
+    lines = (
+        "divorce ~ age + marriage\nmarriage ~ age\ndivorce_obs ~ noisy(divorce, sd=divorce_se)\nmarriage_obs ~ "
+        "noisy(marriage, sd=marriage_se)"
+    )
     return _fit({"model": lines, "latent": ["divorce", "marriage"], "priors": PRIORS}, table, "divorce", "divorce.age")
 
 
@@ -174,7 +177,10 @@ def occupancy(sites=2000, peer=True):
     rng, site = random(), np.repeat(np.arange(sites), 4)
     forest, wind = rng.normal(size=sites), rng.normal(size=len(site))
     seen = (rng.random(sites) < expit(0.3 + forest))[site] & (rng.random(len(site)) < expit(-0.2 - 0.7 * wind))
-    lines = "occupied[site] ~ bernoulli(forest)\ndetected ~ misclassified(occupied, sensitivity=logistic(wind), specificity=1)"
+    lines = (
+        "occupied[site] ~ bernoulli(forest)\ndetected ~ misclassified(occupied, sensitivity=logistic(wind), "
+        "specificity=1)"
+    )
     table = {"site": site, "forest": forest[site], "wind": wind, "detected": seen.astype(int)}
     return _fit(
         {"model": lines, "latent": ["occupied"], "priors": PRIORS},

@@ -76,4 +76,4 @@ def _loadings(
             and not context.declared.scalars[slot].follows
         ):
             centred = np.where(rows, values - context.moments(np.where(rows, values, np.nan))[0], 0.0)
-            yield slot, np.bincount(owner, np.nan_to_num(centred) * np.sqrt(context.table.weights))
+            yield slot, np.bincount(owner, np.nan_to_num(centred) * np.sqrt(context.table.weights)).astype(float)

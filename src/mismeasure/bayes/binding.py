@@ -87,7 +87,7 @@ def _bound(
     terms = tuple(term for term in piece.factors if any(read.name in unknown for read in reads(term)))
     numbers = [evaluate(np, term, lambda read: data[read.name]) for term in piece.factors if term not in terms]
     multiplier = _compact(np.asarray(reduce(operator.mul, numbers), float)) if numbers else None
-    choices = []
+    choices: list[list[tuple[Array, tuple[Term, ...]]]] = []
     for key in piece.keys:
         if key in unknown:
             choices.append(

@@ -49,7 +49,8 @@ def predictive_checks(model: Model, params: Floats, random: Random) -> list[Chec
         Check(
             "independence",
             not independence,
-            f"The data contradict an independence that the model assumes: {independence}. A term or a link may be missing."
+            f"The data contradict an independence that the model assumes: {independence}. A term or a link "
+            "may be missing."
             if independence
             else "The data show no link that the model lacks.",
         ),

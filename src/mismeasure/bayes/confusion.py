@@ -13,7 +13,9 @@ DRAWS, ROWS = 500, 200
 
 
 def confusion_matrices(fit: Fit, name: str) -> dict[str, Floats]:
-    """For each level of the line's `by`, the posterior mean of P(reported | true), averaged over rows, as [true, reported]."""
+    """For each level of the line's `by`, the posterior mean of P(reported | true), averaged over rows, as [true,
+    reported].
+    """
     model, table = fit.model, fit.model.table
     node, truth = model.nodes[name], model.nodes[name].line.args["truth"].word
     by = node.line.args["by"].word if "by" in node.line.args else None

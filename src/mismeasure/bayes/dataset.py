@@ -161,11 +161,13 @@ def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> 
     ranked = _two_classes(line) or line.kind in ("ordinal", "item_response") or "confusion" in line.args
     if not scale.ordered and (ranked or (len(scale) == 2 and line.kind == "misclassified")):
         raise line.node.error(
-            f"{columns[0]!r} holds labels ({listing(scale.names)}), which have no order. List them under `levels`, the lowest or negative one first."
+            f"{columns[0]!r} holds labels ({listing(scale.names)}), which have no order. List them under "
+            "`levels`, the lowest or negative one first."
         )
     if len(scale) < 2 or (_two_classes(line) and len(scale) != 2):
         raise line.node.error(
-            f"this line cannot have {len(scale)} classes ({listing(scale.names)}). Check `levels`, or change its family."
+            f"this line cannot have {len(scale)} classes ({listing(scale.names)}). Check `levels`, or change "
+            "its family."
         )
     recoded = {}
     for name, own in seen.items():

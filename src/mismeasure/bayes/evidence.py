@@ -20,7 +20,10 @@ EXACT, SIDE, LIMIT = "`exact ", "`side ", "`limit "
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """`table` has a column for every node. `live` nodes have a factor, and `hidden` ones are unknown somewhere it matters."""
+    """`table` has a column for every node.
+
+    `live` nodes have a factor, and `hidden` ones are unknown somewhere it matters.
+    """
 
     table: Table
     live: list[Node]
@@ -47,7 +50,7 @@ def evidence(nodes: Mapping[str, Node], table: Table, *, keep: str | None = None
     table = table.with_values({name: np.full(len(table), np.nan) for name in nodes if name not in table.values})
     for node in censored:
         table = _with_bounds(node, nodes, table)
-    for node in reversed(nodes.values()):
+    for node in reversed(list(nodes.values())):
         table = _with_exact(node, nodes, table)
 
     fitted = [node for node in nodes.values() if node not in censored]
@@ -97,7 +100,8 @@ def check_inputs(node: Node, nodes: Mapping[str, Node], table: Table, used: Bool
                 table.require(
                     column,
                     ~used | least,
-                    f"the {key} cannot be {{}}. It must be above zero{', or zero for an exact reading' * (node.line.kind == 'noisy')}.",
+                    f"the {key} cannot be {{}}. It must be above "
+                    f"zero{', or zero for an exact reading' * (node.line.kind == 'noisy')}.",
                 )
 
 
@@ -147,7 +151,8 @@ def _with_bounds(node: Node, nodes: Mapping[str, Node], table: Table) -> Table:
         )
     if any(node.name in other.parents for other in nodes.values()) or truth.unit != node.unit:
         raise InputError(
-            f"model: {node.name!r} is censored, so it must share the unit of {truth.name!r}, and other lines must use {truth.name!r}."
+            f"model: {node.name!r} is censored, so it must share the unit of {truth.name!r}, and other lines "
+            f"must use {truth.name!r}."
         )
     table.require(
         node.name,

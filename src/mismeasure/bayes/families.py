@@ -152,7 +152,7 @@ class Count(Family):
     support = "a whole number from 0 up"
 
     def allows(self, y: Floats) -> Bools:
-        return (y >= 0) & (y == np.floor(y))
+        return np.asarray((y >= 0) & (y == np.floor(y)))
 
     def mean(self, args: Arguments) -> Array:
         return np.exp(args["eta"])
@@ -191,7 +191,7 @@ class NegativeBinomial(Count):
         return special.betainc(count + 1, args["shape"], special.expit(args["eta"] - np.log(args["shape"])))
 
     def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
-        return random.poisson(np.minimum(Gamma().draw(random, args, shape), 1e15)).astype(float)
+        return random.poisson(np.minimum(Gamma().draw(random, args, shape), 1e15), shape).astype(float)
 
 
 @dataclass(frozen=True)
@@ -295,7 +295,7 @@ class Hurdle(Family):
         return self.inner.discrete
 
     def allows(self, y: Floats) -> Bools:
-        return (y == 0) | self.inner.allows(y)
+        return np.asarray((y == 0) | self.inner.allows(y))
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
         positive = self.inner.log_density(be, be.xp.where(y > 0, y, 1.0), args) - self._log_kept(be, args)

@@ -70,7 +70,8 @@ def fitted(model: Model, read: Table, seed: int, progress: Progress = silent, *,
         )
     if not any(np.isfinite(model.table.values.get(name, np.nan)).any() for name in model.nodes):
         raise InputError(
-            f"{model.table.origin}: every cell of the model's outcomes is empty, so there is nothing to fit. Check the columns."
+            f"{model.table.origin}: every cell of the model's outcomes is empty, so there is nothing to fit. "
+            "Check the columns."
         )
     check_identified(model, found)
     random = np.random.default_rng(seed)

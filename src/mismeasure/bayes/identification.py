@@ -107,7 +107,8 @@ def _check_spreads(model: Model, found: Evidence) -> None:
         values = np.concatenate([found.table.values[column] for column in line.names])
         if not np.isnan(values).any() and np.ptp(values) == 0:
             raise line.node.error(
-                f"{name!r} has the same value in every row, so its {spread} cannot be estimated. Check the column, or give {spread}=."
+                f"{name!r} has the same value in every row, so its {spread} cannot be estimated. Check the "
+                f"column, or give {spread}=."
             )
         for terms, groups in line.formulas()["formula"].groups:
             rows = np.column_stack([model.table.values[group] for group in groups])[grouping(model.table, line.unit)[0]]
@@ -116,7 +117,8 @@ def _check_spreads(model: Model, found: Evidence) -> None:
             )
             if alone and () in terms and line.kind != "gamma" and f"{name}.sd[{':'.join(groups)}]" not in named:
                 raise line.node.error(
-                    f"every group of {':'.join(groups)} has one row, so its effect cannot be told from the residual. Remove the term."
+                    f"every group of {':'.join(groups)} has one row, so its effect cannot be told from the "
+                    "residual. Remove the term."
                 )
 
 

@@ -37,6 +37,8 @@ def implied_lines(
     added: list[Line] = []
     for i, name in enumerate(pending):
         measured = measurements(name, lines)
+        if name in table.values and not measured and np.isnan(table.values[name]).all():
+            raise InputError(f"{table.origin}: every cell of the column {name!r} is empty. Check the file.")
         units = {found.unit for found in measured}
         unit = units.pop() if len(units) == 1 else None
         barred = _descendants(name, [*lines, *added], constants) | set(pending[i:])
@@ -89,7 +91,8 @@ def _right_side(name: str, terms: list[str], lines: list[Line], table: Table, pr
         return f"normal({formula if terms else 0}{'' if rasch else ', sd=1'})"
     if name not in table.values and not measured:
         raise InputError(
-            f"latent: {name!r} has no line, and nothing measures it. Add its line, such as {quoted(name)} ~ normal(0, sd=1)."
+            f"latent: {name!r} has no line, and nothing measures it. Add its line, such as {quoted(name)} ~ "
+            "normal(0, sd=1)."
         )
     return f"lognormal({formula})" if calls & {"log", "sqrt"} else formula
 

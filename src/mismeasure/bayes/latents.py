@@ -17,6 +17,7 @@ from mismeasure.bayes.quadrature import line_rule
 from mismeasure.bayes.units import grouping
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
+from mismeasure.notation.scales import Scale
 from mismeasure.notation.terms import Read
 
 MAX_WORK, CHUNK = 5e7, 500_000
@@ -26,7 +27,10 @@ RANDOM_NODES = 400
 
 @dataclass(frozen=True, slots=True)
 class Truths:
-    """A row for each row of the data, or for each unit. `columns` has mean, sd, lower and upper, or each class's probability."""
+    """A row for each row of the data, or for each unit.
+
+    `columns` has mean, sd, lower and upper, or each class's probability.
+    """
 
     name: str
     key: str
@@ -47,8 +51,8 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
     classes = table.scales[name] if node.family.kind == "class" else None
     if not np.isnan(known).any():
         samples, weights = known[None], np.ones((1, 1))
-        columns = _summary(classes and classes.values, [(samples, weights)], np.random.default_rng(0), 1)
-        return Truths(name, node.unit or "row", labels, _named(columns, classes and classes.names))
+        columns = _summary(classes, [(samples, weights)], np.random.default_rng(0), 1)
+        return Truths(name, node.unit or "row", labels, _named(columns, classes))
     fitted = posterior.planned.plan
     plan = replace(first_plan(found, max(fitted.order, 33) if own else 101), explicit=True)
     if not own and plan.sampled:
@@ -59,7 +63,8 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
     current = workable(model, found, replace(plan, sampled=fitted.sampled if own else plan.sampled, order=3))
     if current.plan.sampled - fitted.sampled:
         raise InputError(
-            f"latent: the values of {name!r} cannot be drawn apart from the fit. Leave out the rows in which it is empty."
+            f"latent: the values of {name!r} cannot be drawn apart from the fit. Leave out the rows in which "
+            "it is empty."
         )
     random, likelihood = np.random.default_rng(0), current.likelihood
     stages = [stage for stage in (likelihood.rows, likelihood.units) if stage]
@@ -78,18 +83,16 @@ def truths(model: Model, posterior: Posterior, name: str, table: Table | None = 
         for i in range(0, len(draws), size)
     )
     count = len(grouping(current.table, node.unit)[0])
-    columns = _summary(
-        classes and classes.values, chunks, random, -(-int(min(PICKS, MAX_PICKED / count)) // len(draws))
-    )
+    columns = _summary(classes, chunks, random, -(-int(min(PICKS, MAX_PICKED / count)) // len(draws)))
     places = np.arange(count) if node.unit else current.pattern
     spread = [np.broadcast_to(column, count)[places] for column in columns]
-    return Truths(name, node.unit or "row", labels, _named(spread, classes and classes.names))
+    return Truths(name, node.unit or "row", labels, _named(spread, classes))
 
 
-def _named(columns: list[Floats], classes: tuple[str, ...] | None) -> dict[str, Floats]:
+def _named(columns: list[Floats], classes: Scale | None) -> dict[str, Floats]:
     return dict(
         zip(
-            [f"P({level})" for level in classes] if classes else ["mean", "sd", "lower", "upper"],
+            [f"P({level})" for level in classes.names] if classes else ["mean", "sd", "lower", "upper"],
             columns,
             strict=True,
         )
@@ -156,14 +159,14 @@ def _weighted(likelihood: Likelihood, free: Floats, name: str, unit: str | None)
     return value, weight / weight.sum(axis=1, keepdims=True)
 
 
-def _summary(classes: tuple[float, ...] | None, chunks: Array, random: Random, picks: int) -> list[Floats]:
+def _summary(classes: Scale | None, chunks: Array, random: Random, picks: int) -> list[Floats]:
     sums: Array = 0.0
     count, picked, centre = 0, [], None
     for values, weights in chunks:
         values, weights = (part.reshape(-1, *values.shape[-2:]) for part in np.broadcast_arrays(values, weights))
         count += len(values)
         if classes:
-            sums = sums + np.array([(weights * (values == level)).sum(axis=(0, 1)) for level in classes])
+            sums = sums + np.array([(weights * (values == level)).sum(axis=(0, 1)) for level in classes.values])
             continue
         centre = (values[0] * weights[0]).sum(axis=0) if centre is None else centre
         sums = sums + np.array([(weights * (values - centre) ** power).sum(axis=(0, 1)) for power in (1, 2)])

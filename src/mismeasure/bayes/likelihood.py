@@ -76,7 +76,10 @@ class Factor(NamedTuple):
 
 
 class Gaussian(NamedTuple):
-    """A normal latent (on the log scale if `logged`). It is `known` where not `open`, and lies to one `side` of `limit`."""
+    """A normal latent (on the log scale if `logged`).
+
+    It is `known` where not `open`, and lies to one `side` of `limit`.
+    """
 
     name: str
     logged: bool
@@ -115,7 +118,8 @@ class Stage(NamedTuple):
     ) -> tuple[Array, Values]:
         """The log weight of each class and node for each owner, and the latents' values there."""
         values = outer | {Read(name): value for name, value in self.classes.items()}
-        total, others = 0.0 if self.allowed is None else self.allowed, self.others
+        total: Array = 0.0 if self.allowed is None else self.allowed
+        others = self.others
         if self.normals:
             symbols = values | {
                 t: v for x in self.normals for t, v in x.entries(be, Affine(0.0, {x.name: 1.0})).items()
@@ -209,7 +213,9 @@ class _Conditional:
 
 
 class Sampled(NamedTuple):
-    """A latent whose unknown cells are free values: `origin + step * free`, or `origin + step * exp(free)` where `bent`."""
+    """A latent whose unknown cells are free values: `origin + step * free`, or `origin + step * exp(free)` where
+    `bent`.
+    """
 
     name: str
     places: Ints
@@ -231,7 +237,10 @@ class Sampled(NamedTuple):
 
 
 class Likelihood(NamedTuple):
-    """`into_units` is given where the rows' latents depend on the unit's. Each of `weights` goes with one array of `terms`."""
+    """`into_units` is given where the rows' latents depend on the unit's.
+
+    Each of `weights` goes with one array of `terms`.
+    """
 
     transform: Transform
     size: int
@@ -243,7 +252,9 @@ class Likelihood(NamedTuple):
     weights: tuple[Floats, ...]
 
     def unpacked(self, be: Backend, free: Array) -> tuple[Array, Values, Array]:
-        """For a batch of free vectors: the parameters, the sampled latents, and the log density apart from the likelihood."""
+        """For a batch of free vectors: the parameters, the sampled latents, and the log density apart from the
+        likelihood.
+        """
         params, prior, other = self.transform.computed(be, free)
         values: Values = {}
         for latent in self.sampled:

@@ -33,7 +33,7 @@ def _noisy(line: Line, context: Context) -> Built:
 
 
 def _censored(line: Line, context: Context) -> Built:
-    limits = {key: given(line, context, key) for key in ("below", "above") if key in line.args}
+    limits: dict[str, Sum] = {key: given(line, context, key) for key in ("below", "above") if key in line.args}
     if not limits:
         raise line.node.args[1].error("censored needs a limit, as in censored(x, below=0.5).")
     return families.Censored(), {"eta": known(_truth(line, context)), **limits}

@@ -72,7 +72,7 @@ def built(
         pinned,
     )
 
-    nodes = {}
+    nodes: dict[str, Node] = {}
     for line in lines:
         found = (REGRESSIONS | MEASUREMENTS)[line.kind](line, context)
         family, arguments = hurdled(line, context, found) if line.hurdle else found

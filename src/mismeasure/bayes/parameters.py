@@ -119,7 +119,8 @@ class Declarations:
         low, high = (prior.arguments[0],) * 2 if prior.law == "fixed" else prior.support
         if high < limits[0] or low > limits[1] or (high == limits[0] and limits != RATE and "sd[" not in name):
             raise InputError(
-                f"priors: {name!r} must lie between {limits[0]:g} and {limits[1]:g}, which {prior} does not allow. Change it."
+                f"priors: {name!r} must lie between {limits[0]:g} and {limits[1]:g}, which {prior} does not "
+                "allow. Change it."
             )
         self.scalars[slot] = Scalar(
             Parameter(name, slot, prior, source, (max(low, limits[0]), min(high, limits[1]))), start, step
@@ -134,7 +135,8 @@ class Declarations:
         parameter = self.scalars[slot].parameter
         if low >= parameter.limits[1]:
             raise InputError(
-                f"priors: {parameter.name!r} must be above {low:g} here, which {parameter.prior} does not allow. Change it."
+                f"priors: {parameter.name!r} must be above {low:g} here, which {parameter.prior} does not "
+                "allow. Change it."
             )
         self.change(slot, parameter=replace(parameter, limits=(max(low, parameter.limits[0]), parameter.limits[1])))
 
@@ -167,7 +169,8 @@ class Declarations:
             return
         if any(scalar.parameter.limits != REAL for scalar in scalars):
             raise InputError(
-                f"priors: {scalars[0].parameter.stem!r} needs a prior over all numbers, or every element fixed. Change it."
+                f"priors: {scalars[0].parameter.stem!r} needs a prior over all numbers, or every element "
+                "fixed. Change it."
             )
         for i, slot in enumerate(slots):
             self.centre(slot, means)
@@ -199,7 +202,8 @@ class Declarations:
             prior, source = self.prior(names[i][j], None, default)
             if prior.law != "dirichlet":
                 raise InputError(
-                    f"priors: {names[i][j]!r} takes dirichlet(diagonal, other). To fix it, write confusion=[[...]] in its line."
+                    f"priors: {names[i][j]!r} takes dirichlet(diagonal, other). To fix it, write "
+                    "confusion=[[...]] in its line."
                 )
             concentration[i, j] = prior.arguments[j != i % classes]
             first = self.block_free + i * (classes - 1)

@@ -34,7 +34,7 @@ class Posterior:
 
     def thinned(self, count: int) -> Floats:
         flat = self.draws.reshape(-1, self.draws.shape[-1])
-        return flat[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)]
+        return np.asarray(flat[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)])
 
 
 def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -> Posterior:
@@ -128,7 +128,9 @@ def _affordable(current: Planned) -> bool:
 def _settled(
     model: Model, found: Evidence, current: Planned, points: Floats, lowest: int, steady: float = STEADY
 ) -> Planned:
-    """The plan with the fewest nodes, from `lowest` up, that a finer one agrees with; failing that, one that samples more."""
+    """The plan with the fewest nodes, from `lowest` up, that a finer one agrees with; failing that, one that
+    samples more.
+    """
     if current.nodes == 1:
         return current
     model = replace(model, transform=current.likelihood.transform)

@@ -98,7 +98,10 @@ class Context:
     def predictor(
         self, prefix: str, formula: Formula, response: Response, *, intercept: bool = True, suffix: str = ""
     ) -> Predictor:
-        """Without `intercept`, the caller supplies thresholds in its place. `suffix` is a class's part of each index."""
+        """Without `intercept`, the caller supplies thresholds in its place.
+
+        `suffix` is a class's part of each index.
+        """
         offsets = [self.term(node) for node in formula.offsets]
         shift = sum(self.moments(self.values(term))[0] for term in offsets)
         pieces = [Piece(factors=(term,)) for term in offsets]

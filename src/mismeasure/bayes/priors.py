@@ -16,7 +16,10 @@ INF = math.inf
 
 @dataclass(frozen=True, slots=True)
 class Law:
-    """`log_kernel(be, x, 1 - x, *arguments)` is the log density up to a constant. The first `signed` arguments may be negative."""
+    """`log_kernel(be, x, 1 - x, *arguments)` is the log density up to a constant.
+
+    The first `signed` arguments may be negative.
+    """
 
     arguments: tuple[str, ...]
     signed: int

@@ -32,7 +32,10 @@ def product_rule(names: Sequence[str], order: int) -> tuple[dict[str, Floats], F
 
 
 def even_points(dimensions: int, count: int, shifts: int) -> Floats:
-    """Evenly spread points in the unit cube, as [dimensions, count, shifts], in mirrored pairs. Each shift has its own."""
+    """Evenly spread points in the unit cube, as [dimensions, count, shifts], in mirrored pairs.
+
+    Each shift has its own.
+    """
     half, steps = (
         np.arange(count // 2)[:, None],
         np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37] * (dimensions // 6 + 1)),
@@ -45,7 +48,10 @@ def even_points(dimensions: int, count: int, shifts: int) -> Floats:
 
 
 def widened_points(dimensions: int, count: int, shifts: int) -> tuple[Floats, Floats]:
-    """Even points and their weights. Where there are enough, they are spread further into the tails and weighted back."""
+    """Even points and their weights.
+
+    Where there are enough, they are spread further into the tails and weighted back.
+    """
     if not dimensions:
         return np.empty((0, 1, 1)), np.ones((1, 1))
     points = even_points(dimensions, count, shifts)

@@ -78,7 +78,8 @@ def _covariates(data: Any, keys: FitKeys, lines: list[Line], rows: int | None, r
     if data is None:
         if needed:
             raise InputError(
-                f"{needed[0]!r} has no line, so it must come from data. Pass a data file, give it a line, or list it under `groups`."
+                f"{needed[0]!r} has no line, so it must come from data. Pass a data file, give it a line, or "
+                "list it under `groups`."
             )
         if rows is None:
             raise InputError("Say how many rows to simulate with --rows, or pass a data file.")

@@ -147,7 +147,10 @@ class Correlations(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """Group effects, term by term. `centring` runs from 0 (free values are standard scores) to 1 (they are the effects)."""
+    """Group effects, term by term.
+
+    `centring` runs from 0 (free values are standard scores) to 1 (they are the effects).
+    """
 
     first: int
     sds: Ints

@@ -179,7 +179,8 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
             "The relaxation adds" if problem.linear_only else "No small exact form is known for this graph, so we added"
         )
         notes.append(
-            f"{reason} a common cause that the graph does not have. The bounds are valid, but may be wider than need be."
+            f"{reason} a common cause that the graph does not have. The bounds are valid, but may be wider "
+            "than need be."
         )
     elif not notes and not all(query.sharp for query in queries):
         reason = (

@@ -155,7 +155,7 @@ def output(gates: Sequence[Gate], wire: int, positions: Mapping[int, Ints]) -> I
     for i, branch in enumerate(branches):
         if gates[branch].kind != "constant":
             np.copyto(inner, positions[branch], where=chosen == i)
-    return table[chosen * (len(table) // len(branches)) + inner]
+    return np.asarray(table[chosen * (len(table) // len(branches)) + inner])
 
 
 def cell(gates: Sequence[Gate], wires: Sequence[int], positions: Mapping[int, Ints]) -> Ints:

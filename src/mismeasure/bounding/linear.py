@@ -76,7 +76,9 @@ class LinearSearch:
         return self._end(objective, found.bound, found, found.multipliers)
 
     def _least_ratio(self, objective: Objective) -> End:
-        """Dinkelbach's iteration: the ratio is at least t exactly when numerator - t * denominator is never negative."""
+        """Dinkelbach's iteration: the ratio is at least t exactly when numerator - t * denominator is never
+        negative.
+        """
         numerator, denominator = objective.numerator, objective.denominator
         best = self._minimum(minus({}, denominator))
         largest = -best.value

@@ -70,7 +70,10 @@ def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
 
 
 def _by_tangents(around: Region, rows: Program, point: Floats, reach: float) -> tuple[End, int] | None:
-    """Linear programs within a shrinking reach. The rank is taken early, before the reach adds constraints of its own."""
+    """Linear programs within a shrinking reach.
+
+    The rank is taken early, before the reach adds constraints of its own.
+    """
     rank = 1
     for step in range(NEWTON_STEPS):
         search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach))

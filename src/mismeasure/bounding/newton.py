@@ -7,7 +7,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bounding.program import Program, Row
 
-LARGEST = 1_500
+LARGEST = 600
 STEPS = 40
 REACHED = 1e-14
 

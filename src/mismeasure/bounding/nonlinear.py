@@ -24,6 +24,7 @@ RARE = 1e-5
 ACCEPTED = 1e-6
 RESOLUTION = 0.02
 HOLE_SECONDS = 2.0
+GUESSES = 3
 
 
 class GlobalSearch:
@@ -31,9 +32,8 @@ class GlobalSearch:
         self._program, self._clock, self._gap = program, clock, gap
 
     def feasible(self) -> bool | None:
-        found = _Valued(self._program, Objective({}, low=0.0, high=0.0), self._clock).least(
-            1.0, self._clock.allot(), self._gap
-        )
+        valued, seconds = _Valued(self._program, Objective({}, low=0.0, high=0.0), self._clock), self._clock.allot()
+        found = valued.guessed(1.0) or valued.least(1.0, seconds, self._gap)
         return True if found.solution else False if found.bound == math.inf else None
 
     def least(self, objective: Objective) -> End:
@@ -51,6 +51,8 @@ class GlobalSearch:
     def _end(self, valued: "_Valued", sign: float) -> End:
         objective = valued.objective if sign > 0 else valued.objective.negated()
         end = valued.least(sign, self._clock.allot(), self._gap)
+        if end.attained is None and (guess := valued.guessed(sign)):
+            end = replace(guess, bound=-math.inf if end.bound == math.inf else min(end.bound, guess.attained or 0.0))
         if end.bound == math.inf:
             if not valued.reached and all(self._nearest_zero(objective, side) for side in (1.0, -1.0)):
                 raise Undefined
@@ -147,6 +149,15 @@ class _Valued:
                 solution = self._written.solution(self.reached[value])
                 return End(min(outcome.bound, sign * value), sign * value, solution)
         return End(outcome.bound)
+
+    def guessed(self, sign: float) -> End | None:
+        """Any feasible point that Newton's steps reach from a few random starts. It proves no bound."""
+        random = np.random.default_rng(0)
+        for _ in range(GUESSES if self._clock.left else 0):
+            point = self._projected(random.uniform(0.05, 0.5, self._value + 1), self._limits)
+            if point is not None and (value := self._accepted(point)) is not None:
+                return End(-math.inf, sign * value, self._written.solution(point))
+        return None
 
     def holes(self, deadline: float) -> tuple[list[Interval], float]:
         """Fill the range with attained values; where that fails, prove the gap empty."""

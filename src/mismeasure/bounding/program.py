@@ -71,7 +71,10 @@ class Objective:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """A proportion in the data: the mass of `cells` among `given`, or among all cells. An arm's or a stratum's `weighs` others."""
+    """A proportion in the data: the mass of `cells` among `given`, or among all cells.
+
+    An arm's or a stratum's `weighs` others.
+    """
 
     cells: Ints
     given: Ints | None

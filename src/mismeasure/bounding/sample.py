@@ -47,7 +47,8 @@ class Sample:
 
     A name in `gaps` has one more position, for cells that could hold anything. Each pattern is the set of
     (flat) cells that some rows are known to lie in, and `pattern_shares` is their weight. `direct` is the
-    weight of the rows that form one plain sample: with cells empty at random, the complete ones. `units` is None for a population.
+    weight of the rows that form one plain sample: with cells empty at random, the complete ones.
+    `units` is None for a population.
     """
 
     names: tuple[str, ...]

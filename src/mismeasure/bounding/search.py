@@ -32,7 +32,10 @@ class End:
 
 @dataclass(frozen=True, slots=True)
 class Extent:
-    """Both ends, and the open intervals between them that are proven empty. A narrower hole than `resolution` may be missed."""
+    """Both ends, and the open intervals between them that are proven empty.
+
+    A narrower hole than `resolution` may be missed.
+    """
 
     lower: End
     upper: End

@@ -193,5 +193,6 @@ def example(name: str | None = None, folder: Path | None = None, /, *, output: O
     return output.deliver(mismeasure.example(name, folder))
 
 
-for place, command in enumerate((jobs.prevalence, jobs.table, jobs.raters), 6):
-    app.command(command, sort_key=place)
+app.command(jobs.prevalence, sort_key=6)
+app.command(jobs.table, sort_key=7)
+app.command(jobs.raters, sort_key=8)

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.levels import as_number, coded, not_a_number
+from mismeasure.data.levels import as_number, check_spellings, coded, not_a_number
 from mismeasure.data.source import EMPTY, PADDING, Source, identifier
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale, spelled
 
 MAX_ROWS = 20_000_000
+FEW_IDS = 100
+"""Among more than this, ids that differ only in case may well be different."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +90,7 @@ def read_columns(
             continue
         texts = (cells if name in textual else _fetched(source, [f"{identifier(column)}::VARCHAR"])[0]).tolist()
         scale, codes = (
-            _ids(texts, source)
+            _ids(texts, source, column)
             if name in ids and name not in declared
             else coded(source, column, texts, declared.get(name))
         )
@@ -124,14 +126,15 @@ def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
     return found
 
 
-def _ids(cells: list[str | None], source: Source) -> tuple[Scale, Ints]:
+def _ids(cells: list[str | None], source: Source, column: str) -> tuple[Scale, Ints]:
     texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
     names = sorted(set(texts.values()) - set(EMPTY))
-    numbers = {number: name for name in names if (number := as_number(name, source.reading.decimal)) is not None}
+    numbers = {number: name for name in names if (number := as_number(name, source.decimal(column))) is not None}
     # 1.1 and 1.10 may be two sites, so numbers serve only where they tell all the names apart.
     if len(numbers) == len(names) and max(map(abs, numbers), default=0) < 1e15:
         scale, names = Scale(tuple(sorted(numbers))), [numbers[number] for number in sorted(numbers)]
     else:
+        check_spellings(source, column, names if len(names) <= FEW_IDS else [])
         scale = Scale(tuple(names), ordered=False)
     positions = {name: i for i, name in enumerate(names)}
     codes = {cell: positions.get(text, -1) for cell, text in texts.items()}

@@ -1,5 +1,6 @@
 """Count the rows of a table by some discrete columns, streaming over it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.data.levels import coded, not_a_number
-from mismeasure.data.source import EMPTY, PADDING, Source, identifier
+from mismeasure.data.source import EMPTY, PADDING, THOUSANDS, Source, identifier
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import MAX_LEVELS, Scale
 
@@ -71,7 +72,10 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     counts = Counts(
         scales,
         np.column_stack(codes),
-        *(np.array(values, dtype=float) for values in (units, weights, squares, largest)),
+        np.array(units, float),
+        np.array(weights, float),
+        np.array(squares, float),
+        np.array(largest, float),
         _clusters(source, cluster[0], cells[-1], kept) if cluster else None,
     )
     _check_totals(source, counts, amounts)
@@ -96,6 +100,8 @@ def _groups(source: Source, keys: list[str], amounts: dict[str, str], kept: str)
 def _is_bad(source: Source, key: str, column: str) -> str:
     number = source.number(column)
     whole = f" AND {number} = floor({number})" if key == "count" else ""
+    if key == "count" and source.decimal(column) is None:
+        whole += f" AND NOT suffix({identifier(column)}, '.000')"
     return f"NOT coalesce({number} BETWEEN 0 AND 1e100{whole}, false)"
 
 
@@ -109,6 +115,10 @@ def _bad_amount(source: Source, amounts: dict[str, str], kept: str) -> InputErro
             return InputError(f"{place}: the {key} is empty. Fill it in, or remove the row.")
         if cell.startswith("-"):
             return InputError(f"{place}: a {key} cannot be negative, and this one is {cell}. Correct it.")
+        if key == "count" and re.fullmatch(THOUSANDS, cell) and not source.reading.decimal:
+            return InputError(
+                f"{place}: in the count {cell}, the point may mark thousands. Name the decimal mark with --decimal."
+            )
         if key == "count" and cell.replace(".", "", 1).isdigit():
             return InputError(
                 f"{place}: the count {cell} is not a whole number. Name the column under `weight` for survey "

@@ -54,7 +54,7 @@ def attach(database: duckdb.DuckDBPyConnection, data: Any, reading: Reading) -> 
     suffix = data.suffix.lower()
     path = literal(glob.escape(str(data)))
     if suffix in SHEETS:
-        _attach_frame(database, _sheet(data, reading))
+        _stored(database, database.from_arrow(_sheet(data, reading)))
     elif suffix in (".dta", ".sav", ".zsav"):
         _attach_frame(database, _labelled(data))
     elif suffix in TYPED:
@@ -62,10 +62,11 @@ def attach(database: duckdb.DuckDBPyConnection, data: Any, reading: Reading) -> 
     else:
         # As text, so that no cell is rounded to a type guessed from the rows above it.
         skip = "" if reading.skip is None else f", skip={reading.skip}"
+        options = f"all_varchar=true, comment='', quote='\"', hive_partitioning=false, encoding={literal(reading.encoding)}{skip}"
         database.execute(
-            f"CREATE OR REPLACE VIEW raw AS FROM read_csv({path}, header=true, all_varchar=true, comment='', "
-            f"quote='\"', hive_partitioning=false, encoding={literal(reading.encoding)}{skip})"
+            f"CREATE OR REPLACE MACRO lines(named) AS TABLE FROM read_csv({path}, header=named, {options})"
         )
+        database.execute("CREATE OR REPLACE VIEW raw AS FROM lines(true)")
 
 
 def _attach_frame(database: duckdb.DuckDBPyConnection, frame: Any) -> None:
@@ -84,6 +85,10 @@ def _attach_frame(database: duckdb.DuckDBPyConnection, frame: Any) -> None:
             f"The data are a {type(frame).__name__}. Pass a path, a dict of columns, "
             "or a pandas, polars or Arrow table."
         )
+    _stored(database, relation)
+
+
+def _stored(database: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelation) -> None:
     database.execute("DROP TABLE IF EXISTS raw")
     relation.to_table("raw")
 

@@ -20,6 +20,7 @@ from mismeasure.keys import Reading
 EMPTY = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".")
 PADDING = " \t\r\u00a0\u200b\ufeff"
 TOTALS = r"(?i)\s*((grand |sub)?totals?|sum|gesamt|summe):?\s*"
+THOUSANDS = r"[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?"
 TITLE_ROWS = 20
 
 
@@ -45,12 +46,11 @@ class Source:
     def find(self, name: str) -> str | None:
         """The column spelled the same, or else the only one that differs in letter case or padding."""
         near = [column for column in self.types if folded(column) == folded(name)]
-        # DuckDB renames the second of two headers that differ at most in case.
-        twins = [column for column in self.types if near and folded(column) == folded(name) + "_1"]
-        for twin in twins:
-            if twin == f"{name}_1" and name not in near:
+        # DuckDB numbers the later of two headers that differ at most in case.
+        for twin in (column for column in self.types if near and re.fullmatch(rf"{re.escape(name)}_[0-9]+", column)):
+            if name not in near:
                 return twin
-            if twin == f"{name}_1" and self._header().count(name) > 1:
+            if self._header().count(name) > 1:
                 raise InputError(f"{self.name}: two columns are named {name!r}. Rename one.")
         if name in near:
             return name
@@ -81,8 +81,13 @@ class Source:
         if self.types[column] != "VARCHAR":
             return f"TRY_CAST({identifier(column)} AS DOUBLE)"
         if self.reading.decimal == ",":
-            return f"TRY_CAST(replace(replace({self.text(column)}, '.', ''), ',', '.') AS DOUBLE)"
+            point = f"CASE WHEN regexp_full_match({self.text(column)}, {literal(THOUSANDS)}) THEN '' ELSE '?' END"
+            return f"TRY_CAST(replace(replace({self.text(column)}, '.', {point}), ',', '.') AS DOUBLE)"
         return f"coalesce(TRY_CAST({identifier(column)} AS DOUBLE), TRY_CAST({self.text(column)} AS DOUBLE))"
+
+    def decimal(self, column: str) -> str | None:
+        """The decimal mark of a column's cells as text."""
+        return self.reading.decimal if self.types[column] == "VARCHAR" else "."
 
     def is_blank(self) -> str:
         """SQL for a row with nothing in it, which in a file made by hand is spacing, not a unit."""
@@ -118,11 +123,9 @@ class Source:
         )
 
     def _header(self) -> list[str]:
-        ((sql,),) = self.fetch("SELECT any_value(sql) FROM duckdb_views() WHERE view_name = 'raw'")
-        if not sql or "read_csv" not in sql:
-            return []
-        unnamed = re.sub(r"header\W* = [^,]*,", 'header" = false),', sql[sql.index("read_csv") :], count=1)
-        return list(self.fetch(f"FROM {unnamed.rstrip(';')} LIMIT 1")[0])
+        """A text file's header as it was written."""
+        is_text = self.fetch("SELECT 1 FROM duckdb_views() WHERE view_name = 'raw' AND sql LIKE '%lines(%'")
+        return list(self.fetch("FROM lines(false) LIMIT 1")[0]) if is_text else []
 
 
 def origin(data: Any) -> str:
@@ -163,14 +166,14 @@ def _source(name: str, database: duckdb.DuckDBPyConnection, data: Any, reading: 
 
 def _explained(error: Exception) -> str:
     message = str(error)
-    if re.search(r"(?i)unicode|utf-?8|encod", message.split("Possible")[0].split("  file =")[0]):
+    if re.search(r"(?i)invalid unicode|not (utf-?8|utf-16|latin-1) encoded", message):
         return (
             "the file is not in the expected encoding. Save it as CSV UTF-8, "
             "or name its encoding with --encoding (latin-1 or utf-16)."
         )
     if line := re.search(r"Error on Line: (\d+)", message):
         return f"line {line[1]} does not match the header. Give it as many cells, and close any quotes."
-    if "sniff" in message:
+    if re.search("sniff|new ?line", message):
         return (
             "this cannot be read as a table. Check that every row has as many cells as the header, that "
             "quotes are closed and that line ends are alike. Pass over lines above the header with --skip."

@@ -41,6 +41,7 @@ def formula(node: Node) -> Formula:
     offsets: list[Node] = []
     groups: list[tuple[tuple[Product, ...], tuple[str, ...]]] = []
     for added, part in _signed(node, True):
+        products: list[Product]
         if part.kind == "number" and float(part.word) == 0:
             added, products = not added, [()]
         elif part.is_builtin("offset") and added and len(part.args) == 1:

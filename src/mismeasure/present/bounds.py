@@ -254,7 +254,10 @@ def _conclusion(query: QueryAnswer) -> Iterator[str]:
         yield "The range was not searched for gaps."
     if query.confidence:
         interval = query.confidence
-        yield f"Allowing for sampling error, it lies in {span(interval.lower, interval.upper)} ({interval.method} interval)."
+        yield (
+            f"Allowing for sampling error, it lies in {span(interval.lower, interval.upper)} ({interval.method} "
+            "interval)."
+        )
 
 
 def _status_words(answer: Answer) -> Iterator[str]:

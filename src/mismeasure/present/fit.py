@@ -139,11 +139,11 @@ class FitResult(Result):
             Section("Unreliable: do not use these numbers", [Bullets(self.problems)] if self.problems else []),
             Section(
                 "Queries",
-                [posterior_grid("query", self.queries, naive and naive.queries)] if fit.queries else [],
+                [posterior_grid("query", self.queries, naive.queries if naive else None)] if fit.queries else [],
             ),
             Section(
                 "Parameters",
-                _capped(posterior_grid("parameter", self.parameters, naive and naive.parameters)),
+                _capped(posterior_grid("parameter", self.parameters, naive.parameters if naive else None)),
             ),
             Section(
                 "Checks",
@@ -154,7 +154,8 @@ class FitResult(Result):
             Section(
                 "Method",
                 [
-                    f"{fit.posterior.method}. {fit.values.shape[0]} chains of {fit.values.shape[1]:,} draws, seed {self.seed}."
+                    f"{fit.posterior.method}. {fit.values.shape[0]} chains of {fit.values.shape[1]:,} draws, "
+                    f"seed {self.seed}."
                 ],
             ),
         ]

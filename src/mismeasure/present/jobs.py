@@ -100,7 +100,8 @@ class JobResult(Result):
             words.append(
                 f"The data refute these error rates (p = {test.p_value:.2g}). Check them before using the posterior."
                 if self.bounds.status == "refuted"
-                else f"The sample is at odds with these error rates, within noise (p = {test.p_value:.2g}). The bounds are those of the nearest table that fits them."
+                else f"The sample is at odds with these error rates, within noise (p = {test.p_value:.2g}). The "
+                "bounds are those of the nearest table that fits them."
             )
         return words + (
             [f"The posterior is unreliable. {problem}" for problem in self.fit.problems] if self.fit else []
@@ -121,8 +122,10 @@ class JobResult(Result):
         return [
             *study.assumed(),
             "Observed: takes every result as right.",
-            f"Bounds: all that the data and these rates allow. Their interval adds sampling error{f', allowing for {design}' * bool(design)}.{subsample}",
-            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed, and a test better than chance."
+            "Bounds: all that the data and these rates allow. Their interval adds sampling "
+            f"error{f', allowing for {design}' * bool(design)}.{subsample}",
+            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed, and "
+            "a test better than chance."
             if self.fit
             else "There is no posterior, because the model of the fit has no weights or clusters.",
         ]
@@ -150,6 +153,7 @@ class JobResult(Result):
 
     def _content(self) -> dict[str, Any]:
         answers, groups = self.answers(), len(self.study.levels)
+        parts: dict[str, Any]
         if self.command == "table":
             parts = {
                 part: {m.name: a[part] for m, a in zip(self.measures, answers, strict=True)} for part in answers[0]
@@ -158,7 +162,7 @@ class JobResult(Result):
             parts = {
                 "groups": dict(zip(self.study.levels, answers, strict=False)),
                 "difference": answers[groups] if len(answers) > groups else None,
-            }  # type: ignore[dict-item]
+            }
         else:
             parts = answers[0]
         models = {"models": {engine: as_toml(job.keys) for engine, job in self.jobs.items()}} if self.show_model else {}

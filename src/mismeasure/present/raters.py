@@ -74,7 +74,10 @@ class RatersResult(Result):
             [[str(self.items.labels[i]), *(f"{p:.2f}" for p in chances[i])] for i in doubtful[:SHOWN]],
             "The least certain:",
         )
-        sure = f"{len(chances) - len(doubtful):,} of {len(chances):,} items have a class with a probability of {SURE} or more. --latent FILE writes them all."
+        sure = (
+            f"{len(chances) - len(doubtful):,} of {len(chances):,} items have a class with a probability of "
+            f"{SURE} or more. --latent FILE writes them all."
+        )
         own = {section.title: section for section in self.fit.sections()}
         assumed = [
             "Each item has one true class, and given that class its ratings are independent.",

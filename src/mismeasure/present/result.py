@@ -75,7 +75,10 @@ class Result(ABC):
         return list(self._pictures())
 
     def plot(self, kind: str | None = None, ax: Axes | Sequence[Axes] | None = None) -> Figure:
-        """Draw one of `plot_kinds`, by default the first. On fewer axes than it has panels, the first panels are drawn."""
+        """Draw one of `plot_kinds`, by default the first.
+
+        On fewer axes than it has panels, the first panels are drawn.
+        """
         return self._picture(kind).drawn(ax)
 
     def save_plot(self, path: Location, kind: str | None = None) -> None:

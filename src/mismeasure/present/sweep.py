@@ -83,7 +83,10 @@ class SweepResult(Result):
                 ]
                 for found in self.breakdowns
             ]
-            caption = f"The value of {name} at which {self.query} first reaches {threshold}, for each {series(self.names[1:])}:"
+            caption = (
+                f"The value of {name} at which {self.query} first reaches {threshold}, for each "
+                f"{series(self.names[1:])}:"
+            )
             return [Grid([*self.names[1:], self.kind, *["confidence interval"][:sampled]], rows, caption)]
         found = self.breakdowns[0]
         return [

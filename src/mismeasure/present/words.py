@@ -44,7 +44,10 @@ def graph_words(problem: Problem) -> Iterator[str]:
             if graph.confounded(report):
                 yield f"Given {truth}, {report} may still be related to other things (any error may be differential)."
             elif others:
-                yield f"Given {truth}, {report} is related only to {series(others)} (any error is otherwise non-differential)."
+                yield (
+                    f"Given {truth}, {report} is related only to {series(others)} (any error is otherwise "
+                    "non-differential)."
+                )
             else:
                 yield f"Given {truth}, {report} is independent of everything else (any error is non-differential)."
     if adjust := as_list(problem.keys.adjust):

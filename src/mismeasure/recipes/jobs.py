@@ -44,7 +44,8 @@ def counted_study(positive: int | None, tested: int | None, sensitivity: Stated,
         raise InputError("Give a data file with --test, or both --positive and --tested.")
     if not (0 <= positive <= tested and tested > 0) or positive % 1 or tested % 1:
         raise InputError(
-            f"--positive is {positive} and --tested is {tested}, but positives are a whole number from 0 up to the number tested. Check both."
+            f"--positive is {positive} and --tested is {tested}, but positives are a whole number from 0 up "
+            "to the number tested. Check both."
         )
     table = Table(
         "the counts",
@@ -98,7 +99,8 @@ def read_study(
     if validation is not None:
         if found or not columns.truth:
             raise InputError(
-                "--validation needs --truth, its column of true values, and takes the place of --sensitivity and --specificity."
+                "--validation needs --truth, its column of true values, and takes the place of --sensitivity "
+                "and --specificity."
             )
         own = replace(columns, weight=None, cluster=None, group=None if study.shared else columns.group)
         found = _validation_rates(

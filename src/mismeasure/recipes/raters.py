@@ -33,11 +33,13 @@ def raters_job(
     scale = table.scales.get(rating) or Scale(tuple(np.unique(table.values[rating][rated]).tolist()))
     if len(scale) < 2:
         raise InputError(
-            f"{table.origin}: {rating!r} has fewer than two classes, so there is nothing to tell apart. Check the column."
+            f"{table.origin}: {rating!r} has fewer than two classes, so there is nothing to tell apart. Check "
+            "the column."
         )
     if np.bincount(table.codes(item), table.weights * rated).max() < LEAST_RATINGS:
         raise InputError(
-            f"{table.origin}: no item has {LEAST_RATINGS} ratings, and with fewer the data cannot say which rater errs. Add "
+            f"{table.origin}: no item has {LEAST_RATINGS} ratings, and with fewer the data cannot say which "
+            "rater errs. Add "
             "ratings (one row for each), or write a `fit` model with priors on the raters' accuracy."
         )
     truth, two = f"true_{rating}", len(scale) == 2

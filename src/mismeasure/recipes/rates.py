@@ -54,7 +54,8 @@ def parsed_rates(stated: Stated, option: str, groups: int) -> list[Rate]:
     parts = str(stated).split(",")
     if len(parts) not in (1, groups) or (len(parts) > 1 and parts[0].strip() == "0"):
         raise InputError(
-            f"{option}: {stated!r} has a comma. Write decimals with a point; a list needs one rate for each group that has its own."
+            f"{option}: {stated!r} has a comma. Write decimals with a point; a list needs one rate for each "
+            "group that has its own."
         )
     return [_rate(part.strip(), option) for part in parts] * (groups // len(parts))
 

@@ -30,7 +30,10 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """`truth` is a column of `table` where a subsample was validated. Each of `rates` has one entry for each set of rates."""
+    """`truth` is a column of `table` where a subsample was validated.
+
+    Each of `rates` has one entry for each set of rates.
+    """
 
     table: Table
     test: str
@@ -115,7 +118,7 @@ class Study:
                 priors[f"{self.test}.{name}"] = "uniform(0, 1)"
             for level, rate in zip(self.levels, self.rates.get(name, ()), strict=False):
                 priors[f"{self.test}.{name}" + (f"[{level}]" if own else "")] = rate.prior
-        keys = {
+        keys: dict[str, Any] = {
             "model": "\n".join(lines),
             "latent": [] if self.validated else [self.truth],
             "levels": self._levels(),
@@ -133,7 +136,8 @@ class Study:
             words.append(f"{self.truth} is right, and known for {checked:,.0f} units chosen at random.")
         if self.group:
             words.append(
-                f"The error rates {'are the same at every level' if self.shared else 'may differ between the levels'} of {self.group}."
+                "The error rates "
+                f"{'are the same at every level' if self.shared else 'may differ between the levels'} of {self.group}."
             )
         if empty := np.isnan(self.table.values[self.test]) @ self.table.weights:
             how = "at random" if self.validated else "at random for the posterior; the bounds let them be anything"
@@ -194,7 +198,8 @@ class Study:
         if self.cluster:
             if count.sum() > MAX_VALIDATED_CLUSTERS:
                 raise TooLarge(
-                    f"--cluster: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its rates as numbers."
+                    f"--cluster: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its "
+                    "rates as numbers."
                 )
             arm, level, result, count = (np.repeat(part, count) for part in (arm, level, result, np.ones(len(count))))
         added = {self.group: level, self.test: result, self.spare("n"): count, self.weight: np.ones(len(arm))}
@@ -214,7 +219,8 @@ def checked_study(study: Study) -> Study:
     table = study.table
     if len(study.levels) > MAX_GROUPS:
         raise TooLarge(
-            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | {study.group})."
+            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | "
+            f"{study.group})."
         )
     for name in filter(None, (study.group, study.cluster, study.weight)):
         table.require(name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row.")
@@ -227,13 +233,15 @@ def checked_study(study: Study) -> Study:
     for position, level in enumerate(study.levels):
         if np.isnan(study.observed(position)):
             raise InputError(
-                f"{table.origin}: no row{f' with {study.group} = {level}' if level else ''} has a value of {study.test!r}. Check the data."
+                f"{table.origin}: no row{f' with {study.group} = {level}' if level else ''} has a value of "
+                f"{study.test!r}. Check the data."
             )
     if study.validated:
         _check_random(study)
     elif absent := [name for name in RATES if name not in study.rates]:
         raise InputError(
-            f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass --{absent[0]} as a number "
+            f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass "
+            f"--{absent[0]} as a number "
             "(0.94), a range (0.8..0.9) or validation counts (103/122), or name a validated column with --truth."
         )
     for sensitivity, specificity in zip(
@@ -241,7 +249,8 @@ def checked_study(study: Study) -> Study:
     ):
         if sensitivity.best + specificity.best <= 1:
             raise InputError(
-                f"A sensitivity of {sensitivity.best:.3g} and a specificity of {specificity.best:.3g} make the test no better "
+                f"A sensitivity of {sensitivity.best:.3g} and a specificity of {specificity.best:.3g} make "
+                "the test no better "
                 "than chance, so it says nothing. Check both, and which result counts as positive."
             )
     return study
@@ -260,7 +269,8 @@ def _check_random(study: Study) -> None:
         inside, outside = table.weights * (rows & checked), table.weights * (rows & ~checked)
         if not inside.any() and (not study.shared or not checked.any()):
             raise InputError(
-                f"{table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. Validate some rows."
+                f"{table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. "
+                "Validate some rows."
             )
         if inside.any() and outside.any():
             results = np.nan_to_num(test)
@@ -274,7 +284,10 @@ def _check_random(study: Study) -> None:
             gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
             if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
                 raise InputError(
-                    f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have {study.truth!r}{where}, but in "
-                    f"{second:.1%} of the others, so those are no random subsample. If they are a separate study, put them in a "
-                    "file of their own and pass it with --validation, or give their counts as --sensitivity and --specificity."
+                    f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have "
+                    f"{study.truth!r}{where}, but in "
+                    f"{second:.1%} of the others, so those are no random subsample. If they are a separate "
+                    "study, put them in a "
+                    "file of their own and pass it with --validation, or give their counts as --sensitivity "
+                    "and --specificity."
                 )

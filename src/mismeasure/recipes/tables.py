@@ -73,7 +73,10 @@ def read_job(
 
 
 def binary(table: Table, name: str, rule: str | None, *, advice: str = ADVICE) -> Table:
-    """The table with a column as 1 where it is positive and 0 where not. `rule` is a threshold, or the positive values."""
+    """The table with a column as 1 where it is positive and 0 where not.
+
+    `rule` is a threshold, or the positive values.
+    """
     values, scale = table.values[name], table.scales.get(name)
     names = scale.names if scale and scale.labelled else ()
     if rule is not None and (threshold := RULE.fullmatch(rule)) and not names:
@@ -82,7 +85,8 @@ def binary(table: Table, name: str, rule: str | None, *, advice: str = ADVICE) -
             np, threshold[1], 1, float(threshold[2])
         ):
             raise InputError(
-                f"--positive-if: {name!r} holds only 0 and 1, which {rule} does not tell apart. Put the test and the truth on one scale."
+                f"--positive-if: {name!r} holds only 0 and 1, which {rule} does not tell apart. Put the test "
+                "and the truth on one scale."
             )
     elif rule is not None and (names or not _is_binary(values) or RULE.fullmatch(f">{rule}")):
         positive = np.isin(values, [_value(name, part.strip(), names) for part in rule.split(",")])
@@ -107,5 +111,6 @@ def _value(column: str, text: str, names: Sequence[str]) -> float:
         return float(text)
     held = f"the labels {listing(names)}" if names else "numbers"
     raise InputError(
-        f"--positive-if: {column!r} holds {held}, and {text!r} is none of them. Correct it, or list the labels with --levels."
+        f"--positive-if: {column!r} holds {held}, and {text!r} is none of them. Correct it, or list the "
+        "labels with --levels."
     )

@@ -97,7 +97,7 @@ def heat_map(
         ticks(
             places,
             [plain(labels[i], 14, 2) for i in places],
-            **({"rotation": 40, "ha": "right"} if turned else {}),
+            rotation=40 * turned,
         )
     if max(shares.shape) > 8:
         ax.figure.colorbar(image, ax=ax, label="share")

@@ -122,10 +122,10 @@ def _shrinkage(result: FitResult, noisy: dict[str, Floats]) -> Picture:
             ),
             None,
         )
-        x = (
+        x: Floats = (
             model.table.values[axis][grouping(model.table, node.unit)[0]]
             if axis
-            else reported.argsort().argsort() + 1.0
+            else reported.argsort().argsort().astype(float) + 1
         )
         panels.append(
             partial(
@@ -184,7 +184,7 @@ def _items(ax: Axes, result: FitResult, nodes: list[Node]) -> None:
     model, trait = result.fit.model, nodes[0].line.args["truth"].word
     means = result.truths(trait).columns["mean"] if trait in result.latents else model.table.values[trait]
     grid, params = (
-        np.linspace(*(np.nanmean(means) + 3.5 * np.nanstd(means) * np.array([-1, 1])), 80),
+        np.nanmean(means) + np.nanstd(means) * np.linspace(-3.5, 3.5, 80),
         result.fit.values[0, :200],
     )
     curves = []

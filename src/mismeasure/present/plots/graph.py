@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from mismeasure.present.plots.canvas import GREY, RED, SKY, Picture, plain
 
-KINDS = {
+KINDS: dict[str, dict[str, Any]] = {
     "observed": {
         "facecolor": "#E8E8E8",
         "edgecolor": "black",

@@ -1,0 +1,136 @@
+"""The command as a process: its exit status, what it imports, Ctrl-C, and work spread over other processes."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import mismeasure
+from mismeasure.cli import run
+
+COMMAND = [sys.executable, "-m", "mismeasure"]
+
+
+@pytest.fixture
+def trial(tmp_path):
+    mismeasure.example("trial", tmp_path)
+    return str(tmp_path / "model.toml"), str(tmp_path / "data.csv")
+
+
+def test_exit_statuses(trial, tmp_path, capsys):
+    assert run(["bounds", *trial, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["status"] == "compatible"
+    assert run(["bounds", *trial, "--jsno"]) == run(["bounds", trial[0], "nowhere.csv"]) == 2
+    assert "nowhere.csv: there is no such file" in capsys.readouterr().err
+    (tmp_path / "false.toml").write_text('graph = "A -> Y"\nassume = "Y <= 4"\nquery = "E[Y]"\ncount = "n"')
+    assert run(["bounds", str(tmp_path / "false.toml"), trial[1], "--json"]) == 3
+    assert json.loads(capsys.readouterr().out)["conflict"] == ["Y <= 4"]
+
+
+def test_an_input_is_never_overwritten(tmp_path, capsys):
+    mismeasure.example("divorce", tmp_path)
+    data = tmp_path / "data.csv"
+    before = data.read_bytes()
+    assert run(["fit", str(tmp_path / "model.toml"), str(data), "--latent", str(data)]) == 2
+    assert "one of the inputs" in capsys.readouterr().err
+    assert data.read_bytes() == before
+
+
+def test_linear_bounds_load_no_heavy_library(trial):
+    script = f"import sys; from mismeasure.cli import run; run(['bounds', *{trial!r}]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "highspy" in loaded
+    assert {"jax", "pyscipopt", "matplotlib", "scipy", "pandas"}.isdisjoint(loaded)
+
+
+def test_a_second_fit_neither_compiles_nor_changes_the_callers_precision():
+    import jax
+
+    from mismeasure.bayes import nuts
+
+    sizes = []
+    for seed in (0, 1):
+        rng = np.random.default_rng(seed)
+        mismeasure.fit({"y": rng.normal(size=50), "x": rng.normal(size=50)}, model="y ~ x", sampler="nuts", ess=200)
+        sizes.append(nuts._run._cache_size())
+    assert sizes[0] == sizes[1] > 0
+    assert jax.numpy.zeros(1).dtype == np.float32
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_search_with_what_is_proven():
+    script = """
+import json, os, signal, numpy as np, mismeasure
+from mismeasure.api import bounding
+from contextlib import nullcontext
+bounding.progress_bar = lambda: nullcontext(lambda activity, done: "Searching" in activity and os.kill(os.getpid(), signal.SIGINT))
+cells = np.indices((3, 3, 3)).reshape(3, -1)
+data = dict(zip("WXY", cells), p=np.full(27, 1 / 27))
+keys = dict(graph="C -> {W, X, Y}; X -> Y", latent={"C": [0, 1, 2]}, query="E[Y(X=1) - Y(X=0)]", probability="p")
+print(json.dumps(mismeasure.bounds(data, **keys).to_dict()))
+"""
+    found = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    assert found["queries"][0]["lower"] <= 0 <= found["queries"][0]["upper"]
+    assert "interrupted" in found["notes"][0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_a_sweep_and_leaves_no_file(trial, tmp_path):
+    words = [*COMMAND, "sweep", trial[0], "-", "--vary", "eps=0:0.5:9000", "--report", str(tmp_path / "report.html")]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        # A pipe holds less than this, so once it is written the command is under way.
+        process.stdin.write((tmp_path / "data.csv").read_bytes() + b"0,0,0\n" * 100_000)
+        process.stdin.close()
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert not process.stderr.read()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data.csv", "model.toml"]
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_numbers(trial):
+    words = [*COMMAND, "sweep", *trial, "--vary", "eps=0:0.3:64", "--threshold", "1.7", "--json"]
+    serial = subprocess.run(words, capture_output=True, check=True).stdout
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        stopped, finished = [], threading.Event()
+
+        def stop_a_busy_worker():
+            while not stopped and not finished.wait(0.2):
+                if busy := [address for address, tasks in client.processing().items() if tasks]:
+                    stopped.append(busy[0])
+                    cluster.sync(cluster.scheduler.remove_worker, busy[0], stimulus_id="test")
+
+        watcher = threading.Thread(target=stop_a_busy_worker)
+        watcher.start()
+        spread = subprocess.run([*words, "--scheduler", cluster.scheduler_address], capture_output=True, timeout=300)
+        finished.set()
+        watcher.join()
+    assert stopped
+    assert json.loads(spread.stdout) == json.loads(serial)
+
+
+def test_a_fit_can_be_swept():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    data = {"w": x + rng.normal(0, 0.6, 2000), "y": x + rng.normal(size=2000)}
+    keys = {
+        "model": "y ~ x\nw ~ noisy(x, sd=s)",
+        "latent": ["x"],
+        "constants": {"s": 0.5},
+        "query": "E[y(x=1) - y(x=0)]",
+    }
+    found = mismeasure.sweep(data, vary="s=0.1:0.7:4", threshold=0.9, **keys)
+    covariance = np.cov(data["w"], data["y"])
+    for point in found.to_dict()["curve"]:
+        assert point["queries"][0]["mean"] == pytest.approx(
+            covariance[0, 1] / (covariance[0, 0] - point["value"] ** 2), abs=0.01
+        )
+    at_breakdown = mismeasure.fit(data, **keys | {"constants": {"s": found.breakdown}})
+    assert at_breakdown.queries[keys["query"]]["upper"] == pytest.approx(0.9, abs=0.01)

@@ -1,0 +1,38 @@
+"""The manual's examples run: files are written, commands print what is shown, and sessions are doctests."""
+
+import doctest
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from mismeasure.bayes.lines import parse_model
+from mismeasure.cli import run
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if re.search("```(console|pycon)", page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for language, title, text in BLOCK.findall(page.read_text("utf-8")):
+        if title:
+            Path(title).write_text(text, "utf-8")
+        elif language == "toml":
+            assert parse_model(tomllib.loads(text)["model"])[0]
+        elif language == "pycon":
+            session = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
+            assert not doctest.DocTestRunner().run(session).failed
+        elif language == "console":
+            for command, *shown in (part.splitlines() for part in text.split("$ mismeasure ")[1:]):
+                assert run(shlex.split(command)) == 0
+                printed = " ".join(capsys.readouterr().out.split())
+                assert [line for line in shown if " ".join(line.split()) not in printed] == []

@@ -1,0 +1,147 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import gzip
+import io
+import sys
+
+import numpy as np
+import pandas
+import polars
+import pyarrow
+import pyreadstat
+import pytest
+
+import mismeasure
+
+CLEAN = "arm,answer,n\ncontrol,0,120\ncontrol,1,80\ndrug,0,50\ndrug,1,150\n"
+KEYS = {"graph": "arm -> answer", "query": "E[answer(arm='drug') - answer(arm='control')]", "count": "n"}
+FIT = {"model": "answer ~ bernoulli(arm)", "query": KEYS["query"], "count": "n"}
+FRAME = pandas.read_csv(io.StringIO(CLEAN))
+
+
+def saved(folder, content, name="data.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def check(data, **options):
+    assert mismeasure.bounds(data, **KEYS, **options).lower == pytest.approx(0.35)
+    assert mismeasure.fit(data, **FIT, **options).queries[KEYS["query"]]["mean"] == pytest.approx(0.35, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "Trial results\n\n" + CLEAN,
+        "Trial results,,\n,,\n" + CLEAN,
+        CLEAN.replace("drug,0", "\n,,\ndrug,0") + ",,\n",
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("arm,answer,n", "ARM,Answer,N"),
+        CLEAN.replace(",0,", ",FALSE,").replace(",1,", ",TRUE,"),
+        CLEAN.replace("\n", ",\n").replace("n,\n", "n,notes\n", 1),
+        CLEAN.replace("\n", ",x\n").replace("n,x", "n,ANSWER", 1),
+    ],
+)
+def test_untidy_text_reads_as_the_clean_file(tmp_path, content):
+    check(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "parquet", "xlsx", "dta", "sav"])
+def test_each_format(tmp_path, ending):
+    path, coded = tmp_path / f"it's [1].{ending}", FRAME.assign(arm=[1, 1, 2, 2])
+    labels = {"variable_value_labels": {"arm": {1: "control", 2: "drug"}}}
+    {
+        "csv.gz": lambda: path.write_bytes(gzip.compress(CLEAN.encode())),
+        "parquet": lambda: FRAME.to_parquet(path),
+        "xlsx": lambda: pandas.DataFrame([["Results", None, None], [None] * 3, FRAME.columns, *FRAME.values]).to_excel(
+            path, header=False, index=False
+        ),
+        "dta": lambda: pyreadstat.write_dta(coded, str(path), **labels),
+        "sav": lambda: pyreadstat.write_sav(coded, str(path), **labels),
+    }[ending]()
+    check(path)
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda frame: frame, polars.from_pandas, pyarrow.table, lambda frame: frame.to_dict("list")]
+)
+def test_each_kind_of_frame(convert):
+    check(convert(FRAME))
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert mismeasure.bounds("-", **KEYS).lower == pytest.approx(0.35)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "settled"),
+    [
+        (
+            CLEAN.replace("n\n", "n,é\n", 1).replace("0\n", "0,é\n").encode("latin-1"),
+            "--encoding",
+            {"encoding": "latin-1"},
+        ),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+        (CLEAN.replace(",", ";").replace("0\n", "0,0\n"), "--decimal", {"decimal": ","}),
+        (CLEAN + "Total,,400\n", "--footer", {"footer": 1}),
+        (CLEAN.replace("drug,0", "Drug,0"), "'drug' stands beside 'Drug'", None),
+        (CLEAN.replace("drug,0", "drug.,0"), "stands beside", None),
+        (CLEAN.replace("drug,0", "drug,[masked]"), r"row 3: '\[masked\]' stands among numbers", None),
+        (CLEAN.replace("\n", ",0\n").replace("n,0", "n,answer", 1), "two columns are named 'answer'", None),
+        (CLEAN.replace("\n", "\r\n", 2), "line ends", None),
+        ("", "the file is empty", None),
+        ("arm,answer,n\n", "no row of data", None),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, content, cause, settled):
+    path = saved(tmp_path, content)
+    for function, keys in ((mismeasure.bounds, KEYS), (mismeasure.fit, FIT)):
+        with pytest.raises(mismeasure.InputError, match=cause):
+            function(path, **keys)
+    if settled:
+        check(path, **settled)
+
+
+def test_a_point_in_a_count_is_not_guessed(tmp_path):
+    path, keys = saved(tmp_path, "Y;n\n0;3.000\n1;750\n"), {"graph": "Y", "query": "E[Y]", "count": "n"}
+    with pytest.raises(mismeasure.InputError, match="thousands"):
+        mismeasure.bounds(path, **keys)
+    assert mismeasure.bounds(path, decimal=",", **keys).lower == pytest.approx(0.2)
+
+
+def test_a_late_decimal_is_not_rounded(tmp_path):
+    path = saved(tmp_path, "id,Y\n" + "a,1\n" * 150_000 + "b,1.6\n")
+    assert mismeasure.bounds(path, graph="Y", query="E[Y]").lower == pytest.approx(1 + 0.6 / 150_001, abs=1e-12)
+
+
+def test_dressed_numbers_never_become_a_factor():
+    with pytest.raises(mismeasure.InputError, match="'10%' is not a finite number"):
+        mismeasure.fit({"x": ["10%", "20%", "30%"] * 5, "y": np.arange(15)}, model="y ~ x")
+
+
+def test_the_order_of_rows_and_columns_and_their_names_change_nothing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    frame = pandas.DataFrame(
+        {"A": rng.integers(0, 2, 200), "Y": rng.integers(0, 3, 200), "w": rng.normal(x, 0.5), "y2": rng.normal(x)}
+    )
+    other = frame.sample(frac=1, random_state=1).iloc[:, ::-1].rename(columns={"A": "zz", "Y": "b b", "w": "reading"})
+
+    def answers(data, a, y, w):
+        keys = {"graph": f"{a} -> X -> {y}; X <-> {y}", "latent": {"X": [0, 1, 2]}, "assume": f"P({y} != X) <= 0.1"}
+        query = mismeasure.bounds(data, query=f"E[X({a}=1) - X({a}=0)]", **keys).queries[0]
+        slope = mismeasure.fit(data, model=f"y2 ~ x\n{w} ~ noisy(x, sd=0.5)", latent=["x"]).parameters["y2.x"]
+        return (
+            query.lower.value,
+            query.upper.value,
+            query.confidence.lower,
+            query.confidence.upper,
+            slope["mean"],
+            slope["sd"],
+        )
+
+    assert answers(other, "zz", "`b b`", "reading") == pytest.approx(answers(frame, "A", "Y", "w"), abs=1e-4)
