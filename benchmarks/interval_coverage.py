@@ -94,7 +94,7 @@ def main():
     print("| Design | 50 an arm | 500 | 5,000 | Most refuted |\n|---|---|---|---|---|")
     with ProcessPoolExecutor(args.jobs) as pool:
         for design in args.only:
-            samples = args.samples // 4 if design == "non-linear" else args.samples
+            samples = args.samples // 4 if design in ("front door", "non-linear") else args.samples
             cells = Workers(pool).map(design, study, [(design, size, samples) for size in (50, 500, 5000)])
             print(
                 f"| {design} | {' | '.join(text for text, _ in cells)} | {max(share for _, share in cells):.1%} |",

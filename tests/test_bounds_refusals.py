@@ -54,7 +54,7 @@ def test_a_bad_model(keys, message):
         ({"n": [1, None, 1, 1]}, {}, "count is empty"),
         ({"S": [1, None, 1, 2]}, {"adjust": "S"}, "no stratum"),
         ({"c": [1, None, 1, 2]}, {"cluster": "c"}, "cluster is empty"),
-        ({"Y": [None] * 4}, {"missing": "drop"}, "leaves no data"),
+        ({"Y": [None] * 4}, {"missing": "drop"}, "is empty"),
         ({"Y": ["no", "yes"] * 2}, {"assume": "Y >= X"}, "have no order"),
         ({"Y": ["no", "yes"] * 2}, {"latent": {"X": ["No", "Yes"]}, "assume": "Y = X"}, "share no label"),
         (

@@ -69,7 +69,8 @@ def test_ctrl_c_ends_a_search_with_what_is_proven():
 import json, os, signal, numpy as np, mismeasure
 from mismeasure.api import bounding
 from contextlib import nullcontext
-bounding.progress_bar = lambda: nullcontext(lambda activity, done: "Searching" in activity and os.kill(os.getpid(), signal.SIGINT))
+press = lambda activity, done: "Searching" in activity and os.kill(os.getpid(), signal.SIGINT)
+bounding.progress_bar = lambda: nullcontext(press)
 cells = np.indices((3, 3, 3)).reshape(3, -1)
 data = dict(zip("WXY", cells), p=np.full(27, 1 / 27))
 keys = dict(graph="C -> {W, X, Y}; X -> Y", latent={"C": [0, 1, 2]}, query="E[Y(X=1) - Y(X=0)]", probability="p")

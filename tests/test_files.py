@@ -145,3 +145,27 @@ def test_the_order_of_rows_and_columns_and_their_names_change_nothing():
         )
 
     assert answers(other, "zz", "`b b`", "reading") == pytest.approx(answers(frame, "A", "Y", "w"), abs=1e-4)
+
+
+def test_a_numbered_header_is_another_column(tmp_path):
+    path = saved(tmp_path, "y,Y_1\n0,1\n0,1\n0,1\n1,1\n")
+    assert mismeasure.bounds(path, graph="Y", query="E[Y]").lower == 0.25
+
+
+@pytest.mark.parametrize("column", [np.ma.array([1, 0, 1, 1], mask=[0, 0, 0, 1]), [1, 0, 1, pandas.NA]])
+def test_missing_values_in_a_dict_stay_missing(column):
+    found = mismeasure.bounds({"Y": column}, graph="Y", query="E[Y]")
+    assert (found.lower, found.upper) == pytest.approx((0.5, 0.75))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("t;n\n0;3.000\n1;500\n", "thousands"), ("t,n\n0,7\n1,3\n,10\n", "totals")]
+)
+def test_a_fit_checks_its_counts_as_bounds_does(tmp_path, content, cause):
+    with pytest.raises(mismeasure.InputError, match=cause):
+        mismeasure.fit(saved(tmp_path, content), model="t ~ bernoulli(1)", count="n")
+
+
+def test_decimal_levels_are_compared_without_rounding_error():
+    data = {"Y": [0.3, 0.4, 0.9, 0.3], "Z": [0.4, 0.3, 0.3, 0.3]}
+    assert mismeasure.bounds(data, graph="Y; Z", query="P(abs(Y - Z) <= 0.1)").lower == 0.75

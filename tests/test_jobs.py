@@ -178,3 +178,16 @@ def test_bad_tables():
         )
     with pytest.raises(mismeasure.InputError, match="no item has 3 ratings"):
         mismeasure.raters({"i": [1, 1, 2, 2], "r": [1, 2, 1, 2], "y": [0, 1, 1, 1]}, item="i", rater="r", rating="y")
+
+
+def test_a_tiny_range_is_printed_as_a_range():
+    assert "[0.00015, 0.0003]" in str(
+        mismeasure.prevalence(positive=150, tested=10**6, sensitivity="0.5..1", specificity=1)
+    )
+
+
+def test_a_rule_for_the_test_leaves_a_binary_truth_alone():
+    data = {"t": [2, 1, 2, 1], "x": [1, 0, None, None], "n": [30, 70, 300, 700]}
+    assert mismeasure.prevalence(data, test="t", truth="x", count="n", positive_if="2").bounds.lower == pytest.approx(
+        0.3
+    )

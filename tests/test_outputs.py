@@ -62,7 +62,8 @@ def test_the_report_fits_the_screen_and_runs_nothing(labelled, tmp_path, width):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not re.search(r'(src|href)="(?!data:)', page)
     probe = """<script>onload = () => { const page = frames[0].document; document.body.textContent = JSON.stringify([
-        page.documentElement.scrollWidth, [...page.images].filter(image => image.naturalWidth > 0).length, page.title]) }</script>"""
+        page.documentElement.scrollWidth,
+        [...page.images].filter(image => image.naturalWidth > 0).length, page.title]) }</script>"""
     (tmp_path / "frame.html").write_text(
         f'<body><iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>{probe}', encoding="utf-8"
     )

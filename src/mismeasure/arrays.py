@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the numeric types in signatures."""
 
 from typing import Any
 
@@ -10,3 +10,4 @@ Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 Array = Any
 """A NumPy or a JAX array, or a number."""
+Interval = tuple[float, float]

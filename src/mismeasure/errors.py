@@ -1,6 +1,6 @@
 """The errors that users see."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 LISTED = 12
@@ -18,9 +18,9 @@ class SolverError(InputError):
     """A solver could not reach an answer that passes our own checks."""
 
 
-def listing(items: Iterable[object]) -> str:
-    """Quoted items, cut short when there are many."""
-    shown = [repr(item) for item in items]
+def listing(items: Iterable[object], show: Callable[[object], str] = repr) -> str:
+    """Items, quoted by default, and cut short when there are many."""
+    shown = [show(item) for item in items]
     rest = f" and {len(shown) - LISTED:,} more" if len(shown) > LISTED else ""
     return ", ".join(shown[:LISTED]) + rest if shown else "none"
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-Range = tuple[float, float]
+from mismeasure.arrays import Interval
+
 STEPS = 60
 
 
 def breakdown(
     values: Sequence[float],
-    ranges: Sequence[Range | None],
-    range_at: Callable[[float], Range | None],
+    ranges: Sequence[Interval | None],
+    range_at: Callable[[float], Interval | None],
     threshold: float,
     *,
     precision: float,
@@ -24,7 +25,7 @@ def breakdown(
         return None
     above = start[0] > threshold or (start[1] >= threshold and threshold - start[0] < start[1] - threshold)
 
-    def margin(found: Range | None) -> float | None:
+    def margin(found: Interval | None) -> float | None:
         return found and (found[0] - threshold if above else threshold - found[1])
 
     def reached(distance: float | None) -> bool:

@@ -58,6 +58,7 @@ def prevalence(
     (0.235, 0.359)
     """
     options = dict(locals())
+    settings = checked(reading, Reading)
     if data is None:
         if named := [
             key
@@ -74,7 +75,7 @@ def prevalence(
         columns = Columns(test, truth, by, count, weight, cluster, positive_if, levels)
         study = read_study(
             data,
-            checked(reading, Reading),
+            settings,
             columns,
             (sensitivity, specificity),
             shared=shared_rates,

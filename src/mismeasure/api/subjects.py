@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from mismeasure.api.breakdown import Range
+from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.bounding.problem import Problem, posed
 from mismeasure.bounding.studies import briefly, with_worth, without_intervals
@@ -35,7 +35,7 @@ class Subject:
     quickly: Callable[[dict[str, float]], Point]
     precision: float
     context: list[Section]
-    worth: dict[str, Range] | None = None
+    worth: dict[str, Interval] | None = None
 
 
 def bounds_subject(data: Any, keys: Mapping[str, Any], workers: Workers) -> Subject:

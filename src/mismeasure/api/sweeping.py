@@ -93,9 +93,9 @@ def sweep(
 def _grid(vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mapping[str, Any]) -> dict[str, list[float]]:
     points = 21 if isinstance(vary, str) or len(vary) == 1 else 7
     texts = [f"{k}={','.join(map(str, v))}" for k, v in vary.items()] if isinstance(vary, Mapping) else vary
-    grid = dict(_axis(text, points) for text in as_list(texts if isinstance(texts, str) else list(texts)))
-    if not 1 <= len(grid) <= 2:
-        raise InputError("vary: name one constant or two, as in eps=0:0.5.")
+    axes = [_axis(text, points) for text in as_list(texts if isinstance(texts, str) else list(texts))]
+    if not 1 <= len(grid := dict(axes)) == len(axes) <= 2:
+        raise InputError("vary: name one constant or two different ones, as in eps=0:0.5.")
     if math.prod(map(len, grid.values())) > MAX_POINTS:
         raise TooLarge(f"vary: the grid has more than {MAX_POINTS:,} points. Use fewer.")
     constants = keys.get("constants", {})

@@ -13,6 +13,7 @@ from mismeasure.bayes.forward import simulated
 from mismeasure.bayes.model import Model
 from mismeasure.bayes.units import grouping
 from mismeasure.data.columns import Table, distinct
+from mismeasure.errors import listing
 
 REPLICATES, CELLS = 60, 12_000
 SURPRISE = 4.5
@@ -69,7 +70,7 @@ def prior_check(draws: Mapping[str, Floats], log_prior: Floats, ess: float) -> C
     names = sorted((name for name, amount in leaning.items() if amount > LEANING), key=lambda name: -leaning[name])
     if not names:
         return Check("priors", True, "Doubling the weight of the priors would change little.")
-    shown = ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    shown = listing(names, str)
     return Check("priors", False, f"These lean on the priors, so check that you believe them: {shown}.")
 
 

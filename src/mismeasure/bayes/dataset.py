@@ -25,6 +25,8 @@ def mentions(lines: Sequence[Line], keys: FitKeys) -> dict[str, Node]:
     """Each variable of the model, and where it first stands."""
     found: dict[str, Node] = {}
     for line in lines:
+        if line.truth in keys.constants:
+            raise line.args["truth"].error("this is a constant, and a measurement needs a variable. Name one.")
         for part in (*line.node.args[0].walk(), *line.inputs(keys.constants)):
             if part.kind in ("name", "index"):
                 found.setdefault(part.word, part)
@@ -140,9 +142,10 @@ def _two_classes(line: Line) -> bool:
 def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> Table:
     columns = [name for name in names if name in table.values]
     seen = {
-        name: table.scales[name] if name in table.scales else Scale(tuple(np.unique(v[~np.isnan(v)]).tolist()))
-        for name in columns
-        if (v := table.values[name]) is not None
+        name: table.scales[name]
+        if name in table.scales
+        else Scale(tuple(np.unique(values[~np.isnan(values)]).tolist()))
+        for name, values in ((name, table.values[name]) for name in columns)
     }
     declared = [table.scales[name] for name in names if name in keys.levels]
     if len(set(declared)) > 1:

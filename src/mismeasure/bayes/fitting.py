@@ -26,10 +26,10 @@ LEAST_ESS_SHARE, WORST_R_HAT, MOST_DIVERGENT = 0.4, 1.03, 0.005
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """`values` holds every slot as [chain, draw, slot]. `read` is the table as it was read."""
+    """`values` holds every slot as [chain, draw, slot]. `dropped` rows had an empty cell."""
 
     model: Model
-    read: Table
+    dropped: int
     posterior: Posterior
     values: Floats
     parameters: dict[str, dict[str, float]]
@@ -60,7 +60,7 @@ def posed(data: Any, keys: FitKeys) -> tuple[Model, Table]:
     return built(table, keys, lines, links), table
 
 
-def fitted(model: Model, read: Table, seed: int, progress: Progress = silent, *, checked: bool = True) -> Fit:
+def fitted(model: Model, read: Table | None, seed: int, progress: Progress = silent, *, checked: bool = True) -> Fit:
     """Unless `checked`, the checks of the model are left out; those of the computation never are."""
     found, queries = evidence(model.nodes, model.table), parsed_queries(model)
     free = [parameter for parameter in model.parameters if not parameter.is_fixed]
@@ -95,7 +95,7 @@ def fitted(model: Model, read: Table, seed: int, progress: Progress = silent, *,
         ]
     return Fit(
         model,
-        read,
+        len(read) - len(model.table) if read else 0,
         posterior,
         values,
         parameters,
@@ -120,7 +120,7 @@ def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess
         )
     if posterior.divergent > MOST_DIVERGENT:
         problems.append(
-            f"{posterior.divergent:.1%} of transitions diverged even with small steps, so part of the posterior was "
+            f"{posterior.divergent:.1%} of transitions diverged, so part of the posterior was "
             "missed. An sd near zero is the usual cause; give it a prior that keeps it away."
         )
     return problems

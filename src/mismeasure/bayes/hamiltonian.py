@@ -75,7 +75,7 @@ class _Chains:
         chains, _ = self._tuned(40, target)
         shared, size = len(self.whitening.root), len(self.whitening.centre)
         most = int(np.clip(MAX_STORED / size / CHAINS, 250, 8 * ess))
-        positions, divergent, wanted = np.empty((CHAINS, 0, size)), 0.0, max(ess // 4, 100)
+        positions, divergent, wanted = np.empty((CHAINS, 0, size)), 0.0, min(most, max(ess // 4, 100))
         while True:
             chains, stretch = self._advanced(
                 chains, wanted - positions.shape[1], self._step, target, (positions.shape[1], wanted)

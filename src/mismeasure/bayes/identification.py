@@ -1,7 +1,8 @@
 """Refuse a model that neither the data's design nor a stated prior can identify.
 
 A direction in which no unit's log likelihood moves, whatever the unit might have shown, is one that no sample
-size would pin down. Binary links count as probit here, so that the logit's exact shape identifies nothing.
+size would pin down. A binary node that reads a continuous latent counts as probit here, so that the
+logit's exact shape does not pass for knowledge of the error.
 """
 
 from dataclasses import replace
@@ -18,7 +19,7 @@ from mismeasure.bayes.parameters import Parameter
 from mismeasure.bayes.planning import Planned, first_plan, workable
 from mismeasure.bayes.units import grouping
 from mismeasure.data.columns import Table
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, listing
 
 FLAT = 1e-11
 STEP = 1e-5
@@ -144,7 +145,7 @@ def _refusal(model: Model, parameters: list[Parameter]) -> InputError:
         (name for name in reversed(names) if any(word in name for word in (".sens", ".spec", ".sd"))),
         names[-1],
     )
-    shown = ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    shown = listing(names, str)
     ways = "".join(
         f"\n  - {fix}" for fix in (*fixes, f"state what is known under [priors], by name, as for {example!r}")
     )

@@ -68,7 +68,7 @@ class Declarations:
         self.others: list[Parameter] = []
         self.effect_names: dict[str, int] = {}
         self.slots = self.block_free = self.local = 0
-        self._priors = {" ".join(name.replace(",", ", ").split()): prior for name, prior in priors.items()}
+        self._priors = {_spaced(name): prior for name, prior in priors.items()}
         self._used: set[str] = set()
         self._names: set[str] = set()
         for value in (0.0, 1.0):
@@ -94,7 +94,7 @@ class Declarations:
             raise TooLarge(
                 f"model: it has more than {MAX_PARAMETERS:,} parameters. Write a factor with many levels as (1 | g)."
             )
-        found = [key for key in keys if key in self._priors]
+        found = [key for key in map(_spaced, keys) if key in self._priors]
         self._used.update(found)
         if found:
             return self._priors[found[0]], "name"
@@ -276,3 +276,7 @@ class Declarations:
     def _take(self, count: int) -> Ints:
         self.slots += count
         return np.arange(self.slots - count, self.slots)
+
+
+def _spaced(name: str) -> str:
+    return " ".join(name.replace(",", ", ").split())

@@ -40,7 +40,9 @@ class Response:
         """The default prior, for a predictor whose offsets have the mean `shift`."""
         if self.odds:
             return Prior("student", (4.0, 0.0 - self.shift, WIDTH))
-        return Prior("normal", (self.location - self.shift, WIDTH * self.scale))
+        return Prior(
+            "normal", (self.scale * round((self.location - self.shift) / self.scale, 9) + 0.0, WIDTH * self.scale)
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -183,12 +183,9 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
             "than need be."
         )
     elif not notes and not all(query.sharp for query in queries):
-        reason = (
-            "was interrupted"
-            if clock.interrupted
-            else "could not close the gap, for want of time (see time_limit) or because a condition is very rare"
-        )
+        stuck = "could not close the gap, for want of time or because a condition or divisor can vanish"
         notes.append(
-            f"The search {reason}. The bounds are valid, and the sharp ones lie between them and the attained range."
+            f"The search {'was interrupted' if clock.interrupted else stuck}. The bounds are valid, but may "
+            "be wider than need be."
         )
     return notes

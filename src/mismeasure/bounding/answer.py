@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mismeasure.arrays import Floats
-from mismeasure.bounding.search import Interval
+from mismeasure.arrays import Floats, Interval
 
 Status = Literal["compatible", "borderline", "refuted", "undecided", "undefined"]
 

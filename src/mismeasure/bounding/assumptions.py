@@ -1,15 +1,16 @@
-"""What each kind of assumption means. A new named assumption is one function here, listed in NAMED."""
+"""What each kind of assumption means. A named one is a function here, listed in NAMED."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
 from mismeasure.bounding.quantities import without_logs
-from mismeasure.errors import suggestion
+from mismeasure.errors import TooLarge, suggestion
 from mismeasure.notation.resolve import FUNCTIONS, QUANTITIES, Scope, mentions_quantity
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Read, Term, World, apply, moved, under
 
+MOST_RANKED = 300
 Pair = tuple[float, float]
 
 
@@ -150,6 +151,10 @@ def _rings(args: dict[str, Node], scope: Scope) -> Iterator[tuple[float, list[li
     scope.ordered(report)
     scope.same_order(truth, report)
     levels = sorted({*_values(scope, truth), *_values(scope, report)})
+    if len(levels) > MOST_RANKED:
+        raise TooLarge(
+            f"assume: errors can be ranked over at most {MOST_RANKED} levels. Merge those of {truth.word!r} into bands."
+        )
     for x in _values(scope, truth):
         rings: dict[float, list[float]] = {}
         for y in levels:

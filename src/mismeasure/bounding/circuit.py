@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from mismeasure.arrays import Ints
+from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.operators import operate
 
@@ -122,15 +122,22 @@ class Circuit:
 def _tabulated(operator: str, domains: tuple[Domain, ...]) -> tuple[Domain, Ints]:
     if np.prod([len(domain) for domain in domains], dtype=float) > MAX_TABLE:
         raise TooLarge(f"A term's {operator!r} joins more than {MAX_TABLE:,} pairs of values. Merge levels into bands.")
+    values = on_levels(operator, *np.ix_(*map(np.array, domains)))
+    domain, table = np.unique(values, return_inverse=True)
+    return tuple(domain.tolist()), table.reshape(values.shape)
+
+
+def on_levels(operator: str, *operands: Array) -> Floats:
+    """An operator's values, rounded so that 0.1 + 0.2 is the level 0.3."""
     with np.errstate(all="ignore"):
-        values = operate(np, operator, *np.ix_(*map(np.array, domains)))
+        values = operate(np, operator, *operands)
     if not np.isfinite(values).all():
         raise InputError(f"A term's {operator!r} has no finite value at some levels, as in 1/0. Rewrite the term.")
-    # Rounding makes 0.1 + 0.2 the level 0.3.
     digits = 13 - int(np.ceil(np.log10(max(np.abs(values).max(), 1e-100))))
-    exact = (values == np.floor(values)) | (np.abs(values) < 10.0 ** (8 - digits))
-    domain, table = np.unique(np.where(exact, values, np.round(values, digits)), return_inverse=True)
-    return tuple(domain.tolist()), table.reshape(values.shape)
+    rounded: Floats = np.where(
+        (values == np.floor(values)) | (np.abs(values) < 10.0 ** (8 - digits)), values, np.round(values, digits)
+    )
+    return rounded
 
 
 def needed(gates: Sequence[Gate], wires: Iterable[int]) -> list[int]:

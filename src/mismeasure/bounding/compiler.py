@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mismeasure.arrays import Interval
 from mismeasure.bounding.constraints import Claims, data_rows, mean_parts
 from mismeasure.bounding.diagram import MAX_ARCS, Blueprint, diagram
 from mismeasure.bounding.district import Crowded
@@ -15,7 +16,7 @@ from mismeasure.bounding.observed import Observed
 from mismeasure.bounding.polynomial import ONE, Poly, combined, symbol, times
 from mismeasure.bounding.problem import Problem
 from mismeasure.bounding.program import DATA, Draft, Program, Row, Share
-from mismeasure.bounding.quantities import Algebra, Range, means
+from mismeasure.bounding.quantities import Algebra, means
 from mismeasure.bounding.structure import District
 from mismeasure.bounding.witness import Placed, Viewer
 from mismeasure.errors import TooLarge
@@ -72,7 +73,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         strata.append(stratum)
     weights = _stratum_weights(problem, draft)
 
-    def pooled(mean: Mean) -> tuple[Poly, Poly, Range]:
+    def pooled(mean: Mean) -> tuple[Poly, Poly, Interval]:
         tops, bottoms, ranges = zip(*(part[mean] for part in parts), strict=True)
         numerator, denominator = (
             combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True)) for side in (tops, bottoms)

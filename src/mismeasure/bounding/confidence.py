@@ -17,6 +17,7 @@ from mismeasure.bounding.program import DATA, Objective, Program
 from mismeasure.bounding.region import Region, region
 from mismeasure.bounding.sample import Sample
 from mismeasure.bounding.search import End, Undefined
+from mismeasure.errors import TooLarge
 from mismeasure.tails import chi_square_quantile
 
 ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
@@ -61,10 +62,10 @@ def lower_limit(limit: Limit, clock: Clock) -> float:
             box = boxed(program, limit.sample, limit.level).folded()
             if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
                 box = envelope(box)
-                return LinearSearch(box).least(box.objectives[0]).bound
+                return LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound
             return global_search(box, clock, gap=GAP).least(box.objectives[0]).bound
         return limit.objective.low if limit.point is None else _asymptotic(limit, program, limit.point, clock)
-    except Undefined:
+    except (Undefined, TooLarge):
         return limit.objective.low
 
 
@@ -119,7 +120,10 @@ class _Inversion:
             self._least = found.attained or 0.0
         about = np.array(point[: around.first])
         tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
-        self._objective, self._search = tangent.objectives[0], LinearSearch(tangent, hopeful=True)
+        self._objective, self._search = (
+            tangent.objectives[0],
+            LinearSearch(tangent, hopeful=True, seconds=clock.seconds),
+        )
         if not self._search.feasible():
             raise Undefined
 

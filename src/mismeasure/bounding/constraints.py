@@ -7,13 +7,14 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from mismeasure.arrays import Interval
 from mismeasure.bounding.assumptions import Claim, Gaps, Inequality, Monotone, Never
 from mismeasure.bounding.circuit import Circuit
 from mismeasure.bounding.expectation import Case, Expectations
 from mismeasure.bounding.graph import ancestors
 from mismeasure.bounding.polynomial import ONE, Poly, accumulate, combined, minus, symbol
 from mismeasure.bounding.program import DATA, Draft, Row
-from mismeasure.bounding.quantities import Algebra, Range
+from mismeasure.bounding.quantities import Algebra
 from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined, moved, reads
 
 
@@ -63,7 +64,7 @@ def _known_districts(stratum: Expectations) -> Iterator[Row]:
                     yield Row(minus(poly, factor), 0.0, 0.0, DATA)
 
 
-def mean_parts(stratum: Expectations, mean: Mean) -> tuple[Poly, Poly, Range]:
+def mean_parts(stratum: Expectations, mean: Mean) -> tuple[Poly, Poly, Interval]:
     """A conditional mean's numerator and denominator, and the range of its term."""
     denominator = ONE if mean.given is None else stratum.mean(mean.given)
     circuit = Circuit()

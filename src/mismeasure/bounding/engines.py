@@ -10,8 +10,6 @@ from mismeasure.bounding.linear import LinearSearch
 from mismeasure.bounding.program import DEFINITION, Program, Row
 from mismeasure.bounding.search import Search
 
-LEAST_SECONDS = 20.0
-
 
 def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> Search:
     from mismeasure.bounding.nonlinear import GAP, GlobalSearch
@@ -21,11 +19,7 @@ def global_search(program: Program, clock: Clock, *, gap: float | None = None) -
 
 def search(program: Program, clock: Clock) -> Search:
     """For a folded program's rows, and any query that is linear."""
-    return (
-        LinearSearch(program, seconds=max(clock.seconds, LEAST_SECONDS))
-        if program.linear
-        else global_search(program, clock)
-    )
+    return LinearSearch(program, seconds=clock.seconds) if program.linear else global_search(program, clock)
 
 
 def near(program: Program, point: Floats, *, reach: float | None = None) -> Program:

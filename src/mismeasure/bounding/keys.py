@@ -19,7 +19,7 @@ class BoundsKeys(ModelKeys, frozen=True, kw_only=True):
     confidence: Annotated[float, msgspec.Meta(ge=0.5, le=0.999999)] | bool = 0.95
     interval: Literal["auto", "finite"] = "auto"
     method: Literal["sharp", "relaxed"] = "sharp"
-    time_limit: Annotated[float, msgspec.Meta(gt=0)] = 60.0
+    time_limit: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 60.0
 
     @property
     def level(self) -> float | None:

@@ -18,8 +18,8 @@ STEPS = 100
 
 
 class LinearSearch:
-    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float = math.inf) -> None:
-        self.program = program
+    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float) -> None:
+        self.program, self._seconds = program, seconds
         self.simplex = Simplex(program, hopeful=hopeful, seconds=seconds)
 
     def feasible(self) -> bool:
@@ -66,7 +66,9 @@ class LinearSearch:
                 raise Undefined
             return [(self, signs[0])]
         rows = [Row(part.denominator, 0.0, math.inf, DEFINITION) for part in signs]
-        searches = [LinearSearch(replace(self.program, rows=(*self.program.rows, row))) for row in rows]
+        searches = [
+            LinearSearch(replace(self.program, rows=(*self.program.rows, row)), seconds=self._seconds) for row in rows
+        ]
         return list(zip(searches, signs, strict=True))
 
     def _least(self, objective: Objective) -> End:

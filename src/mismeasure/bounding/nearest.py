@@ -26,7 +26,6 @@ class Nearest:
 
     test: FitTest
     program: Program | None = None
-    point: Floats | None = None
 
     @property
     def refuted(self) -> bool:
@@ -48,7 +47,6 @@ def nearest(program: Program, sample: Sample, clock: Clock) -> Nearest:
     return Nearest(
         FitTest(end.bound, df, chi_square_tail(end.bound, df)),
         around.fixed_at(point, program),
-        point[: around.first],
     )
 
 
@@ -57,7 +55,9 @@ def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
     distance, folded = Objective(around.distance, low=0.0), program.folded()
     rows = replace(around.program, objectives=())
     if folded.linear:
-        found = _by_tangents(around, rows, LinearSearch(folded).simplex.nearest.point, 1.0)
+        found = _by_tangents(
+            around, rows, LinearSearch(folded, seconds=clock.seconds).simplex.nearest.point, 1.0, clock
+        )
         if found or rows.linear:
             return found or (End(math.inf), 1)
     try:
@@ -66,17 +66,17 @@ def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
         return End(math.inf), 1
     if end.solution is None:
         return end, max(len(around.knots) - 1, 1)
-    return _by_tangents(around, rows, end.solution.point, REACH) or (end, around.rank(end.solution.point))
+    return _by_tangents(around, rows, end.solution.point, REACH, clock) or (end, around.rank(end.solution.point))
 
 
-def _by_tangents(around: Region, rows: Program, point: Floats, reach: float) -> tuple[End, int] | None:
+def _by_tangents(around: Region, rows: Program, point: Floats, reach: float, clock: Clock) -> tuple[End, int] | None:
     """Linear programs within a shrinking reach.
 
     The rank is taken early, before the reach adds constraints of its own.
     """
     rank = 1
     for step in range(NEWTON_STEPS):
-        search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach))
+        search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach), seconds=clock.seconds)
         if not search.feasible() or (end := search.least(Objective(around.distance, low=0.0))).solution is None:
             return None
         point, rank = end.solution.point, around.rank(end.solution.point) if step < 2 else rank

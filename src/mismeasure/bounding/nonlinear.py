@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Floats, Interval
 from mismeasure.bounding.clock import Clock
 from mismeasure.bounding.flows import written_out
 from mismeasure.bounding.lifting import lifted
@@ -16,7 +16,7 @@ from mismeasure.bounding.polynomial import degree, evaluated, minus, symbol, tim
 from mismeasure.bounding.program import DEFINITION, Objective, Program, Row
 from mismeasure.bounding.scaling import grain, sizes
 from mismeasure.bounding.scip import TOLERANCE, Goal, solved
-from mismeasure.bounding.search import SHARP, End, Extent, Interval, Undefined
+from mismeasure.bounding.search import SHARP, End, Extent, Undefined
 
 GAP = 0.4 * SHARP
 HUGE = 1e5
@@ -137,7 +137,7 @@ class _Valued:
         outcome = solved(
             self._lifted,
             self._sizes,
-            Goal(self._value, sign, limits or self._limits, seconds, gap, enough),
+            Goal(self._value, sign, limits or self._limits, seconds, gap, enough, max(self.grain, 1e-2)),
             self._clock,
         )
         for point in outcome.points:

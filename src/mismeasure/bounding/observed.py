@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bounding.circuit import on_levels
 from mismeasure.bounding.polynomial import ONE, Poly, accumulate, symbol, times
 from mismeasure.bounding.program import Draft, Share
 from mismeasure.bounding.sample import Sample
 from mismeasure.bounding.structure import District, Structure
-from mismeasure.notation.terms import Term, reads
-from mismeasure.operators import evaluate
+from mismeasure.notation.terms import Apply, Constant, Term, reads
 
 Setting = Mapping[str, int]
 """Positions on the scales of some columns."""
@@ -53,11 +53,11 @@ class Observed:
 
     def mean(self, term: Term) -> Poly:
         """The mean of a term of complete columns."""
-        columns = {}
+        columns: dict[Term, Floats] = {}
         for read in reads(term):
             shape = [-1 if name == read.name else 1 for name in self.sample.names]
             columns[read] = np.reshape(self._structure.values[read.name], shape)
-        values = np.broadcast_to(evaluate(np, term, columns.__getitem__), self.masses.shape)
+        values = np.broadcast_to(_on_grid(term, columns), self.masses.shape)
         total: Poly = {}
         for value in sorted(set(values.ravel().tolist()) - {0.0}):
             cells = self._cells[values == value]
@@ -65,7 +65,7 @@ class Observed:
                 part = float(self.masses[values == value].sum() / self.masses.sum())
                 self._made[key] = symbol(
                     self._draft.share(
-                        Share(cells, self._whole, self._only_roots([read.name for read in columns])), part
+                        Share(cells, self._whole, self._only_roots([read.name for read in reads(term)])), part
                     )
                 )
             accumulate(total, self._made[key] or {}, value)
@@ -104,3 +104,9 @@ class Observed:
 
     def _index(self, setting: Setting) -> tuple[int | slice, ...]:
         return tuple(setting.get(name, slice(None)) for name in self.sample.names)
+
+
+def _on_grid(term: Term, columns: Mapping[Term, Floats]) -> Floats:
+    if isinstance(term, Apply):
+        return on_levels(term.operator, *(_on_grid(arg, columns) for arg in term.args))
+    return np.array(term.value) if isinstance(term, Constant) else columns[term]

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mismeasure.arrays import Interval
 from mismeasure.bounding.polynomial import ONE, Poly, combined, divided, evaluated, minus, symbol, times
 from mismeasure.bounding.program import DEFINITION, Draft, Objective, Row
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Mean, Term, apply, parts, summands
-
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +65,7 @@ class Ratio:
 
     numerator: Poly
     denominator: Poly
-    range: Range
+    range: Interval
     signed: bool = False
     guards: tuple[Poly, ...] = ()
 
@@ -74,7 +73,7 @@ class Ratio:
 class Algebra:
     """Builds ratios. Where unknowns multiply, it names the factors and keeps their definitions in `rows`."""
 
-    def __init__(self, draft: Draft, mean: Callable[[Mean], tuple[Poly, Poly, Range]]) -> None:
+    def __init__(self, draft: Draft, mean: Callable[[Mean], tuple[Poly, Poly, Interval]]) -> None:
         self.rows: list[Row] = []
         self._draft, self._mean = draft, mean
         self._names: dict[object, Poly] = {}
@@ -190,6 +189,6 @@ def _merged(a: Ratio, b: Ratio) -> tuple[Poly, ...]:
     return (*a.guards, *(guard for guard in b.guards if guard not in a.guards))
 
 
-def range_product(a: Range, b: Range) -> Range:
+def range_product(a: Interval, b: Interval) -> Interval:
     corners = [x * y if x and y else 0.0 for x in a for y in b]
     return min(corners), max(corners)

@@ -36,8 +36,6 @@ STOPPED = (
     "userinterrupt",
     "primallimit",
     "memlimit",
-    "sollimit",
-    "nodelimit",
 )
 
 
@@ -51,14 +49,18 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    """Minimise sign * variable within `limits`; stop at a gap of `gap`, or on reaching `enough`."""
+    """Minimise sign * variable within `limits`; stop at a gap of `gap`, or on reaching `enough`.
+
+    Near zero, the gap is taken of `grain`.
+    """
 
     variable: int
     sign: float
     limits: tuple[float, float]
     seconds: float
     gap: float
-    enough: float | None = None
+    enough: float | None
+    grain: float
 
 
 def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
@@ -67,7 +69,9 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         return Outcome(-math.inf, [])
     model, variables = _model(lifted, sizes.tolist(), goal)
     model.setObjective(goal.sign * variables[goal.variable])
-    model.setParams({**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap})
+    model.setParams(
+        {**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap * goal.grain}
+    )
     if goal.enough is not None:
         model.setParam("limits/primal", goal.enough)
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Floats, Interval
 from mismeasure.bounding.program import Objective
 from mismeasure.bounding.witness import Solution
 
 SHARP = 1e-4
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)

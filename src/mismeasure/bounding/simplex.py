@@ -22,10 +22,10 @@ from mismeasure.errors import SolverError, TooLarge
 FEASIBLE = 1e-7
 CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
+LEAST_SECONDS = 20.0
 MANY_ROWS, MANY_CELLS, MOST_INTERIOR = 3_000, 800, 1_500_000
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
-    "threads": 1,
     "simplex_strategy": 1,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
@@ -56,11 +56,11 @@ def _solver(seconds: float) -> highspy.Highs:
 class Simplex:
     """Columns are the variables, then two slacks for each row that measure its violation, then arcs."""
 
-    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float = math.inf) -> None:
+    def __init__(self, program: Program, *, hopeful: bool = False, seconds: float) -> None:
         """If `hopeful`, feasibility is not tested first, and `minimum` raises Undefined where it fails."""
         self._program, self._system = program, System.of(program)
         self._limits = self._system
-        self._highs = _solver(seconds)
+        self._highs = _solver(max(seconds, LEAST_SECONDS))
         system, size, count = self._system, len(program.lower), len(program.rows)
         self._slacks = np.arange(size, size + 2 * count, dtype=np.int32)
         self._add_rows(system.row_lower, system.row_upper)
@@ -176,18 +176,19 @@ class Simplex:
         highs = self._highs
         highs.setOptionValue("presolve", "on" if self.large else "off")
         highs.run()
-        if highs.getModelStatus() == Status.kTimeLimit:
-            raise TooLarge(
-                "The linear program was not solved within time_limit. Raise that, or merge levels into bands."
-            )
-        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty):
-            # Every program here is feasible and bounded, so this is numerical trouble: start afresh, less strictly.
+        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit):
+            # Unless it is hopeful, a program here is feasible and bounded, so this is numerical trouble:
+            # start afresh, less strictly.
             highs.clearSolver()
             highs.setOptionValue("presolve", "off")
             highs.setOptionValue("solver", "simplex")
             highs.setOptionValue("primal_feasibility_tolerance", FEASIBLE)
             highs.setOptionValue("dual_feasibility_tolerance", FEASIBLE)
             highs.run()
+        if highs.getModelStatus() == Status.kTimeLimit:
+            raise TooLarge(
+                "The linear program was not solved within time_limit. Raise that, or merge levels into bands."
+            )
         if (status := highs.getModelStatus()) not in (Status.kOptimal, Status.kModelEmpty):
             if self._hopeful and status == Status.kInfeasible:
                 raise Undefined

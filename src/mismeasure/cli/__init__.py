@@ -25,7 +25,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         try:
             return int(app(arguments, exit_on_error=False, print_error=False) or 0)
         except CycloptsError as error:
-            raise InputError(f"{error} See `mismeasure --help`.") from None
+            raise InputError(
+                f"{error} See `{' '.join(['mismeasure', *(error.command_chain or ())])} --help`."
+            ) from None
     except InputError as error:
         print(f"mismeasure: {error}", file=sys.stderr)
         return BAD_INPUT

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.levels import as_number, check_spellings, coded, not_a_number
+from mismeasure.data.amounts import bad_amount, check_unlabelled, is_bad
+from mismeasure.data.levels import as_number, check_spellings, coded
 from mismeasure.data.source import EMPTY, PADDING, Source, identifier
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale, spelled
@@ -79,6 +80,11 @@ def read_columns(
     ]
     blank = source.is_blank() if source.handmade and len(source.types) > 1 else "false"
     *fetched, flags = _fetched(source, [*parts, f"CASE WHEN {source.is_total()} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"])
+    if count and source.fetch(
+        f"SELECT 1 FROM {source.rows} WHERE NOT ({blank} OR {source.is_total()}) AND "
+        f"{is_bad(source, 'count', wanted[count])} LIMIT 1"
+    ):
+        raise bad_amount(source, {"count": wanted[count]}, f"NOT ({blank})")
     if (flags == 2).any():
         raise source.totals_error()
     if not (flags == 0).any():
@@ -94,10 +100,6 @@ def read_columns(
             if name in ids and name not in declared
             else coded(source, column, texts, declared.get(name))
         )
-        if name == count and scale.labelled:
-            raise not_a_number(
-                *source.first(column, f"{source.number(column)} IS NULL AND NOT {source.is_empty(column)}")
-            )
         values[name] = np.array([*scale.values, np.nan])[codes]
         if name in textual or scale.labelled:
             scales[name] = scale
@@ -106,13 +108,13 @@ def read_columns(
     if count is None:
         return table
     counts = table.values[count]
-    table.require(
-        count,
-        (counts >= 0) & (counts == np.floor(counts)),
-        "a count is a whole number from 0 up, not {}. Correct it.",
-    )
     if not counts.any():
         raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
+    check_unlabelled(
+        source,
+        counts,
+        np.all([np.isnan(table.values[name]) for name in columns], axis=0) & np.full(len(table), bool(columns)),
+    )
     return replace(table, values={name: table.values[name] for name in columns}, weights=counts).take(counts > 0)
 
 

@@ -1,14 +1,14 @@
 """Count the rows of a table by some discrete columns, streaming over it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.data.levels import coded, not_a_number
-from mismeasure.data.source import EMPTY, PADDING, THOUSANDS, Source, identifier
+from mismeasure.data.amounts import bad_amount, check_unlabelled, is_bad
+from mismeasure.data.levels import coded
+from mismeasure.data.source import EMPTY, PADDING, Source, identifier
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import MAX_LEVELS, Scale
 
@@ -62,7 +62,7 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     if any(totals):
         raise source.totals_error()
     if any(bad):
-        raise _bad_amount(source, amounts, kept)
+        raise bad_amount(source, amounts, kept)
     scales, codes = {}, []
     for (name, column), texts in zip(columns.items(), cells, strict=False):
         if len(set(texts)) > MAX_LEVELS:
@@ -85,7 +85,7 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
 def _groups(source: Source, keys: list[str], amounts: dict[str, str], kept: str) -> list[tuple[str | None, ...]]:
     size = next((source.number(amounts[key]) for key in ("count", "probability") if key in amounts), "1")
     weight = source.number(amounts["weight"]) if "weight" in amounts else "1"
-    bad = " OR ".join(_is_bad(source, key, column) for key, column in amounts.items()) or "false"
+    bad = " OR ".join(is_bad(source, key, column) for key, column in amounts.items()) or "false"
     cells = ", ".join(f"{identifier(key)}::VARCHAR" for key in keys)
     groups = source.fetch(
         f"SELECT {cells}, sum({size}), sum({size} * {weight}), sum({size} * {weight} * {weight}), max({weight}), "
@@ -97,41 +97,10 @@ def _groups(source: Source, keys: list[str], amounts: dict[str, str], kept: str)
     return sorted(groups, key=lambda group: [cell or "" for cell in group[: len(keys)]])
 
 
-def _is_bad(source: Source, key: str, column: str) -> str:
-    number = source.number(column)
-    whole = f" AND {number} = floor({number})" if key == "count" else ""
-    if key == "count" and source.decimal(column) is None:
-        whole += f" AND NOT suffix({identifier(column)}, '.000')"
-    return f"NOT coalesce({number} BETWEEN 0 AND 1e100{whole}, false)"
-
-
-def _bad_amount(source: Source, amounts: dict[str, str], kept: str) -> InputError:
-    for key, column in amounts.items():
-        condition = f"{kept} AND {_is_bad(source, key, column)}"
-        if not source.fetch(f"SELECT 1 FROM {source.rows} WHERE {condition} LIMIT 1"):
-            continue
-        place, cell = source.first(column, condition)
-        if cell in EMPTY:
-            return InputError(f"{place}: the {key} is empty. Fill it in, or remove the row.")
-        if cell.startswith("-"):
-            return InputError(f"{place}: a {key} cannot be negative, and this one is {cell}. Correct it.")
-        if key == "count" and re.fullmatch(THOUSANDS, cell) and not source.reading.decimal:
-            return InputError(
-                f"{place}: in the count {cell}, the point may mark thousands. Name the decimal mark with --decimal."
-            )
-        if key == "count" and cell.replace(".", "", 1).isdigit():
-            return InputError(
-                f"{place}: the count {cell} is not a whole number. Name the column under `weight` for survey "
-                "weights, or under `probability` for population shares."
-            )
-        return not_a_number(place, cell)
-    raise AssertionError("a bad amount was counted but not found")
-
-
 def _clusters(source: Source, column: str, cells: Sequence[str | None], kept: str) -> Ints:
     texts = [(cell or "").strip(PADDING) for cell in cells]
-    if "" in texts:
-        place, _ = source.first(column, f"{kept} AND coalesce({source.text(column)}, '') = ''")
+    if not set(EMPTY).isdisjoint(texts):
+        place, _ = source.first(column, f"{kept} AND {source.is_empty(column)}")
         raise InputError(f"{place}: the cluster is empty. Fill it in.")
     return np.unique(texts, return_inverse=True)[1]
 
@@ -140,12 +109,8 @@ def _check_totals(source: Source, counts: Counts, amounts: dict[str, str]) -> No
     total = counts.weights.sum()
     if total <= 0:
         raise InputError(f"{source.name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
-    unlabelled = counts.units[(counts.codes < 0).all(axis=1)].sum()
-    if amounts and source.handmade and source.reading.footer is None and 2 * unlabelled == counts.units.sum():
-        raise InputError(
-            f"{source.name}: a row without labels holds the sum of all the others, like a row of totals. "
-            "Leave out the last row with --footer 1, or keep it as data with --footer 0."
-        )
+    if amounts:
+        check_unlabelled(source, counts.units, counts.codes.max(axis=1) < 0)
     if "probability" in amounts and abs(total - 1) > 0.005:
         raise InputError(
             f"{source.name}: the column {amounts['probability']!r} sums to {total:.6g}, not 1. It must hold the "

@@ -1,6 +1,7 @@
 """Each kind of input as a DuckDB view named `raw`, through one library call."""
 
 import glob
+import logging
 import os
 import shutil
 import sys
@@ -62,7 +63,8 @@ def attach(database: duckdb.DuckDBPyConnection, data: Any, reading: Reading) -> 
     else:
         # As text, so that no cell is rounded to a type guessed from the rows above it.
         skip = "" if reading.skip is None else f", skip={reading.skip}"
-        options = f"all_varchar=true, comment='', quote='\"', hive_partitioning=false, encoding={literal(reading.encoding)}{skip}"
+        options = "all_varchar=true, comment='', quote='\"', hive_partitioning=false"
+        options += f", encoding={literal(reading.encoding)}{skip}"
         database.execute(
             f"CREATE OR REPLACE MACRO lines(named) AS TABLE FROM read_csv({path}, header=named, {options})"
         )
@@ -95,14 +97,21 @@ def _stored(database: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelati
 
 def _as_text(values: Any) -> Any:
     column = np.atleast_1d(values)
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biuf" and not np.ma.isMaskedArray(values):
         return np.ascontiguousarray(column)
-    return np.array(["" if value is None else str(value) for value in column.tolist()])
+    return np.array(
+        [
+            "" if str(value) in ("<NA>", "NaT") or value is None else str(value)
+            for value in (values if np.ma.isMaskedArray(values) else column).tolist()
+        ]
+    )
 
 
 def _sheet(path: Path, reading: Reading) -> Any:
     import fastexcel
 
+    # It warns of every column whose first cells are empty.
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)
     try:
         book = fastexcel.read_excel(path)
         filled = [name for name in book.sheet_names if book.load_sheet(name, n_rows=1).width]

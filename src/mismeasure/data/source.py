@@ -17,7 +17,7 @@ from mismeasure.data.formats import attach, is_handmade, is_path, literal, locat
 from mismeasure.errors import InputError, listing, suggestion
 from mismeasure.keys import Reading
 
-EMPTY = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".")
+EMPTY = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NULL", "null", ".")
 PADDING = " \t\r\u00a0\u200b\ufeff"
 TOTALS = r"(?i)\s*((grand |sub)?totals?|sum|gesamt|summe):?\s*"
 THOUSANDS = r"[-+]?[0-9]{1,3}(\.[0-9]{3})+(,[0-9]+)?"
@@ -48,10 +48,13 @@ class Source:
         near = [column for column in self.types if folded(column) == folded(name)]
         # DuckDB numbers the later of two headers that differ at most in case.
         for twin in (column for column in self.types if near and re.fullmatch(rf"{re.escape(name)}_[0-9]+", column)):
-            if name not in near:
-                return twin
-            if self._header().count(name) > 1:
+            written = self._header().count(name)
+            if written > 1:
                 raise InputError(f"{self.name}: two columns are named {name!r}. Rename one.")
+            if written and name not in near:
+                return twin
+            if not self._header() and name not in near:
+                raise InputError(f"{self.name}: {name!r} could mean {near[0]!r} or {twin!r}. Rename one of them.")
         if name in near:
             return name
         if len(near) > 1:

@@ -86,6 +86,6 @@ def _products(node: Node) -> list[Product]:
     left, right = (_products(arg) for arg in node.args)
     if len(left) * len(right) > MAX_TERMS:
         raise TooLarge(f"model: a formula expands to more than {MAX_TERMS} terms. Leave out some interactions.")
-    outer = [left[-1]] if node.kind == "/" else left
+    outer = [tuple(factor for term in left for factor in term)] if node.kind == "/" else left
     crossed = [tuple({label(factor): factor for factor in (*a, *b)}.values()) for a in outer for b in right]
     return {"+": left + right, ":": crossed, "*": left + right + crossed, "/": left + crossed}[node.kind]

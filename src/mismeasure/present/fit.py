@@ -116,7 +116,7 @@ class FitResult(Result):
 
     @cached_property
     def _naive(self) -> FitResult:
-        return FitResult(fitted(naive_model(self.fit.model), self.fit.read, self.seed, checked=False), self.seed)
+        return FitResult(fitted(naive_model(self.fit.model), None, self.seed, checked=False), self.seed)
 
     def to_arviz(self) -> Any:
         """The draws of the parameters and the group effects, by chain."""
@@ -147,7 +147,7 @@ class FitResult(Result):
             ),
             Section(
                 "Checks",
-                [Bullets([*(f"Failed: {message}" for message in verdicts), *passed])] if fit.checks else [],
+                [Bullets([*(f"Caution: {message}" for message in verdicts), *passed])] if fit.checks else [],
             ),
             *model_sections(fit.model),
             Section("Data", data_words(fit)),
@@ -175,7 +175,7 @@ class FitResult(Result):
             "data": {
                 "rows": len(model.table),
                 "units": model.table.weights.sum(),
-                "dropped": len(fit.read) - len(model.table),
+                "dropped": fit.dropped,
             },
         }
         if self.with_naive:
@@ -268,7 +268,7 @@ def model_sections(model: Model) -> list[Section]:
 
 
 def data_words(fit: Fit) -> list[Block]:
-    table, dropped = fit.model.table, len(fit.read) - len(fit.model.table)
+    table, dropped = fit.model.table, fit.dropped
     counted = f", standing for {table.weights.sum():,.0f} units" if fit.model.keys.count else ""
     words: list[Block] = [
         f"{len(table):,} rows were used{counted}."

@@ -1,5 +1,6 @@
 """The results of `prevalence` and `table`: the naive answer, the bounds and the posterior side by side."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -79,14 +80,10 @@ class JobResult(Result):
             rows[-1] += (
                 [number(posterior["median"], 3), span(posterior["lower"], posterior["upper"], 3)] if posterior else []
             )
-        title = (
-            f"True prevalence of {self.study.test}"
-            if self.command == "prevalence"
-            else f"{self.study.test} and {self.study.group}"
-        )
+        title = "True prevalence" if self.command == "prevalence" else f"{self.study.test} and {self.study.group}"
         return [
             Section(
-                title if self.study.table.origin != "the counts" else "True prevalence",
+                title,
                 [Grid(header, rows), *self._warnings()],
             ),
             Section("Assumed", [Bullets(self._assumed())]),
@@ -95,14 +92,17 @@ class JobResult(Result):
         ]
 
     def _warnings(self) -> list[Block]:
-        words: list[Block] = list(self.bounds.answer.notes)
-        if test := self.bounds.answer.test:
+        words: list[Block] = []
+        if self.bounds.status == "undecided":
+            words.append("Time ran out before it was settled whether the data fit these error rates.")
+        elif test := self.bounds.answer.test:
             words.append(
                 f"The data refute these error rates (p = {test.p_value:.2g}). Check them before using the posterior."
                 if self.bounds.status == "refuted"
                 else f"The sample is at odds with these error rates, within noise (p = {test.p_value:.2g}). The "
                 "bounds are those of the nearest table that fits them."
             )
+        words += self.bounds.answer.notes
         return words + (
             [f"The posterior is unreliable. {problem}" for problem in self.fit.problems] if self.fit else []
         )
@@ -120,6 +120,11 @@ class JobResult(Result):
         )
         subsample = " They use the validated rows alone for the rates." if study.validated and study.rates else ""
         return [
+            *(
+                [f"A value counts as positive if it is {self.options['positive_if']}."]
+                if "positive_if" in self.options
+                else []
+            ),
             *study.assumed(),
             "Observed: takes every result as right.",
             "Bounds: all that the data and these rates allow. Their interval adds sampling "
@@ -131,25 +136,10 @@ class JobResult(Result):
         ]
 
     def _model_sections(self) -> list[Section]:
-        sections = []
-        for engine, job in self.jobs.items():
-            rows = list(
-                zip(
-                    *(
-                        [
-                            "" if cell != cell else cell if isinstance(cell, str) else f"{cell:.15g}"
-                            for cell in column.tolist()
-                        ]
-                        for column in job.data.values()
-                    ),
-                    strict=True,
-                )
-            )
-            table = "\n".join(",".join(row) for row in [tuple(job.data), *rows[:LONGEST_TABLE]]) + "\n..." * (
-                len(rows) > LONGEST_TABLE
-            )
-            sections.append(Section(f"The model for `{engine}`, and its data", [Code(as_toml(job.keys)), Code(table)]))
-        return sections
+        return [
+            Section(f"The model for `{engine}`, and its data", [Code(_job_text(job))])
+            for engine, job in self.jobs.items()
+        ]
 
     def _content(self) -> dict[str, Any]:
         answers, groups = self.answers(), len(self.study.levels)
@@ -198,15 +188,25 @@ class JobResult(Result):
         return job_pictures(self)
 
     def _provenance(self) -> Provenance:
-        models = "\n\n".join(f"# The model for `{engine}`\n{as_toml(job.keys)}" for engine, job in self.jobs.items())
+        models = "\n\n".join(f"# The model for `{engine}`\n{_job_text(job)}" for engine, job in self.jobs.items())
         return Provenance(self.command, self.study.table.origin, self.options, models)
+
+
+def _job_text(job: Job) -> str:
+    """A model, and beneath it the recoded table that it reads."""
+    columns = [
+        [cell if isinstance(cell, str) else f"{cell:.15g}".replace("nan", "") for cell in column.tolist()]
+        for column in job.data.values()
+    ]
+    rows = [",".join(row) for row in (job.data, *zip(*columns, strict=True))]
+    return "\n".join(
+        [as_toml(job.keys), "", "# Its data", *rows[:LONGEST_TABLE], *["..."] * (len(rows) > LONGEST_TABLE)]
+    )
 
 
 def _short(found: dict[str, Any]) -> str:
     """A range, or one number where the search's tolerance is all that parts its ends."""
     lower, upper = found["lower"], found["upper"]
     return (
-        number((lower + upper) / 2)
-        if upper - lower <= 2e-4 * max(1.0, abs(lower)) and found.get("sharp")
-        else span(lower, upper, 3)
+        number((lower + upper) / 2) if upper - lower <= 1e-3 * abs(lower) + 1e-9 < math.inf else span(lower, upper, 3)
     )

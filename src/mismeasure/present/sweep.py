@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from mismeasure.arrays import Interval
 from mismeasure.present.document import Block, Grid, Section, number, span
 from mismeasure.present.result import Pictures, Provenance, Result
 from mismeasure.present.words import series
-
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,8 +15,8 @@ class Point:
 
     constants: dict[str, float]
     content: dict[str, Any]
-    range: Range | None
-    interval: Range | None = None
+    range: Interval | None
+    interval: Interval | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +39,7 @@ class SweepResult(Result):
     breakdowns: list[Breakdown]
     context: list[Section]
     provenance: Provenance
-    worth: dict[str, Range] | None = None
+    worth: dict[str, Interval] | None = None
 
     @property
     def names(self) -> list[str]:

@@ -20,8 +20,8 @@ RELATIONS = {
 OPERATIONS = {"+": "plus", "-": "minus", "*": "times", "/": "divided by"}
 
 
-def series(names: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+def series(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def graph_words(problem: Problem) -> Iterator[str]:

@@ -11,8 +11,9 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
+from mismeasure.recipes.checks import checked_study
 from mismeasure.recipes.rates import Rate, Stated, Validated
-from mismeasure.recipes.study import RATES, Study, checked_study, stated_rates
+from mismeasure.recipes.study import RATES, Study, stated_rates
 from mismeasure.recipes.tables import Levels, binary, declared_scale, read_job
 
 

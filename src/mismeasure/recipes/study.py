@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.arrays import Floats
 from mismeasure.data.columns import Table, all_distinct
-from mismeasure.errors import InputError, TooLarge
+from mismeasure.errors import TooLarge
 from mismeasure.notation.expressions import quoted
 from mismeasure.recipes.rates import Range, Rate, Stated, Validated, parsed_rates
-from mismeasure.tails import chi_square_tail
 
-PLAINLY = 1e-4
 MAX_VALIDATED_CLUSTERS = 200_000
-MAX_GROUPS = 20
 SECONDS = 15
 RATES = {"sensitivity": 1, "specificity": 0}
 
@@ -134,6 +130,12 @@ class Study:
         if self.validated:
             checked = ~np.isnan(self.table.values[self.truth]) @ self.table.weights
             words.append(f"{self.truth} is right, and known for {checked:,.0f} units chosen at random.")
+            truth, test, weights = self.table.values[self.truth], self.table.values[self.test], self.table.weights
+            hits = [
+                f"{((truth == v) & (test == v)) @ weights:,.0f} of {((truth == v) & ~np.isnan(test)) @ weights:,.0f}"
+                for v in (1, 0)
+            ]
+            words.append(f"Among them, {self.test} is right for {hits[0]} positives and {hits[1]} negatives.")
         if self.group:
             words.append(
                 "The error rates "
@@ -213,81 +215,3 @@ class Study:
 def stated_rates(sensitivity: Stated, specificity: Stated, sets: int) -> dict[str, list[Rate]]:
     given = {"sensitivity": sensitivity, "specificity": specificity}
     return {name: parsed_rates(value, f"--{name}", sets) for name, value in given.items() if value is not None}
-
-
-def checked_study(study: Study) -> Study:
-    table = study.table
-    if len(study.levels) > MAX_GROUPS:
-        raise TooLarge(
-            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | "
-            f"{study.group})."
-        )
-    for name in filter(None, (study.group, study.cluster, study.weight)):
-        table.require(name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row.")
-    if study.weight:
-        table.require(
-            study.weight,
-            (table.values[study.weight] >= 0) & (study.weight not in table.scales),
-            "a weight is a number from 0 up, not {}. Correct it.",
-        )
-    for position, level in enumerate(study.levels):
-        if np.isnan(study.observed(position)):
-            raise InputError(
-                f"{table.origin}: no row{f' with {study.group} = {level}' if level else ''} has a value of "
-                f"{study.test!r}. Check the data."
-            )
-    if study.validated:
-        _check_random(study)
-    elif absent := [name for name in RATES if name not in study.rates]:
-        raise InputError(
-            f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass "
-            f"--{absent[0]} as a number "
-            "(0.94), a range (0.8..0.9) or validation counts (103/122), or name a validated column with --truth."
-        )
-    for sensitivity, specificity in zip(
-        study.rates.get("sensitivity", ()), study.rates.get("specificity", ()), strict=False
-    ):
-        if sensitivity.best + specificity.best <= 1:
-            raise InputError(
-                f"A sensitivity of {sensitivity.best:.3g} and a specificity of {specificity.best:.3g} make "
-                "the test no better "
-                "than chance, so it says nothing. Check both, and which result counts as positive."
-            )
-    return study
-
-
-def _check_random(study: Study) -> None:
-    """In a random subsample, the test is positive about as often as in the other rows."""
-    table = study.table
-    test, checked = table.values[study.test], ~np.isnan(table.values[study.truth])
-    groups = table.codes(study.group) if study.group else np.zeros(len(table), int)
-    for position, level in enumerate(study.levels):
-        rows, where = (
-            (groups == position) & ~np.isnan(test),
-            f" where {study.group} is {level}" if level else "",
-        )
-        inside, outside = table.weights * (rows & checked), table.weights * (rows & ~checked)
-        if not inside.any() and (not study.shared or not checked.any()):
-            raise InputError(
-                f"{table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. "
-                "Validate some rows."
-            )
-        if inside.any() and outside.any():
-            results = np.nan_to_num(test)
-            first, second, pooled = (
-                np.average(results, weights=weights) for weights in (inside, outside, inside + outside)
-            )
-            variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
-            if study.cluster:
-                parts: Floats = inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
-                variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
-            gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
-            if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
-                raise InputError(
-                    f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have "
-                    f"{study.truth!r}{where}, but in "
-                    f"{second:.1%} of the others, so those are no random subsample. If they are a separate "
-                    "study, put them in a "
-                    "file of their own and pass it with --validation, or give their counts as --sensitivity "
-                    "and --specificity."
-                )

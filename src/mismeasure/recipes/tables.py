@@ -88,7 +88,7 @@ def binary(table: Table, name: str, rule: str | None, *, advice: str = ADVICE) -
                 f"--positive-if: {name!r} holds only 0 and 1, which {rule} does not tell apart. Put the test "
                 "and the truth on one scale."
             )
-    elif rule is not None and (names or not _is_binary(values) or RULE.fullmatch(f">{rule}")):
+    elif rule is not None and (names or not _is_binary(values) or rule.strip() in ("0", "1")):
         positive = np.isin(values, [_value(name, part.strip(), names) for part in rule.split(",")])
     elif names and any({label.casefold() for label in names} <= pair for pair in PAIRS):
         positive = np.isin(values, [i for i, label in enumerate(names) if label.casefold() in POSITIVE])

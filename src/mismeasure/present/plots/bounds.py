@@ -79,6 +79,7 @@ def _intervals(ax: Axes, title: str, labels: Sequence[str], steps: Sequence[Quer
             ha="center",
             fontsize=8,
         )
+    ax.locator_params(axis="x", nbins=5)
     if low < 0 < high:
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
     ax.set_yticks(range(len(labels)), [plain(label, 30) for label in labels], fontsize=9)

@@ -74,7 +74,7 @@ def _draw(
     observed, true, confounding = KINDS
     kinds = {node: true if node in latent else observed for node in parents}
     boxes = {
-        node: ax.text(*places[node], plain(node, 16), ha="center", va="center", bbox=KINDS[kinds[node]])
+        node: ax.text(*places[node], plain(node, 20), ha="center", va="center", bbox=KINDS[kinds[node]])
         for node in parents
     }
     arrows = [(boxes[cause], boxes[node], GREY, "-") for node, causes in parents.items() for cause in sorted(causes)]
