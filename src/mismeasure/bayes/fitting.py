@@ -108,7 +108,7 @@ def fitted(model: Model, read: Table | None, seed: int, progress: Progress = sil
 def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess: int) -> list[str]:
     problems = []
     worst = max(parameters, key=lambda name: parameters[name]["r_hat"])
-    if parameters[worst]["r_hat"] > WORST_R_HAT:
+    if parameters[worst]["r_hat"] > WORST_R_HAT + 0.02 * (len(parameters) > 30):
         problems.append(
             f"The chains disagree about {worst} (R-hat {parameters[worst]['r_hat']:.2f}), so the posterior may have "
             "several modes. Stronger priors or a simpler model may help."

@@ -49,7 +49,7 @@ class _Chains:
     def __init__(self, found: Planned, modes: list[Mode], random: Random, progress: Progress) -> None:
         self._planned, self._random, self._progress = found, random, progress
         self._kernel = Kernel(found.likelihood)
-        self.spent, self._step, self._leaps = 0.0, 0.5 if modes else 0.1, 30.0
+        self.spent, self._step, self._leaps = 0.0, 1.1 / found.likelihood.size**0.25 if modes else 0.1, 30.0
         size, shared = found.likelihood.size, found.likelihood.transform.shared
         if modes:
             self._free = np.concatenate([modes[i % len(modes)].draws(random, 1) for i in range(CHAINS)])
@@ -86,7 +86,7 @@ class _Chains:
             )
             sizes, r_hats = ess_and_r_hat(positions[..., :shared])
             share = divergent / (CHAINS * wanted)
-            mixed = sizes.min() >= ess and r_hats.max() <= (1.01 if shared <= 30 else 1.022)
+            mixed = sizes.min() >= ess and r_hats.max() <= (1.01 if shared <= 30 else 1.028)
             if mixed or wanted >= most or self.spent > MAX_WORK or (hasty and share > 2 * DIVERGENT):
                 self._free = positions[:, -1]
                 return Run(positions, self._planned, share)

@@ -89,7 +89,7 @@ def independent_draws(
     if _efficiency(log_weights) < 0.01:
         return None
     probes, heights = _probes(density, modes[0])
-    for _ in range(3 if size <= MANY else 1):
+    for _ in range(3 if size <= MANY or cheap > 1_000 else 1):
         excess = heights - proposal.log_density(probes) - _log_mean(log_weights)
         if _efficiency(log_weights) > 0.65 and excess.max(initial=0.0) < 3:
             break
@@ -179,7 +179,7 @@ def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Fl
     weights /= weights.sum()
     count, size = 1 / (weights @ weights), len(main.centre)
     centre = main.centre + count / (count + 2 * size) * (weights @ points - main.centre)
-    if size > MANY and _efficiency(log_weights) > 0.1:
+    if size > MANY and count < size * size and _efficiency(log_weights) > 0.1:
         # With many values and mild weights, their regression on the draws finds the shift with far less noise.
         white = np.linalg.solve(main.root, (points - main.centre).T).T
         usual = np.abs(log_weights - np.median(log_weights)) < 4

@@ -26,10 +26,10 @@ class Chain(NamedTuple):
 
     @staticmethod
     def at(position: Floats, height: float, step: float) -> "Chain":
-        """A start for warm-up. Its gradient is unknown, which can spoil no more than the first proposals."""
+        """A start for warm-up. Its gradient is guessed, which can spoil no more than the first proposals."""
         log_step, zero = np.log(step), np.float64(0)
         tuning = DualAveragingAdaptationState(log_step, zero, np.int64(1), zero, log_step + np.log(2))
-        return Chain(hmc.HMCState(position, np.float64(height), np.zeros(len(position))), tuning)
+        return Chain(hmc.HMCState(position, np.float64(height), -position), tuning)
 
     @property
     def tuned_step(self) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from mismeasure.errors import InputError, TooLarge
 
@@ -16,7 +17,7 @@ def spelled(level: Level) -> str:
     return level if isinstance(level, str) else f"{level:.15g}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scale:
     """Numbers in rising order, or labels. Labels count as 0, 1, 2... if the user gave their order."""
 
@@ -37,12 +38,12 @@ class Scale:
     def labelled(self) -> bool:
         return any(isinstance(level, str) for level in self.levels[:1])
 
-    @property
+    @cached_property
     def values(self) -> tuple[float, ...]:
         """What each level counts as in arithmetic."""
         return tuple(float(i) if isinstance(level, str) else level for i, level in enumerate(self.levels))
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelled, self.levels))
 
