@@ -47,17 +47,23 @@ class RatersResult(Result):
     def items(self) -> Truths:
         return self.fit.truths(f"true_{self.rating}")
 
+    @cached_property
+    def _chances(self) -> Floats:
+        return np.column_stack(list(self.items.columns.values()))
+
     def write_items(self, path: Location) -> None:
         records = self._records()
         write_table(path, {key: [record[key] for record in records] for key in records[0]}, [self.origin])
 
-    def _accuracy(self, matrix: Floats) -> float:
-        return float(np.diag(matrix) @ [share["mean"] for share in self.shares.values()])
+    @cached_property
+    def _accuracy(self) -> dict[str, float]:
+        shares = [share["mean"] for share in self.shares.values()]
+        return {name: float(np.diag(matrix) @ shares) for name, matrix in self.confusion.items()}
 
     def sections(self) -> list[Section]:
-        raters = sorted(self.confusion.items(), key=lambda pair: -self._accuracy(pair[1]))
+        raters = sorted(self.confusion.items(), key=lambda pair: -self._accuracy[pair[0]])
         rows = [
-            [name, f"{self._accuracy(matrix):.2f}", *(f"{rate:.2f}" for rate in np.diag(matrix))]
+            [name, f"{self._accuracy[name]:.2f}", *(f"{rate:.2f}" for rate in np.diag(matrix))]
             for name, matrix in raters
         ]
         grid = Grid(
@@ -67,7 +73,7 @@ class RatersResult(Result):
         )
         if len(rows) > 3 * SHOWN:
             grid = replace(grid, rows=[*rows[:SHOWN], ["..."] * len(rows[0]), *rows[-SHOWN:]])
-        chances = np.column_stack(list(self.items.columns.values()))
+        chances = self._chances
         doubtful = [i for i in np.argsort(chances.max(axis=1), kind="stable") if chances[i].max() < SURE]
         unsure = Grid(
             [self.items.key, *self.items.columns],
@@ -102,14 +108,14 @@ class RatersResult(Result):
         classes, whole = self.classes, self.fit.to_dict()
         raters = {
             name: {
-                "accuracy": self._accuracy(matrix),
+                "accuracy": self._accuracy[name],
                 "confusion": {
                     a: dict(zip(classes, row, strict=True)) for a, row in zip(classes, matrix.tolist(), strict=True)
                 },
             }
             for name, matrix in self.confusion.items()
         }
-        chances = np.column_stack(list(self.items.columns.values()))
+        chances = self._chances
         items = {
             label: {"class": classes[best], "probabilities": dict(zip(classes, row, strict=True))}
             for label, best, row in zip(
@@ -125,7 +131,7 @@ class RatersResult(Result):
         }
 
     def _records(self) -> list[dict[str, Any]]:
-        chances = np.column_stack(list(self.items.columns.values()))
+        chances = self._chances
         return [
             {
                 self.items.key: label,
