@@ -7,9 +7,9 @@ ones share evenly spread points, the same for every draw.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtri
 
 from mismeasure.arrays import Array, Floats
+from mismeasure.bayes import special
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.density import in_chunks
 from mismeasure.bayes.families import Classes, Count, Hurdle, Normal, Positive, Student
@@ -18,7 +18,7 @@ from mismeasure.bayes.model import Model
 from mismeasure.bayes.nodes import Node
 from mismeasure.bayes.quadrature import widened_points
 from mismeasure.bayes.units import grouping
-from mismeasure.data.columns import distinct
+from mismeasure.data.columns import all_distinct
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads
 from mismeasure.operators import evaluate
@@ -46,8 +46,8 @@ class Average:
             )
         rows = grouping(table, unit)[0]
         weights = np.ones(len(rows)) if unit else table.weights
-        if found := distinct([table.values[name][rows] for name in covariates], len(rows), most=len(rows)):
-            rows, weights = rows[found[0]], np.bincount(found[1], weights).astype(float)
+        examples, pattern = all_distinct([table.values[name][rows] for name in covariates], len(rows))
+        rows, weights = rows[examples], np.bincount(pattern, weights).astype(float)
         self._nodes = [node for name, node in model.nodes.items() if name in self._worlds]
         self._linear: set[str] = set()
         for node in reversed(self._nodes):
@@ -150,7 +150,7 @@ class Average:
                 values[name] = family.mean(args)
             elif node.noise:
                 values[name] = correlated_value(
-                    node, args, params, {other: ndtri(self._chances[other]) for other in node.noise}
+                    node, args, params, {other: special.ndtri(self._chances[other]) for other in node.noise}
                 )
             elif self._cuts.get(name):
                 values[name], chances = self._between(node, args, weight.ndim)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
-import scipy.special
 
 from mismeasure.arrays import Array
+from mismeasure.bayes import special
 
 IMPOSSIBLE = -1e30
 """The log of zero. Being finite, it survives a product with zero and has a gradient."""
@@ -48,4 +48,4 @@ def _log_sigmoid(x: Array) -> Array:
     return np.minimum(x, 0.0) - np.log1p(np.exp(-np.abs(x)))
 
 
-NUMPY = Backend(np, scipy.special, _add_by, _log_sigmoid, lambda x: x)
+NUMPY = Backend(np, special, _add_by, _log_sigmoid, lambda x: x)

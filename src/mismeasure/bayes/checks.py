@@ -12,7 +12,7 @@ from mismeasure.bayes.families import Random
 from mismeasure.bayes.forward import simulated
 from mismeasure.bayes.model import Model
 from mismeasure.bayes.units import grouping
-from mismeasure.data.columns import Table, distinct
+from mismeasure.data.columns import Table, all_distinct, distinct
 from mismeasure.errors import listing
 
 REPLICATES, CELLS = 60, 12_000
@@ -141,8 +141,8 @@ def _fit_statistics(model: Model, table: Table, outcomes: Mapping[str, Floats]) 
         for name in _covariates(model, table)
         if len(np.unique(table.values[name])) <= 60
     ]
-    strata = distinct(few, len(table), most=len(table) // 20) or distinct([], len(table))
-    if classes and strata:
+    strata = distinct(few, len(table), most=len(table) // 20) or all_distinct([], len(table))
+    if classes:
         cells, size = strata[1], len(strata[0])
         for name in classes[:10]:
             levels = table.scales[name].values

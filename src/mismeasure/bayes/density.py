@@ -15,13 +15,13 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.likelihood import Likelihood
 from mismeasure.bayes.planning import Planned
+from mismeasure.bayes.surface import Surface, defined
 
 if TYPE_CHECKING:
     from mismeasure.bayes.jitted import Jitted
 
 NUMPY_WORK = 5e8
 CHUNK_WORK = 500_000
-STEP = 1e-6
 
 
 @cache
@@ -42,16 +42,12 @@ def log_density(found: Planned, batch: Floats) -> Floats:
 
     def evaluated(chunk: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return _defined(found.likelihood.log_density(NUMPY, chunk))
+            return defined(found.likelihood.log_density(NUMPY, chunk))
 
     return in_chunks(evaluated, batch, max(int(CHUNK_WORK / found.work), 1))
 
 
-def _defined(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, -np.inf)
-
-
-class Density:
+class Density(Surface):
     def __init__(self, found: Planned) -> None:
         self.planned, self.size, self.work = found, found.likelihood.size, found.work
         self.compiled = (
@@ -67,31 +63,20 @@ class Density:
             return log_density(self.planned, batch)
         size = int(np.clip(2 * CHUNK_WORK / self.work, 1, 100))
         padded = np.resize(batch, (len(batch) + -len(batch) % size, self.size))
-        return _defined(in_chunks(self._jitted.values, padded, size)[: len(batch)])
+        return defined(in_chunks(self._jitted.values, padded, size)[: len(batch)])
 
     def gradients(self, batch: Floats) -> tuple[Floats, Floats]:
-        if self.compiled:
-            both = in_chunks(self._jitted.value_and_gradient, batch, 1)
-            return _defined(both[:, 0]), np.nan_to_num(both[:, 1:], posinf=0.0, neginf=0.0)
-        moves = STEP * np.eye(self.size + 1, self.size, -1)
-        values = self.values((batch[:, None] + moves).reshape(-1, self.size)).reshape(len(batch), -1)
-        with np.errstate(invalid="ignore"):
-            return values[:, 0], np.nan_to_num((values[:, 1:] - values[:, :1]) / STEP, posinf=0.0, neginf=0.0)
+        if not self.compiled:
+            return super().gradients(batch)
+        both = in_chunks(self._jitted.value_and_gradient, batch, 1)
+        return defined(both[:, 0]), np.nan_to_num(both[:, 1:], posinf=0.0, neginf=0.0)
 
     def curvature(self, point: Floats, axes: Floats, step: float) -> tuple[float, Floats, Floats]:
-        """The height at a point, and the gradient and the negated Hessian along the columns of `axes`."""
-        moves = step * axes.T
-        if self.compiled:
-            heights, slopes = self.gradients(np.vstack([point, point + moves]))
-            bends = (slopes[0] - slopes[1:]) @ axes / step
-            return float(heights[0]), slopes[0] @ axes, (bends + bends.T) / 2
-        i, j = np.triu_indices(self.size, 1)
-        heights = self.values(point + np.vstack([0 * point, moves, -moves, moves[i] + moves[j]]))
-        with np.errstate(invalid="ignore"):
-            up, down, both = np.split(np.nan_to_num(heights[1:] - heights[0], neginf=0.0), [self.size, 2 * self.size])
-        bends = np.diag(-up - down)
-        bends[i, j] = bends[j, i] = up[i] + up[j] - both
-        return float(heights[0]), (up - down) / (2 * step), bends / step**2
+        if not self.compiled:
+            return super().curvature(point, axes, step)
+        heights, slopes = self.gradients(np.vstack([point, point + step * axes.T]))
+        bends = (slopes[0] - slopes[1:]) @ axes / step
+        return float(heights[0]), slopes[0] @ axes, (bends + bends.T) / 2
 
     @cached_property
     def _jitted(self) -> "Jitted":

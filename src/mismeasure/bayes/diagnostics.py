@@ -1,7 +1,9 @@
 """Rank-normalised split R-hat and bulk ESS (Vehtari, Gelman, Simpson, Carpenter and Buerkner, 2021)."""
 
+from functools import lru_cache
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from mismeasure.arrays import Floats
 
@@ -19,12 +21,19 @@ def ess_and_r_hat(draws: Floats) -> tuple[Floats, Floats]:
 def _normal_scores(split: Floats) -> Floats:
     """Ties, which every rejected proposal makes, share their mean rank."""
     flat = split.reshape(len(split), -1)
-    scores, count = np.empty_like(flat), flat.shape[1]
-    table = ndtri((np.arange(2, 2 * count + 1) / 2 - 0.375) / (count + 0.25))
+    scores, table = np.empty_like(flat), _scores_of_ranks(flat.shape[1])
     for target, values in zip(scores, flat, strict=True):
         _, inverse, ties = np.unique(values, return_inverse=True, return_counts=True)
         target[:] = table[2 * np.cumsum(ties) - ties - 1][inverse]
     return scores.reshape(split.shape)
+
+
+@lru_cache(maxsize=2)
+def _scores_of_ranks(count: int) -> Floats:
+    """For the ranks 1, 1.5, 2 and so on."""
+    chances = (np.arange(2, count + 2) / 2 - 0.375) / (count + 0.25)
+    lower = np.array(list(map(NormalDist().inv_cdf, chances.tolist())))
+    return np.concatenate([lower, -lower[-2::-1]])
 
 
 def _variances(scores: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats
 from mismeasure.bayes.families import Censored
-from mismeasure.bayes.nodes import Node, Sum
+from mismeasure.bayes.nodes import Node, Sum, names_in
 from mismeasure.bayes.units import spread
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
@@ -55,10 +55,12 @@ def evidence(nodes: Mapping[str, Node], table: Table, *, keep: str | None = None
 
     fitted = [node for node in nodes.values() if node not in censored]
     needed = {keep} | {name for name in nodes if SIDE + name in table.values}
-    live: list[Node] = []
-    for _ in fitted:
-        live = [node for node in fitted if node.name in needed or not np.isnan(table.values[node.name]).all()]
-        needed |= {name for node in live for pieces in node.fitted.values() for piece in pieces for name in piece.names}
+    observed = {node.name for node in fitted if not np.isnan(table.values[node.name]).all()}
+    while True:
+        live = [node for node in fitted if node.name in needed | observed]
+        if needed >= (inputs := {name for node in live for name in names_in(node.fitted)}):
+            break
+        needed |= inputs
     hidden = [node for node in live if node.name in needed and np.isnan(table.values[node.name]).any()]
     for node in live:
         check_inputs(node, nodes, table, ~np.isnan(table.values[node.name]) | (node in hidden))

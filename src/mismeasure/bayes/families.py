@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-from scipy import special
 
 from mismeasure.arrays import Array, Bools, Floats
+from mismeasure.bayes import special
 from mismeasure.bayes.backend import IMPOSSIBLE, NUMPY, Backend
 
 Arguments = Mapping[str, Array]
@@ -51,6 +51,10 @@ class Family(ABC):
         return self.kind in ("count", "class")
 
 
+def logit(chance: Array) -> Array:
+    return np.log(chance) - np.log1p(-chance)
+
+
 def _exp(be: Backend, x: Array) -> Array:
     """exp, continued along its tangent where it would overflow a sum."""
     capped = be.xp.where(x < LARGEST_LOG, x, LARGEST_LOG)
@@ -81,6 +85,9 @@ class Normal(Family):
 
     def below(self, y: float, args: Arguments) -> Array:
         return special.ndtr((y - args["eta"]) / args["sd"])
+
+    def draw(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
+        return args["eta"] + args["sd"] * random.standard_normal(shape)
 
 
 @dataclass(frozen=True)

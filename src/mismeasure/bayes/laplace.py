@@ -1,12 +1,14 @@
 """The posterior's modes, each with its normal approximation."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.density import Density
+from mismeasure.bayes.climbing import climb
 from mismeasure.bayes.families import Random
+from mismeasure.bayes.surface import Surface
 
 NEGLIGIBLE = 7.0
 """A mode with this much less log mass than the best is left out."""
@@ -31,10 +33,11 @@ class Mode:
         return np.asarray(self.point + random.standard_normal((count, len(self.point))) @ self.root.T)
 
 
-def modes(density: Density, random: Random, *, starts: int, first: Floats | None = None) -> list[Mode]:
-    """Climb from several starts. The heaviest mode comes first."""
+def modes(density: Surface, random: Random, *, starts: int, near: Mode | None = None) -> list[Mode]:
+    """Climb from several starts, the first `near` the mode of a like density. The heaviest mode comes first."""
     size = density.size
-    found = [_mode(density, _climbed(density, np.zeros(size) if first is None else first, np.eye(size), None))]
+    start, root = (near.point, near.root) if near else (np.zeros(size), np.eye(size))
+    found = [_mode(density, _climbed(density, start, root, None))]
     for start in random.normal(0, 0.8, (starts - 1, size)):
         point = _climbed(density, start, found[0].root, found[0])
         height = density.values(point[None])[0]
@@ -45,31 +48,21 @@ def modes(density: Density, random: Random, *, starts: int, first: Floats | None
     return [mode for mode in found if mode.log_mass >= found[0].log_mass - NEGLIGIBLE] or found[:1]
 
 
-def _climbed(density: Density, start: Floats, root: Floats, known: Mode | None) -> Floats:
-    """L-BFGS in the coordinates that `root` whitens. It gives up on coming near a known mode."""
-    from scipy.optimize import minimize
-
+def _climbed(density: Surface, start: Floats, root: Floats, known: Mode | None) -> Floats:
+    """Climb in the coordinates that `root` whitens. It gives up on coming near a known mode."""
     target = None if known is None else np.linalg.solve(root, known.point - start)
 
-    def descent(moved: Floats) -> tuple[float, Floats]:
-        (value,), (slope,) = density.gradients((start + root @ moved)[None])
-        return (-value, -slope @ root) if np.isfinite(value) else (1e100, np.zeros(len(moved)))
+    def slope(moved: Floats) -> tuple[float, Floats]:
+        (height,), (gradient,) = density.gradients((start + root @ moved)[None])
+        return height, gradient @ root
 
-    def watch(moved: Floats) -> None:
+    for moved in islice(climb(slope, np.zeros(len(start))), 150 if known else 1_000):
         if target is not None and np.linalg.norm(moved - target) < 2:
-            raise StopIteration
-
-    options = {
-        "maxcor": 30,
-        "maxiter": 150 if known else 1000,
-        "ftol": 1e-3 / max(abs(descent(0 * start)[0]), 1e3),
-        "gtol": 1e-3,
-    }
-    found = minimize(descent, np.zeros(len(start)), jac=True, method="L-BFGS-B", callback=watch, options=options)  # type: ignore[call-overload]
-    return np.asarray(start + root @ found.x)
+            break
+    return np.asarray(start + root @ moved)
 
 
-def _mode(density: Density, point: Floats) -> Mode:
+def _mode(density: Surface, point: Floats) -> Mode:
     """The curvature by differences, and Newton's steps to finish the climb."""
     root = np.eye(len(point))
     for step in (1e-3, *[0.02] * 6):

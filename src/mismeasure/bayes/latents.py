@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from mismeasure.arrays import Array, Floats
+from mismeasure.bayes import special
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.evidence import evidence
 from mismeasure.bayes.families import Random
@@ -121,13 +121,13 @@ def _randomised(likelihood: Likelihood, order: int, shifts: dict[str, Floats], r
         for x in stage.normals:
             shift = shifts[x.name][:, None]
             if count == 2:
-                scores[x.name] = ndtri(shift) * [1, -1]
+                scores[x.name] = special.ndtri(shift) * [1, -1]
             elif list(stage.scores) == [x.name]:
                 nodes = line_rule(count)[0]
                 scores[x.name] = nodes + (shift - 0.5) * (nodes[1] - nodes[0])
                 log_weights = -0.5 * scores[x.name] ** 2
             else:
-                scores[x.name] = ndtri((random.random((len(shift), count)).argsort(axis=1) + shift) / count)
+                scores[x.name] = special.ndtri((random.random((len(shift), count)).argsort(axis=1) + shift) / count)
 
         def shaped(values: Floats) -> Floats:
             return values.reshape(len(values), *[1] * (stage.axis + 5), -1, *[1] * (-stage.axis - 1))

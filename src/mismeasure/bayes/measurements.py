@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
 
 from mismeasure.arrays import Ints
 from mismeasure.bayes import families
@@ -191,7 +190,7 @@ def _item_response(line: Line, context: Context) -> Built:
             return families.Bernoulli(), {"eta": eta}
         spreads = np.array([context.spread(f"{name}.sd[{item}]", response.scale) for item in items])
         return families.Normal(), {"eta": eta, "sd": (Piece(spreads, keys),)}
-    classes, starts = context.table.scales[name].names, -logit(np.cumsum(shares(line, context))[:-1])
+    classes, starts = context.table.scales[name].names, -families.logit(np.cumsum(shares(line, context))[:-1])
     steps = np.array(
         [
             [

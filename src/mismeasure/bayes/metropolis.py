@@ -5,9 +5,9 @@ ridges, the run must be long against the largest weight seen anywhere, and the c
 """
 
 from dataclasses import dataclass
+from math import lgamma
 
 import numpy as np
-from scipy.special import gammaln
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.backend import NUMPY
@@ -38,7 +38,7 @@ class Component:
     def log_density(self, points: Floats) -> Floats:
         size, df = len(self.centre), self.df
         squares = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
-        constant = gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df) - np.linalg.slogdet(self.root)[1]
+        constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * np.log(df) - np.linalg.slogdet(self.root)[1]
         return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
 
 

@@ -48,7 +48,7 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
                 Density(current),
                 random,
                 starts=1 if plain else STARTS,
-                first=peaks[0].point if peaks else None,
+                near=peaks[0] if peaks else None,
             )
             if peaks[0].height < -1e25:
                 raise InputError(

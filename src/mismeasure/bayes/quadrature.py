@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from mismeasure.arrays import Floats
+from mismeasure.bayes import special
 
 ORDERS = (3, 5, 7, 11, 17, 25, 33, 45, 65, 101, 161, 251)
 LAST_HERMITE = 17
@@ -57,6 +57,6 @@ def widened_points(dimensions: int, count: int, shifts: int) -> tuple[Floats, Fl
     points = even_points(dimensions, count, shifts)
     if count < ENOUGH_TO_WIDEN:
         return points, np.ones((1, 1))
-    scores, width = ndtri(points), 1 + 0.6 / dimensions
+    scores, width = special.ndtri(points), 1 + 0.6 / dimensions
     weights = np.exp(-0.5 * (width**2 - 1) * (scores**2).sum(axis=0))
-    return ndtr(width * scores).clip(1e-15, 1 - 1e-15), weights / weights.mean(axis=0)
+    return special.ndtr(width * scores).clip(1e-15, 1 - 1e-15), weights / weights.mean(axis=0)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import logit
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes import families
-from mismeasure.bayes.families import LINKS, Family
+from mismeasure.bayes.families import LINKS, Family, logit
 from mismeasure.bayes.lines import Line
 from mismeasure.bayes.nodes import Piece, Sum, known, single
 from mismeasure.bayes.parameters import POSITIVE
