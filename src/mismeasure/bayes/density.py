@@ -26,12 +26,17 @@ CHUNK_WORK = 500_000
 
 @cache
 def threads() -> ThreadPoolExecutor:
-    # Once it has freed a large block, glibc keeps freed memory for reuse. That spares each batch its page faults.
-    np.empty(31_000_000, np.uint8)
     return ThreadPoolExecutor(min(4, os.cpu_count() or 1))
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once it has freed a large block, glibc keeps freed memory for reuse. That spares each batch its page faults."""
+    np.empty(31_000_000, np.uint8)
+
+
 def in_chunks(function: Callable[[Floats], Floats], batch: Floats, size: int) -> Floats:
+    _keep_freed_memory()
     if len(batch) <= size:
         return function(batch)
     return np.concatenate(list(threads().map(function, np.split(batch, range(size, len(batch), size)))))

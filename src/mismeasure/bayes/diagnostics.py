@@ -7,6 +7,19 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 
+CHAINS = 4
+MAX_STORED = 60_000_000
+
+
+def most_draws(size: int, ess: int) -> int:
+    """How many draws of `size` values a chain may keep."""
+    return int(np.clip(MAX_STORED / size / CHAINS, 250, 8 * ess))
+
+
+def settled(r_hats: Floats) -> bool:
+    """Whether a run may stop. The largest of many R-hats is high by chance alone."""
+    return bool(r_hats.max() <= (1.01 if len(r_hats) <= 30 else 1.028))
+
 
 def ess_and_r_hat(draws: Floats) -> tuple[Floats, Floats]:
     """For draws as [chain, draw, quantity]."""

@@ -7,7 +7,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.density import log_density, threads
-from mismeasure.bayes.diagnostics import ess_and_r_hat
+from mismeasure.bayes.diagnostics import CHAINS, ess_and_r_hat, most_draws, settled
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.laplace import Mode
 from mismeasure.bayes.nuts import STRETCH, Chain, Kernel, Stretch
@@ -15,12 +15,10 @@ from mismeasure.bayes.planning import Planned
 from mismeasure.bayes.whitening import Whitening
 from mismeasure.parallel import Progress
 
-CHAINS = 4
 TARGETS = (0.8, 0.95, 0.99)
 DIVERGENT = 0.002
 STRETCH_WORK = 2e7
 MAX_WORK = 1.5e10
-MAX_STORED = 60_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +72,7 @@ class _Chains:
         """If `hasty`, stop as soon as divergences show that smaller steps are needed."""
         chains, _ = self._tuned(40, target)
         shared, size = len(self.whitening.root), len(self.whitening.centre)
-        most = int(np.clip(MAX_STORED / size / CHAINS, 250, 8 * ess))
+        most = most_draws(size, ess)
         positions, divergent, wanted = np.empty((CHAINS, 0, size)), 0.0, min(most, max(ess // 4, 100))
         while True:
             chains, stretch = self._advanced(
@@ -86,7 +84,7 @@ class _Chains:
             )
             sizes, r_hats = ess_and_r_hat(positions[..., :shared])
             share = divergent / (CHAINS * wanted)
-            mixed = sizes.min() >= ess and r_hats.max() <= (1.01 if shared <= 30 else 1.028)
+            mixed = sizes.min() >= ess and settled(r_hats)
             if mixed or wanted >= most or self.spent > MAX_WORK or (hasty and share > 2 * DIVERGENT):
                 self._free = positions[:, -1]
                 return Run(positions, self._planned, share)

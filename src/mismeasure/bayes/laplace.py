@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bayes.backend import IMPOSSIBLE
 from mismeasure.bayes.climbing import climb
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.surface import Surface
@@ -26,6 +27,10 @@ class Mode:
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.root)[1])
 
+    @property
+    def is_possible(self) -> bool:
+        return self.height > IMPOSSIBLE * 1e-5
+
     def distance(self, point: Floats) -> float:
         return float(np.linalg.norm(np.linalg.solve(self.root, point - self.point)))
 
@@ -33,13 +38,16 @@ class Mode:
         return np.asarray(self.point + random.standard_normal((count, len(self.point))) @ self.root.T)
 
 
-def modes(density: Surface, random: Random, *, starts: int, near: Mode | None = None) -> list[Mode]:
-    """Climb from several starts, the first `near` the mode of a like density. The heaviest mode comes first."""
+def modes(density: Surface, random: Random, *, starts: int, near: tuple[Floats, Floats] | None = None) -> list[Mode]:
+    """Climb from several starts. The heaviest mode comes first.
+
+    `near` is the first start, with a rough root of the covariance.
+    """
     size = density.size
-    start, root = (near.point, near.root) if near else (np.zeros(size), np.eye(size))
-    found = [_mode(density, _climbed(density, start, root, None))]
+    start, root = near or (np.zeros(size), np.eye(size))
+    found = [_mode(density, climbed(density, start, root))]
     for start in random.normal(0, 0.8, (starts - 1, size)):
-        point = _climbed(density, start, found[0].root, found[0])
+        point = climbed(density, start, found[0].root, found[0])
         height = density.values(point[None])[0]
         if height > found[0].height - 3 * NEGLIGIBLE and all(mode.distance(point) > 2 for mode in found):
             mode = _mode(density, point)
@@ -48,7 +56,7 @@ def modes(density: Surface, random: Random, *, starts: int, near: Mode | None = 
     return [mode for mode in found if mode.log_mass >= found[0].log_mass - NEGLIGIBLE] or found[:1]
 
 
-def _climbed(density: Surface, start: Floats, root: Floats, known: Mode | None) -> Floats:
+def climbed(density: Surface, start: Floats, root: Floats, known: Mode | None = None) -> Floats:
     """Climb in the coordinates that `root` whitens. It gives up on coming near a known mode."""
     target = None if known is None else np.linalg.solve(root, known.point - start)
 

@@ -9,10 +9,13 @@ Arrays have the axes [batch, unit classes, unit nodes, row classes, row nodes, r
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.bayes.affine import Affine
 from mismeasure.bayes.backend import Backend
 from mismeasure.bayes.binding import BoundSum
+from mismeasure.bayes.elimination import Elimination, accumulate
 from mismeasure.bayes.families import HALF_LOG_TAU, Family, LogNormal, Normal
 from mismeasure.bayes.transform import Transform
 from mismeasure.notation.terms import Read, Term, apply
@@ -40,6 +43,14 @@ class Pool(NamedTuple):
         values = taken(values, self.pattern)
         values = values if self.weights is None else values * self.weights
         return values if self.owners is None else be.add_by(values, self.owners, self.size)
+
+    def links(self, count: int) -> tuple[Ints, Ints]:
+        """Each use of one of `count` values: its place, and its owner."""
+        if self.matrix is not None:
+            places, owners = self.matrix.nonzero()
+            return places, owners
+        places = np.arange(count) if self.pattern is None else self.pattern
+        return places, np.arange(len(places)) if self.owners is None else self.owners
 
 
 class Factor(NamedTuple):
@@ -149,32 +160,24 @@ class Stage(NamedTuple):
 
 
 class _Conditional:
-    """The normal latents given the linear factors, by Gaussian elimination with an array in each entry."""
+    """The normal latents given the linear factors."""
 
     def __init__(self, be: Backend, stage: Stage, residuals: list[tuple[Factor, Affine, Array]]) -> None:
         self._be, self._normals = be, stage.normals
-        names = self._names = [x.name for x in stage.normals]
+        names = [x.name for x in stage.normals]
         precision = {(x.name, x.name): 1 - x.open for x in stage.normals if x.open is not None}
         pull: dict[str, Array] = {}
         for factor, residual, sd in residuals:
             pool, inverse = factor.pool, 1 / (sd * sd)
             for a, slope in residual.slopes.items():
                 weighted = slope * inverse
-                _add(pull, a, pool.applied(be, -weighted * residual.constant))
+                accumulate(pull, a, pool.applied(be, -weighted * residual.constant))
                 for b in names[names.index(a) :]:
                     if b in residual.slopes:
-                        _add(precision, (a, b), pool.applied(be, weighted * residual.slopes[b]))
-        self._pivots, self._ratios = {}, {}
-        for i, a in enumerate(names):
-            self._pivots[a] = precision[a, a]
-            later = [b for b in names[i + 1 :] if (a, b) in precision]
-            self._ratios[a] = {b: precision[a, b] / self._pivots[a] for b in later}
-            for j, b in enumerate(later):
-                for c in later[j:]:
-                    _add(precision, (b, c), -self._ratios[a][b] * precision[a, c])
-        self._pull = self._eliminated(pull)
+                        accumulate(precision, (a, b), pool.applied(be, weighted * residual.slopes[b]))
+        self._normal = Elimination(names, precision, pull)
         self.mean = self.point({})[0]
-        self.log_mass = len(names) * HALF_LOG_TAU - 0.5 * sum(be.xp.log(pivot) for pivot in self._pivots.values())
+        self.log_mass = len(names) * HALF_LOG_TAU - 0.5 * self._normal.log_determinant(be.xp)
         for factor, residual, sd in residuals:
             left = residual.at({name: taken(self.mean[name], factor.gathers[name]) for name in residual.slopes})
             self.log_mass = self.log_mass + factor.pool.applied(
@@ -187,11 +190,9 @@ class _Conditional:
         found: dict[str, Array] = {}
         log_chance = 0.0
         for x in reversed(self._normals):
-            value = self._pull[x.name] / self._pivots[x.name] - sum(
-                ratio * found[b] for b, ratio in self._ratios[x.name].items()
-            )
+            value = self._normal.centre(x.name, found)
             if x.name in scores:
-                score, root = scores[x.name], xp.sqrt(self._pivots[x.name])
+                score, root = scores[x.name], xp.sqrt(self._normal.pivots[x.name])
                 if x.side is not None:
                     room = xp.where(x.side == 0, 10.0, x.side * (x.limit - value) * root)
                     log_chance = log_chance + special.log_ndtr(room)
@@ -202,14 +203,7 @@ class _Conditional:
         return found, log_chance
 
     def spread(self, value: Affine) -> Array:
-        slopes = self._eliminated(dict(value.slopes))
-        return self._be.xp.sqrt(sum(slope * slope / self._pivots[name] for name, slope in slopes.items()) + 1e-30)
-
-    def _eliminated(self, vector: dict[str, Array]) -> dict[str, Array]:
-        for a in self._names:
-            for b, ratio in self._ratios[a].items() if a in vector else ():
-                _add(vector, b, -ratio * vector[a])
-        return vector
+        return self._be.xp.sqrt(self._normal.variance(value.slopes) + 1e-30)
 
 
 class Sampled(NamedTuple):
@@ -259,8 +253,8 @@ class Likelihood(NamedTuple):
         values: Values = {}
         for latent in self.sampled:
             value, jacobian = latent.computed(be, free)
-            values[Read(latent.name)], other = _spaced(value), other + jacobian
-        return _spaced(params), values, prior + other
+            values[Read(latent.name)], other = spaced(value), other + jacobian
+        return spaced(params), values, prior + other
 
     def unit_joint(self, be: Backend, params: Array, values: Values) -> tuple[Array, Values]:
         rows, pool = self.rows, self.into_units
@@ -310,9 +304,6 @@ def taken(value: Array, places: Ints | None) -> Array:
     return value if getattr(value, "shape", ())[-1:] in ((), (1,)) else value[..., places]
 
 
-def _spaced(batch: Array) -> Array:
+def spaced(batch: Array) -> Array:
+    """Vectors with room for the axes of classes and nodes."""
     return batch[:, None, None, None, None, :]
-
-
-def _add(totals: dict[Array, Array], key: object, value: Array) -> None:
-    totals[key] = totals[key] + value if key in totals else value

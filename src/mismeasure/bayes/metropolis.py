@@ -12,12 +12,12 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.density import Density
-from mismeasure.bayes.diagnostics import ess_and_r_hat
+from mismeasure.bayes.diagnostics import CHAINS, ess_and_r_hat
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.laplace import Mode
 from mismeasure.parallel import Progress
 
-CHAINS, KEPT = 4, 1_000
+KEPT = 1_000
 CHEAP_WORK, BUDGET_WORK = 2e7, 3e8
 VISITS = 60
 """A run is at least this many times the largest weight, which is how long a chain can stay in one place."""

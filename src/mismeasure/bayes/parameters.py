@@ -249,17 +249,18 @@ class Declarations:
         return slots
 
     def group_effects(
-        self, names: Sequence[Sequence[str]], sds: Sequence[int], units: Floats, factor: Ints | None
+        self, names: Mapping[str, Sequence[str]], sds: Sequence[int], units: Floats, factor: Ints | None
     ) -> Ints:
-        shape = len(names), len(names[0])
+        """`names` has each term's effects."""
+        shape = len(names), len(next(iter(names.values())))
         slots = self._take(math.prod(shape))
-        self.effects.append((Effects(self.local, np.array(sds), units, np.zeros(shape), factor), slots))
+        self.effects.append((Effects(self.local, tuple(names), np.array(sds), units, np.zeros(shape), factor), slots))
         self.local += slots.size
         if self.local > MAX_EFFECTS:
             raise TooLarge(
                 f"model: it has more than {MAX_EFFECTS:,} group effects. Write a latent for each group, as in u[g] ~ 0."
             )
-        self.effect_names |= dict(zip((name for row in names for name in row), slots.tolist(), strict=True))
+        self.effect_names |= dict(zip((name for row in names.values() for name in row), slots.tolist(), strict=True))
         return slots.reshape(shape)
 
     def check_priors(self) -> None:

@@ -1,6 +1,8 @@
 """Choose the integration and the sampler, and check both against the draws that they give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.density import Density, log_density
 from mismeasure.bayes.evidence import Evidence
 from mismeasure.bayes.families import Random
+from mismeasure.bayes.groups.approximation import Bulk, bulk_of
+from mismeasure.bayes.groups.sweeps import swept_draws
 from mismeasure.bayes.laplace import Mode, modes
 from mismeasure.bayes.metropolis import independent_draws
 from mismeasure.bayes.model import Model
@@ -20,7 +24,10 @@ STEADY = 0.04
 """How far a finer quadrature may move the log density of one likely point against another."""
 MAX_NODES, SMALL_GRID = 200, 400_000
 STARTS = 3
-MAX_INDEPENDENT = 150
+MAX_QUICK = 150
+"""With more structural values than this, only NUTS is tried."""
+P = ParamSpec("P")
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,30 +46,19 @@ class Posterior:
 
 def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -> Posterior:
     current, peaks = _first(model, found, random), list[Mode]()
+    plain = not (found.hidden or any(line.kind == "student" for line in model.lines))
+    starts, shared = 1 if plain else STARTS, model.transform.shared
+    quick = model.keys.sampler == "auto" and shared <= MAX_QUICK
     while True:
-        likelihood = current.likelihood
-        if likelihood.size == likelihood.transform.shared:
-            progress("Finding the mode", None)
-            plain = not (found.hidden or any(line.kind == "student" for line in model.lines))
-            peaks = modes(
-                Density(current),
-                random,
-                starts=1 if plain else STARTS,
-                near=peaks[0] if peaks else None,
-            )
-            if peaks[0].height < -1e25:
-                raise InputError(
-                    "The model gives these data no chance at all: an error rate of zero, a fixed parameter or a "
-                    "transform rules out some row. Loosen it, or correct the data."
-                )
-            better = _settled(model, found, current, peaks[0].draws(random, 8), ORDERS[0])
-            if better.plan.order > current.plan.order or better.plan.sampled != current.plan.sampled:
-                current = better
+        progress("Finding the mode", None)
+        peaks = _peaks(current, random, starts, peaks) if current.likelihood.size == shared else []
+        bulk = _attempt(bulk_of, current, random, starts=starts) if quick and not peaks else None
+        if likely := peaks[0] if peaks else bulk:
+            coarse, current = current.plan, _settled(model, found, current, likely.draws(random, 8), ORDERS[0])
+            if current.plan.order > coarse.order or current.plan.sampled != coarse.sampled:
                 continue
-            current = better
-        else:
-            peaks = []
-        posterior = _drawn(model, current, peaks, random, progress)
+        posterior = _quickly(current, peaks, bulk, random, model.keys.ess, progress) if quick else None
+        posterior = posterior or _by_nuts(current, peaks, random, model.keys.ess, progress)
         better = _settled(model, found, posterior.planned, posterior.thinned(12), current.plan.order, 2 * STEADY)
         if better.plan == current.plan:
             return posterior
@@ -70,20 +66,45 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
         model = replace(model, transform=better.likelihood.transform)
 
 
-def _drawn(model: Model, current: Planned, peaks: list[Mode], random: Random, progress: Progress) -> Posterior:
-    keys, integrated = model.keys, _integration(current)
-    if (
-        peaks
-        and current.likelihood.size <= MAX_INDEPENDENT
-        and keys.sampler == "auto"
-        and (draws := independent_draws(Density(current), peaks, random, keys.ess, progress)) is not None
-    ):
-        return Posterior(draws, current, "independence Metropolis" + integrated)
+def _peaks(current: Planned, random: Random, starts: int, earlier: list[Mode]) -> list[Mode]:
+    near = (earlier[0].point, earlier[0].root) if earlier else None
+    peaks = modes(Density(current), random, starts=starts, near=near)
+    if not peaks[0].is_possible:
+        raise InputError(
+            "The model gives these data no chance at all: an error rate of zero, a fixed parameter or a "
+            "transform rules out some row. Loosen it, or correct the data."
+        )
+    return peaks
+
+
+def _attempt(step: Callable[P, Outcome | None], *args: P.args, **kwargs: P.kwargs) -> Outcome | None:
+    """A step that rests on an approximation, which may break down. NUTS needs none."""
+    try:
+        with np.errstate(all="ignore"):
+            return step(*args, **kwargs)
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _quickly(
+    current: Planned, peaks: list[Mode], bulk: Bulk | None, random: Random, ess: int, progress: Progress
+) -> Posterior | None:
+    """By the samplers that compile nothing, unless they doubt their draws."""
+    if bulk:
+        method, draws = "blocked Metropolis", _attempt(swept_draws, bulk.on(current), random, ess, progress)
+    elif peaks:
+        method, draws = "independence Metropolis", independent_draws(Density(current), peaks, random, ess, progress)
+    else:
+        return None
+    return None if draws is None else Posterior(draws, current, method + _integration(current))
+
+
+def _by_nuts(current: Planned, peaks: list[Mode], random: Random, ess: int, progress: Progress) -> Posterior:
     progress("Compiling", None)
     from mismeasure.bayes.hamiltonian import hamiltonian_draws
 
-    run = hamiltonian_draws(current, peaks, random, keys.ess, progress)
-    return Posterior(run.draws, run.planned, "NUTS" + integrated, run.divergent)
+    run = hamiltonian_draws(current, peaks, random, ess, progress)
+    return Posterior(run.draws, run.planned, "NUTS" + _integration(current), run.divergent)
 
 
 def _integration(current: Planned) -> str:

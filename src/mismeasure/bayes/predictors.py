@@ -259,7 +259,10 @@ class Context:
             for j in range(i)
         }
         factor = self.declared.correlations(len(columns), pairs)[1] if pairs else None
-        titles = [[f"{prefix}.({title}|{group})[{level}{tail}]" for level in labels] for title, _, _ in columns]
+        titles = {
+            f"{prefix}.{title}{tail}": [f"{prefix}.({title}|{group})[{level}{tail}]" for level in labels]
+            for title, _, _ in columns
+        }
         effects = self.declared.group_effects(titles, sds, np.array([unit for _, _, unit in columns]), factor)
         pieces = []
         for (_, factors, _), slots in zip(columns, effects, strict=True):

@@ -149,10 +149,12 @@ class Correlations(NamedTuple):
 class Effects(NamedTuple):
     """Group effects, term by term.
 
-    `centring` runs from 0 (free values are standard scores) to 1 (they are the effects).
+    `centring` runs from 0 (free values are standard scores) to 1 (they are the effects). Two of `terms` are equal
+    where they multiply the same thing in the same predictor.
     """
 
     first: int
+    terms: tuple[str, ...]
     sds: Ints
     units: Floats
     centring: Floats
