@@ -120,11 +120,7 @@ class JobResult(Result):
         )
         subsample = " They use the validated rows alone for the rates." if study.validated and study.rates else ""
         return [
-            *(
-                [f"A value counts as positive if it is {self.options['positive_if']}."]
-                if "positive_if" in self.options
-                else []
-            ),
+            *_rule_words(self.options.get("positive_if"), study.test, self.options.get("truth")),
             *study.assumed(),
             "Observed: takes every result as right.",
             "Bounds: all that the data and these rates allow. Their interval adds sampling "
@@ -190,6 +186,13 @@ class JobResult(Result):
     def _provenance(self) -> Provenance:
         models = "\n\n".join(f"# The model for `{engine}`\n{_job_text(job)}" for engine, job in self.jobs.items())
         return Provenance(self.command, self.study.table.origin, self.options, models)
+
+
+def _rule_words(rule: str | None, test: str, truth: str | None) -> list[str]:
+    if rule is None:
+        return []
+    also = f" So does one of {truth}, unless that is a plain verdict (1 or yes) beside a graded test." if truth else ""
+    return [f"A value of {test} counts as positive if it is {rule}.{also}"]
 
 
 def _job_text(job: Job) -> str:

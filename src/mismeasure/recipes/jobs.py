@@ -14,7 +14,7 @@ from mismeasure.notation.scales import Scale
 from mismeasure.recipes.checks import checked_study
 from mismeasure.recipes.rates import Rate, Stated, Validated
 from mismeasure.recipes.study import RATES, Study, stated_rates
-from mismeasure.recipes.tables import Levels, binary, declared_scale, read_job
+from mismeasure.recipes.tables import Levels, binary, declared_scale, read_job, verdicts
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,10 +189,9 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
         count=columns.count,
         optional=optional,
     )
-    for name in (columns.test, columns.truth):
-        table = binary(table, name, columns.positive_if) if name and name in table.values else table
+    table = verdicts(table, columns.test, columns.truth, columns.positive_if)
     if binary_group and columns.group:
-        table = binary(table, columns.group, None, advice="Code it as 0 and 1, or as no and yes")
+        table = binary(table, columns.group, advice="Code it as 0 and 1, or as no and yes")
         table = replace(table, scales=table.scales | {columns.group: Scale((0.0, 1.0))})
     return table
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Bools, Floats
 from mismeasure.data.columns import Table, read_columns
-from mismeasure.data.source import opened
+from mismeasure.data.levels import as_number
+from mismeasure.data.source import Source, opened
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
-from mismeasure.notation.scales import Scale
+from mismeasure.notation.scales import Level, Scale, spelled
 from mismeasure.operators import operate
 
 PAIRS = [
@@ -52,65 +53,151 @@ def read_job(
     count: str | None = None,
     optional: Sequence[str | None] = (),
 ) -> Table:
+    with opened(data, reading, filter(None, options.values())) as source:
+        return job_table(source, options, ids=ids, scales=scales or {}, count=count, optional=optional)
+
+
+def job_table(
+    source: Source,
+    options: Mapping[str, str | None],
+    *,
+    ids: Sequence[str | None],
+    scales: Mapping[str | None, Scale | None],
+    count: str | None,
+    optional: Sequence[str | None] = (),
+) -> Table:
     """`options` maps each option to the column that it names, if it was given."""
     named = {option: name for option, name in options.items() if name is not None}
     if len(set(named.values())) < len(named):
         raise InputError(f"{', '.join(named)} must each name a different column.")
-    with opened(data, reading, named.values()) as source:
-        columns = {
-            name: source.column(name, option)
-            for option, name in named.items()
-            if name not in optional or source.find(name)
-        }
-        declared = {name: scale for name, scale in (scales or {}).items() if name and scale and name in columns}
-        return read_columns(
-            source,
-            columns,
-            declared,
-            [name for name in ids if name],
-            count if count and (count not in optional or source.find(count)) else None,
-        )
+    columns = {
+        name: source.column(name, option) for option, name in named.items() if name not in optional or source.find(name)
+    }
+    declared = {name: scale for name, scale in scales.items() if name and scale and name in columns}
+    if (truth := named.get("--truth")) in declared and _coded_apart(source, columns[truth], declared[truth]):
+        del declared[truth]
+    return read_columns(source, columns, declared, [name for name in ids if name], count)
 
 
-def binary(table: Table, name: str, rule: str | None, *, advice: str = ADVICE) -> Table:
-    """The table with a column as 1 where it is positive and 0 where not.
-
-    `rule` is a threshold, or the positive values.
-    """
-    values, scale = table.values[name], table.scales.get(name)
-    names = scale.names if scale and scale.labelled else ()
-    if rule is not None and (threshold := RULE.fullmatch(rule)) and not names:
-        positive = operate(np, threshold[1], values, float(threshold[2]))
-        if _is_binary(values) and operate(np, threshold[1], 0, float(threshold[2])) == operate(
-            np, threshold[1], 1, float(threshold[2])
-        ):
-            raise InputError(
-                f"--positive-if: {name!r} holds only 0 and 1, which {rule} does not tell apart. Put the test "
-                "and the truth on one scale."
-            )
-    elif rule is not None and (names or not _is_binary(values) or rule.strip() in ("0", "1")):
-        positive = np.isin(values, [_value(name, part.strip(), names) for part in rule.split(",")])
-    elif names and any({label.casefold() for label in names} <= pair for pair in PAIRS):
-        positive = np.isin(values, [i for i, label in enumerate(names) if label.casefold() in POSITIVE])
-    else:
-        good = np.isnan(values) | (((values == 0) | (values == 1)) & (not names))
-        table.require(name, good, f"{{}} is neither 0 nor 1. {advice}.")
-        positive = values
-    scales = {other: found for other, found in table.scales.items() if other != name}
-    return replace(table.with_values({name: np.where(np.isnan(values), np.nan, positive)}), scales=scales)
-
-
-def _is_binary(values: Floats) -> bool:
-    return bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
-
-
-def _value(column: str, text: str, names: Sequence[str]) -> float:
-    if text in names:
-        return float(names.index(text))
-    if not names and RULE.fullmatch(f">{text}"):
-        return float(text)
-    held = f"the labels {listing(names)}" if names else "numbers"
-    raise InputError(
-        f"--positive-if: {column!r} holds {held}, and {text!r} is none of them. Correct it, or list the "
-        "labels with --levels."
+def _coded_apart(source: Source, column: str, scale: Scale) -> bool:
+    """Whether a column holds a plain verdict, such as 0 and 1 or no and yes, that is off the test's scale."""
+    cells = source.fetch(
+        f"SELECT DISTINCT {source.text(column)} FROM {source.rows} WHERE NOT {source.is_empty(column)}"
     )
+    numbers = {as_number(cell, source.decimal(column)) for (cell,) in cells}
+    if numbers <= {0.0, 1.0}:
+        return not {spelled(number) for number in numbers if number is not None} <= set(scale.names)
+    pair = _pair([cell for (cell,) in cells])
+    return bool(pair) and pair.isdisjoint(name.casefold() for name in scale.names)
+
+
+def verdicts(table: Table, test: str, truth: str | None, rule: str | None) -> Table:
+    """The table with its test and truth as 1 where they are positive and 0 where not.
+
+    `rule` is a threshold, or the positive values. It holds for the truth too, unless that is a plain verdict.
+    """
+    if rule is None:
+        table = binary(table, test)
+        return binary(table, truth) if truth in table.values else table
+    _check_rule(table, test, rule, _grades(table, test))
+    found = _recoded(table, test, _meets(table, test, rule))
+    if truth not in table.values:
+        return found
+    if _is_verdict(table, test, truth, rule):
+        return binary(found, truth)
+    own, tested = _grades(table, truth), _grades(table, test)
+    if not set(own) <= set(tested):
+        _check_rule(table, truth, rule, own)
+    return _recoded(found, truth, _meets(table, truth, rule))
+
+
+def binary(table: Table, name: str, *, advice: str = ADVICE) -> Table:
+    """The table with a column of 0 and 1, or of a pair such as no and yes, as 0 and 1."""
+    values, labels = table.values[name], _labels(table, name)
+    if _pair(labels):
+        return _recoded(table, name, np.isin(values, [i for i, x in enumerate(labels) if x.casefold() in POSITIVE]))
+    good = np.isnan(values) | (np.isin(values, (0, 1)) & (not labels))
+    table.require(name, good, f"{{}} is neither 0 nor 1. {advice}.")
+    return _recoded(table, name, values == 1)
+
+
+def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
+    """Whether the truth says positive or negative outright, where the test gives a grade."""
+    values, grades = table.values[truth], _grades(table, test)
+    if labels := _labels(table, truth):
+        return bool(pair := _pair(labels)) and pair.isdisjoint(spelled(grade).casefold() for grade in grades)
+    if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        return False
+    if _labels(table, test):
+        return True
+    if set(grades) <= {0.0, 1.0}:
+        return False
+    zero, one = _applied(np.array([0.0, 1.0]), rule)
+    if not zero and (one or not (values == 1).any()):
+        return True
+    if zero and not one:
+        doubt = True
+    else:
+        # If the truth's 1 were a grade, the test would mostly give that grade too.
+        ones = table.weights * (values == 1)
+        doubt = {0.0, 1.0} <= set(grades) and ones @ _meets(table, test, rule) <= ones @ (table.values[test] == 1)
+    if doubt:
+        raise InputError(
+            f"{table.origin}: {truth!r} holds only 0 and 1. They could be grades like those of {test!r}, or 1 could "
+            f"mean positive, and under --positive-if {rule} the two readings differ. Write {truth!r} as no and yes."
+        )
+    return True
+
+
+def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level]) -> None:
+    labels, declared = _labels(table, name), name in table.scales and table.scales[name].ordered
+    held = f"{'--levels gives' if declared else f'{name!r} in {table.origin} holds'} {listing(grades, spelled)}"
+    fix = "Correct it." if declared else "Correct it, or give the whole scale with --levels."
+    if not labels and RULE.fullmatch(rule):
+        # A score may well stay on one side of a threshold, but a whole scale may not.
+        if (declared or set(grades) <= {0.0, 1.0}) and len(
+            set(_applied(np.array(grades if declared else [0, 1]), rule))
+        ) < 2:
+            raise InputError(f"--positive-if: {held}, which {rule} does not tell apart. {fix}")
+        return
+    known = {*grades, 0.0, 1.0} if not declared and set(grades) <= {0.0, 1.0} else set(grades)
+    for part in _parts(rule):
+        if (part if labels else as_number(part, ".")) not in known:
+            raise InputError(f"--positive-if: {held}, and {part!r} is none of them. {fix}")
+
+
+def _meets(table: Table, name: str, rule: str) -> Bools:
+    if labels := _labels(table, name):
+        return np.isin(table.values[name], [i for i, label in enumerate(labels) if label in _parts(rule)])
+    return _applied(table.values[name], rule)
+
+
+def _applied(numbers: Floats, rule: str) -> Bools:
+    if threshold := RULE.fullmatch(rule):
+        return np.asarray(operate(np, threshold[1], numbers, float(threshold[2])), bool)
+    return np.isin(numbers, [number for part in _parts(rule) if (number := as_number(part, ".")) is not None])
+
+
+def _parts(rule: str) -> list[str]:
+    return [part.strip() for part in rule.split(",")]
+
+
+def _grades(table: Table, name: str) -> Sequence[Level]:
+    """The declared levels, or else those that the column holds."""
+    values = table.values[name]
+    return table.scales[name].levels if name in table.scales else np.unique(values[~np.isnan(values)]).tolist()
+
+
+def _labels(table: Table, name: str) -> tuple[str, ...]:
+    scale = table.scales.get(name)
+    return scale.names if scale and scale.labelled else ()
+
+
+def _pair(labels: Sequence[str]) -> set[str]:
+    """The pair of words for negative and positive that holds all the labels, if there is one."""
+    return next((pair for pair in PAIRS if labels and {label.casefold() for label in labels} <= pair), set())
+
+
+def _recoded(table: Table, name: str, positive: Bools) -> Table:
+    scales = {other: found for other, found in table.scales.items() if other != name}
+    return replace(table.with_values({name: np.where(np.isnan(table.values[name]), np.nan, positive)}), scales=scales)
