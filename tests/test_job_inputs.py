@@ -1,5 +1,6 @@
 """How the common jobs read their files and options: each reading is right, or refused."""
 
+import numpy as np
 import pytest
 
 import mismeasure
@@ -53,3 +54,65 @@ def test_a_truth_that_could_be_either_is_refused(grades, rule):
     with pytest.raises(InputError, match="Write 'x' as no and yes"):
         data = {"t": grades, "x": [0, 1, 1], "n": [70, 28, 2]}
         mismeasure.prevalence(data, test="t", truth="x", count="n", positive_if=rule)
+
+
+SURVEY = {"test": [1, 0], "n": [300, 700]}
+TALLY = {"test": [1, 0, 0, 1], "truth": [1, 1, 0, 0]}
+COUNTS = [80, 20, 90, 10]
+UNITS = {name: np.repeat(values, COUNTS) for name, values in TALLY.items()}
+CORRECTED = (0.3 - 0.1) / (0.8 - 0.1)
+GROUPS = {"g": list("aabb"), "test": [1, 0, 1, 0], "n": [300, 700, 400, 600]}
+
+
+def validated(data, study, **options):
+    return mismeasure.prevalence(data, test="test", truth="truth", validation=study, **{"count": "n"} | options)
+
+
+def test_the_main_files_layout_leaves_the_validation_file_whole(tmp_path):
+    main, study = tmp_path / "main.csv", tmp_path / "study.csv"
+    main.write_text("A survey,\ntest,n\n1,300\n0,700\nTotal,1000\n")
+    study.write_text("test,truth,n\n1,1,80\n0,1,20\n0,0,90\n1,0,10\n")
+    assert validated(main, study, skip=1, footer=1).bounds.lower == pytest.approx(CORRECTED, abs=1e-4)
+    study.write_text(study.read_text() + "Total,,200\n")
+    with pytest.raises(InputError, match=r"study\.csv.*row of totals\. Save the validation study alone"):
+        validated(main, study, skip=1, footer=1)
+
+
+@pytest.mark.parametrize(
+    ("study", "options"),
+    [
+        (TALLY | {"k": COUNTS}, {"validation_count": "k"}),
+        (UNITS, {}),
+        (UNITS | {"id": np.arange(200), "age": 20 + np.arange(200) % 7}, {"count": None}),
+    ],
+)
+def test_a_validation_file_has_its_own_counts_or_a_row_for_each_unit(study, options):
+    data = {"test": np.repeat([1, 0], [300, 700]), "n": np.ones(1000)}
+    assert validated(data, study, **options).bounds.lower == pytest.approx(CORRECTED, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", ["n", None])
+@pytest.mark.parametrize(
+    "study",
+    [
+        TALLY | {"k": COUNTS},
+        {name: values * 2 for name, values in (TALLY | {"k": COUNTS}).items()} | {"site": list("aaaabbbb")},
+        {name: values * 2 for name, values in (TALLY | {"Freq": COUNTS}).items()},
+    ],
+)
+def test_a_validation_column_that_may_be_a_count_is_refused(study, count):
+    with pytest.raises(InputError, match="name it with --validation-count"):
+        validated(SURVEY, study, count=count)
+
+
+def test_a_validation_row_of_no_group_is_refused():
+    study = {"g": [*"aaaabbbb", None], "test": [1, 0, 0, 1] * 2 + [0], "truth": [1, 1, 0, 0] * 2 + [1]}
+    with pytest.raises(InputError, match="column 'g', row 9: the cell is empty"):
+        validated(GROUPS, study | {"n": [*COUNTS, *COUNTS, 50]}, by="g")
+
+
+def test_one_validation_study_serves_several_groups_only_if_they_share_their_rates():
+    with pytest.raises(InputError, match=r"no column 'g'.*--shared-rates"):
+        validated(GROUPS, TALLY | {"n": COUNTS}, by="g")
+    found = validated(GROUPS, TALLY | {"n": COUNTS}, by="g", shared_rates=True).to_dict()
+    assert found["difference"]["bounds"]["lower"] == pytest.approx(0.1 / 0.7, abs=1e-3)

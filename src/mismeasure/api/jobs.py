@@ -10,7 +10,6 @@ from mismeasure.keys import Reading, checked
 from mismeasure.present.jobs import JobResult
 from mismeasure.present.raters import RatersResult
 from mismeasure.recipes.jobs import (
-    Columns,
     Measure,
     counted_study,
     prevalence_measures,
@@ -20,7 +19,7 @@ from mismeasure.recipes.jobs import (
 from mismeasure.recipes.raters import raters_job
 from mismeasure.recipes.rates import Stated
 from mismeasure.recipes.study import Study
-from mismeasure.recipes.tables import Levels
+from mismeasure.recipes.tables import Columns, Levels
 
 
 def prevalence(
@@ -34,6 +33,7 @@ def prevalence(
     test: str | None = None,
     truth: str | None = None,
     validation: Any = None,
+    validation_count: str | None = None,
     count: str | None = None,
     cluster: str | None = None,
     weight: str | None = None,
@@ -49,7 +49,8 @@ def prevalence(
 
     Give `positive` and `tested`, or `data` with its `test` column. The accuracy comes from `sensitivity` and
     `specificity` (each a number, `"0.8..0.9"` or `"103/122"`), from a `truth` column that is filled in for a
-    random subset of rows, or from a separate `validation` table.
+    random subset of rows, or from a separate `validation` table. That table's counts are in `validation_count`,
+    by default the column `count`.
 
     Examples
     --------
@@ -59,6 +60,8 @@ def prevalence(
     """
     options = dict(locals())
     settings = checked(reading, Reading)
+    if validation_count is not None and validation is None:
+        raise InputError("--validation-count needs --validation FILE. Add it, or leave the option out.")
     if data is None:
         if named := [
             key
@@ -80,6 +83,7 @@ def prevalence(
             (sensitivity, specificity),
             shared=shared_rates,
             validation=validation,
+            validation_count=validation_count,
         )
     return _both_ways("prevalence", options, study, prevalence_measures(study), random_group=False)
 

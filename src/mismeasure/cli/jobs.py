@@ -36,6 +36,7 @@ def prevalence(
     test: str | None = None,
     truth: Truth = None,
     validation: str | None = None,
+    validation_count: str | None = None,
     count: Count = None,
     cluster: str | None = None,
     weight: str | None = None,
@@ -60,6 +61,8 @@ def prevalence(
         The column of test results.
     validation
         A file from a separate validation study, with the test and truth columns.
+    validation_count
+        That file's column of counts, if it is not the one in --count.
     cluster
         The column of sampling clusters, such as prompts or households.
     weight

@@ -12,9 +12,10 @@ from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
 from mismeasure.recipes.checks import checked_study
-from mismeasure.recipes.rates import Rate, Stated, Validated
-from mismeasure.recipes.study import RATES, Study, stated_rates
-from mismeasure.recipes.tables import Levels, binary, declared_scale, read_job, verdicts
+from mismeasure.recipes.rates import Stated
+from mismeasure.recipes.study import Study, stated_rates
+from mismeasure.recipes.tables import Columns, binary, declared_scale, read_job, verdicts
+from mismeasure.recipes.validation import validation_rates
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,20 +25,6 @@ class Measure:
     name: str
     observed: float
     query: Callable[[bool], str]
-
-
-@dataclass(frozen=True, slots=True)
-class Columns:
-    """The options that name a job's columns, and say how to read their values."""
-
-    test: str
-    truth: str | None = None
-    group: str | None = None
-    count: str | None = None
-    weight: str | None = None
-    cluster: str | None = None
-    positive_if: str | None = None
-    levels: Levels = None
 
 
 def counted_study(positive: int | None, tested: int | None, sensitivity: Stated, specificity: Stated) -> Study:
@@ -75,6 +62,7 @@ def read_study(
     *,
     shared: bool,
     validation: Any = None,
+    validation_count: str | None = None,
     binary_group: bool = False,
 ) -> Study:
     table = _read(
@@ -103,10 +91,7 @@ def read_study(
                 "--validation needs --truth, its column of true values, and takes the place of --sensitivity "
                 "and --specificity."
             )
-        own = replace(columns, weight=None, cluster=None, group=None if study.shared else columns.group)
-        found = _validation_rates(
-            study, _read(validation, reading, own, optional=[own.group, own.count], binary_group=False)
-        )
+        found = validation_rates(study, validation, reading, columns, validation_count)
     return checked_study(replace(study, rates=found))
 
 
@@ -194,20 +179,3 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
         table = binary(table, columns.group, advice="Code it as 0 and 1, or as no and yes")
         table = replace(table, scales=table.scales | {columns.group: Scale((0.0, 1.0))})
     return table
-
-
-def _validation_rates(study: Study, table: Table) -> dict[str, list[Rate]]:
-    rates: dict[str, list[Rate]] = {name: [] for name in RATES}
-    for level in study.levels[: 1 if study.shared else None]:
-        rows = ~np.isnan(table.values[study.test])
-        if study.group and study.group in table.values:
-            rows &= np.array(table.scales[study.group].names)[table.codes(study.group)] == level
-        for name, value in RATES.items():
-            weights = table.weights * (rows & (table.values[study.truth] == value))
-            if not weights.any():
-                where = f" where {study.group} is {level}" if study.group in table.values else ""
-                raise InputError(
-                    f"{table.origin}: no row has {study.truth} = {value}{where}, so the {name} is unknown. Add some."
-                )
-            rates[name].append(Validated(int(weights @ (table.values[study.test] == value)), int(weights.sum())))
-    return rates

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,20 @@ POSITIVE = {"yes", "y", "pass", "positive", "pos", "case", "exposed"}
 RULE = re.compile(r"\s*(>=|<=|>|<)\s*(-?[0-9]*\.?[0-9]+)\s*")
 ADVICE = "Correct it, or say what counts as positive with --positive-if, as in '>=2' or 'high'"
 Levels = str | Sequence[float | str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """The options that name a job's columns, and say how to read their values."""
+
+    test: str
+    truth: str | None = None
+    group: str | None = None
+    count: str | None = None
+    weight: str | None = None
+    cluster: str | None = None
+    positive_if: str | None = None
+    levels: Levels = None
 
 
 def declared_scale(levels: Levels) -> Scale | None:
@@ -128,7 +142,7 @@ def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
         return bool(pair := _pair(labels)) and pair.isdisjoint(spelled(grade).casefold() for grade in grades)
     if not np.isin(values[~np.isnan(values)], (0, 1)).all():
         return False
-    if _labels(table, test):
+    if _labels(table, test) or np.isnan(values).all():
         return True
     if set(grades) <= {0.0, 1.0}:
         return False

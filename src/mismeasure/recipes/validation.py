@@ -1,0 +1,111 @@
+"""A separate validation study, as counts of right results."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from mismeasure.data.columns import Table
+from mismeasure.data.source import Source, opened
+from mismeasure.errors import InputError
+from mismeasure.keys import Reading
+from mismeasure.recipes.rates import Rate, Validated
+from mismeasure.recipes.study import RATES, Study
+from mismeasure.recipes.tables import Columns, declared_scale, job_table, verdicts
+
+COUNT_NAME = re.compile(r"(?i)\s*(n|n_\w+|(\w+_)?(counts?|freq|frequency)|num|tally|total|units)\s*")
+LAYOUT_ADVICE = re.compile(r"(?<=\. )[^.]*--(skip|footer|sheet)\b[^.]*\.$")
+
+
+def validation_rates(
+    study: Study, data: Any, reading: Reading, columns: Columns, count: str | None
+) -> dict[str, list[Rate]]:
+    """`count` is the study's own count column, where that differs from the main file's."""
+    table, group = _read(study, data, reading, columns, count), None if study.shared else study.group
+    if group:
+        table.require(
+            group,
+            ~np.isnan(table.values[group]),
+            "the cell is empty, so the row is of no group. Fill it in, or remove the row.",
+        )
+    rates: dict[str, list[Rate]] = {name: [] for name in RATES}
+    for level in study.levels if group else [""]:
+        rows = ~np.isnan(table.values[study.test])
+        if group:
+            rows &= np.array(table.scales[group].names)[table.codes(group)] == level
+        for name, value in RATES.items():
+            weights = table.weights * (rows & (table.values[study.truth] == value))
+            if not weights.any():
+                where = f" where {group} is {level}" if group else ""
+                raise InputError(
+                    f"{table.origin}: no row has {study.truth} = {value}{where}, so the {name} is unknown. Add some."
+                )
+            rates[name].append(Validated(int(weights @ (table.values[study.test] == value)), int(weights.sum())))
+    return rates
+
+
+def _read(study: Study, data: Any, reading: Reading, columns: Columns, count: str | None) -> Table:
+    group, scale = None if study.shared else study.group, declared_scale(columns.levels)
+    with _opened(data, reading, [study.test, study.truth]) as source:
+        if group and not source.find(group):
+            raise InputError(
+                f"--validation: {source.name} has no column {group!r}, so it cannot give each group its own error "
+                "rates. Add the column, or pass --shared-rates if the test errs alike in all groups."
+            )
+        if count:
+            source.column(count, "--validation-count")
+        elif columns.count and source.find(columns.count):
+            count = columns.count
+        table = job_table(
+            source,
+            {"--test": study.test, "--truth": study.truth, "--by": group},
+            ids=[group],
+            scales={study.test: scale, study.truth: scale},
+            count=count,
+        )
+        if not count:
+            _check_rows_are_units(source, columns)
+    return verdicts(table, study.test, study.truth, columns.positive_if)
+
+
+@contextmanager
+def _opened(data: Any, reading: Reading, wanted: list[str]) -> Iterator[Source]:
+    """The options for the main file's layout do not apply here, so no message may advise them."""
+    try:
+        with opened(data, Reading(encoding=reading.encoding, decimal=reading.decimal), wanted) as source:
+            yield source
+    except InputError as error:
+        advice = (
+            "Save the validation study alone in its file, with no row of totals: --skip, --footer and --sheet "
+            "apply to the main file only."
+        )
+        raise type(error)(LAYOUT_ADVICE.sub(advice, str(error))) from None
+
+
+def _check_rows_are_units(source: Source, columns: Columns) -> None:
+    """Refuse a file with a column that may say how many units each row stands for."""
+    rows = f"{source.rows} WHERE NOT ({source.is_blank()})"
+
+    def distinct(names: list[str]) -> bool:
+        cells = ", ".join(map(source.text, names))
+        return not source.fetch(f"SELECT 1 FROM {rows} GROUP BY {cells} HAVING count(*) > 1 LIMIT 1")
+
+    results = [found for name in (columns.group, columns.test, columns.truth) if name and (found := source.find(name))]
+    design = [source.find(name) for name in (columns.cluster, columns.weight) if name]
+    for column in (column for column in source.types if column not in (*results, *design)):
+        number, others = source.number(column), [other for other in source.types if other != column]
+        ((whole, ones),) = source.fetch(
+            f"SELECT bool_and(coalesce({number} >= 0 AND {number} = floor({number}), false)) AND max({number}) > 1, "
+            f"bool_and(coalesce({number} = 1, false)) FROM {rows} AND NOT {source.is_empty(column)}"
+        )
+        # A tally has each combination once, whereas units repeat unless some column names each of them.
+        if (COUNT_NAME.fullmatch(column) and not ones) or (
+            whole
+            and (columns.count or distinct(results) or (distinct(others) and not any(distinct([o]) for o in others)))
+        ):
+            raise InputError(
+                f"--validation: {column!r} in {source.name} may say how many units each row stands for. If so, "
+                "name it with --validation-count. If each row is one unit, remove that column."
+            )
