@@ -116,3 +116,34 @@ def test_one_validation_study_serves_several_groups_only_if_they_share_their_rat
         validated(GROUPS, TALLY | {"n": COUNTS}, by="g")
     found = validated(GROUPS, TALLY | {"n": COUNTS}, by="g", shared_rates=True).to_dict()
     assert found["difference"]["bounds"]["lower"] == pytest.approx(0.1 / 0.7, abs=1e-3)
+
+
+OUTCOME = {"exposure": "a", "outcome": "y", "count": "n", "misclassified": "outcome"}
+
+
+def case_control():
+    """Risks of 0.1 and 0.2, read with rates of 0.8 and 0.9. Every reported case is taken, and a fifth of the rest."""
+    a, true, y = np.indices((2, 2, 2)).reshape(3, -1)
+    risk, positive = np.array([0.1, 0.2])[a], np.array([0.1, 0.8])[true]
+    n = np.round(50_000 * np.where(true, risk, 1 - risk) * np.where(y, positive, (1 - positive) / 5))
+    return {"a": [*a, *a], "y": [*y, *y], "true": [*true, *[np.nan] * 8], "n": [*n, *3 * n]}
+
+
+def test_a_validated_subsample_corrects_an_outcome_that_chose_the_sample():
+    found = mismeasure.table(case_control(), truth="true", **OUTCOME).to_dict()
+    expected = (0.2 / 0.8) / (0.1 / 0.9)
+    assert found["bounds"]["odds_ratio"]["lower"] == pytest.approx(expected, abs=0.005)
+    assert found["posterior"]["odds_ratio"]["median"] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sensitivity": 0.8, "specificity": 0.9},
+        {"sensitivity": 0.8, "truth": "true"},
+        {"truth": "true", "differential": True},
+    ],
+)
+def test_a_populations_rates_are_refused_for_an_outcome_that_chose_the_sample(options):
+    with pytest.raises(InputError, match=r"by the reported outcome.*--cohort"):
+        mismeasure.table(case_control(), **OUTCOME, **options)

@@ -9,6 +9,7 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Reading, checked
 from mismeasure.present.jobs import JobResult
 from mismeasure.present.raters import RatersResult
+from mismeasure.recipes.checks import check_sampled_on_report
 from mismeasure.recipes.jobs import (
     Measure,
     counted_study,
@@ -111,10 +112,15 @@ def table(
 
     The rates are as for `prevalence`. With `differential`, each level of the other variable has its own, and
     `"0.9,0.8"` states them in turn. With `cohort`, the risk ratio and the risk difference are given too.
+    Without it, a misclassified outcome needs `truth`, and rates that are neither stated nor differential.
     """
     options = dict(locals())
     if misclassified not in ("exposure", "outcome"):
         raise InputError(f"--misclassified is 'exposure' or 'outcome', not {misclassified!r}.")
+    if misclassified == "outcome" and not cohort:
+        check_sampled_on_report(
+            stated=(sensitivity, specificity) != (None, None) or not truth, differential=differential
+        )
     measured, other = (exposure, outcome) if misclassified == "exposure" else (outcome, exposure)
     columns = Columns(measured, truth, other, count, positive_if=positive_if, levels=levels)
     study = read_study(

@@ -106,7 +106,7 @@ def table(
     outcome
         The column of outcomes, or of case status.
     misclassified
-        Which of the two is in error.
+        Which of the two is in error. For the outcome, stated rates and --differential need --cohort.
     differential
         Let the error rates differ by the other variable. State two as 0.9,0.8, for its levels 0 and 1.
     cohort

@@ -52,6 +52,27 @@ def checked_study(study: Study) -> Study:
     return study
 
 
+def check_sampled_on_report(*, stated: bool, differential: bool) -> None:
+    """Rows chosen by their reported outcome have other error rates than their population.
+
+    The choice multiplies the true odds by a factor that depends on the error rates alone. So the odds ratio
+    survives if both exposures share their rates, and a validated subsample measures those of the sample.
+    """
+    cohort = "If the rows were chosen without regard to the outcome, add --cohort."
+    if differential:
+        raise InputError(
+            "--misclassified outcome: where cases and controls are chosen by the reported outcome, error rates that "
+            f"differ by exposure bias even the sample's true odds ratio. {cohort} Otherwise leave out --differential, "
+            "if the outcome is measured alike at both exposures."
+        )
+    if stated:
+        raise InputError(
+            "--misclassified outcome: choosing cases and controls by the reported outcome changes the error rates, so "
+            f"a stated sensitivity and specificity do not hold in the sample. {cohort} Otherwise validate a random "
+            "subset of the rows, and name that column with --truth in place of the rates."
+        )
+
+
 def _check_random(study: Study) -> None:
     """In a random subsample, the test is positive about as often as in the other rows."""
     table = study.table
