@@ -1,10 +1,13 @@
 """Plots, reports and written files: labels stay text, and nothing is half written."""
 
 import html
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from matplotlib.text import Text
 
 import mismeasure
 from mismeasure.api.examples import summaries
+from mismeasure.cli import run
 from mismeasure.present.files import replacing
 
 LABELS = ["<script>document.title='ran'</script>", "$x$ and $\\frac$", "[red]", "=1+1"]
@@ -112,3 +116,23 @@ def test_recall_bias_goes_both_ways(name, truth, naive, tmp_path):
     result = mismeasure.example(name, tmp_path)
     assert result.parameters["child.parent"]["mean"] == pytest.approx(truth, abs=0.12)
     assert result.naive().parameters["child.parent"]["mean"] == pytest.approx(naive, abs=0.05)
+
+
+def reproduced(result, capsys):
+    """The JSON from the command that the result's report gives."""
+    result.report("report.html")
+    page = html.unescape(Path("report.html").read_text(encoding="utf-8"))
+    command = re.search(r">mismeasure ([^<]*)<", page.partition("To reproduce this")[2])[1]
+    assert run([*shlex.split(command), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_a_reports_command_has_every_option(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("main.csv").write_text("t,n\n1,300\n-1,700\n")
+    Path("study.csv").write_text("t,x,k\n1,1,80\n-1,1,20\n-1,-1,90\n1,-1,10\n")
+    options = {"validation": Path("study.csv"), "validation_count": "k", "levels": (-1, 1), "seed": np.int64(3)}
+    found = mismeasure.prevalence(Path("main.csv"), test="t", truth="x", count="n", positive_if="1", **options)
+    again = reproduced(found, capsys)
+    assert again["bounds"]["lower"] == pytest.approx((0.3 - 0.1) / (0.8 - 0.1), abs=1e-4)
+    assert again["posterior"] == found.to_dict()["posterior"]

@@ -1,12 +1,15 @@
 """`prevalence`, `table` and `raters`."""
 
+import os
 from typing import Any, Literal
 
 from mismeasure.api.bounding import bounds
 from mismeasure.api.fitting import fit
+from mismeasure.data.formats import is_path
 from mismeasure.data.source import origin
 from mismeasure.errors import InputError
 from mismeasure.keys import Reading, checked
+from mismeasure.notation.scales import spelled
 from mismeasure.present.jobs import JobResult
 from mismeasure.present.raters import RatersResult
 from mismeasure.recipes.checks import check_sampled_on_report
@@ -59,16 +62,23 @@ def prevalence(
     >>> round(found.bounds.lower, 3), round(found.bounds.upper, 3)
     (0.235, 0.359)
     """
-    options = dict(locals())
+    of_file = {
+        "test": test,
+        "truth": truth,
+        "validation": validation,
+        "validation_count": validation_count,
+        "count": count,
+        "cluster": cluster,
+        "weight": weight,
+        "by": by,
+        "positive_if": positive_if,
+        "levels": levels,
+    }
     settings = checked(reading, Reading)
     if validation_count is not None and validation is None:
         raise InputError("--validation-count needs --validation FILE. Add it, or leave the option out.")
     if data is None:
-        if named := [
-            key
-            for key in ("test", "truth", "validation", "count", "cluster", "weight", "by")
-            if options[key] is not None
-        ]:
+        if named := [key.replace("_", "-") for key, value in of_file.items() if value is not None]:
             raise InputError(f"--{named[0]} needs a data file. Pass one, or leave the option out.")
         study = counted_study(positive, tested, sensitivity, specificity)
     elif test is None or positive is not None or tested is not None:
@@ -86,6 +96,17 @@ def prevalence(
             validation=validation,
             validation_count=validation_count,
         )
+    options = _stated(
+        positive=positive,
+        tested=tested,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        **of_file,
+        shared_rates=shared_rates,
+        seed=seed,
+        show_model=show_model,
+        **reading,
+    )
     return _both_ways("prevalence", options, study, prevalence_measures(study), random_group=False)
 
 
@@ -114,7 +135,6 @@ def table(
     `"0.9,0.8"` states them in turn. With `cohort`, the risk ratio and the risk difference are given too.
     Without it, a misclassified outcome needs `truth`, and rates that are neither stated nor differential.
     """
-    options = dict(locals())
     if misclassified not in ("exposure", "outcome"):
         raise InputError(f"--misclassified is 'exposure' or 'outcome', not {misclassified!r}.")
     if misclassified == "outcome" and not cohort:
@@ -132,6 +152,22 @@ def table(
         binary_group=True,
     )
     measures = table_measures(study, cohort=cohort, exposure_measured=misclassified == "exposure")
+    options = _stated(
+        exposure=exposure,
+        outcome=outcome,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        truth=truth,
+        misclassified=misclassified,
+        differential=differential,
+        cohort=cohort,
+        count=count,
+        positive_if=positive_if,
+        levels=levels,
+        seed=seed,
+        show_model=show_model,
+        **reading,
+    )
     return _both_ways("table", options, study, measures, random_group=cohort and misclassified == "exposure")
 
 
@@ -166,9 +202,13 @@ def _both_ways(
     if not (study.weight or study.cluster):
         jobs["fit"] = study.fit_job([measure.query(False) for measure in measures], random_group=random_group)
         fitted = fit(jobs["fit"].data, seed=options["seed"], **jobs["fit"].keys)
-    stated = {
-        key: value
-        for key, value in (options | options["reading"]).items()
-        if isinstance(value, str | int | float | list) and value is not False and key != "data"
-    }
-    return JobResult(command, stated, study, measures, jobs, bounded, fitted, options["show_model"])
+    return JobResult(command, options, study, measures, jobs, bounded, fitted, "show_model" in options)
+
+
+def _stated(*, validation: Any = None, levels: Levels = None, **options: Any) -> dict[str, Any]:
+    """The options that were given, as the command takes them. A table in memory has no name, so it gets a stand-in."""
+    if validation is not None:
+        options["validation"] = os.fspath(validation) if is_path(validation) else "VALIDATION"
+    if levels is not None:
+        options["levels"] = levels if isinstance(levels, str) else ",".join(map(spelled, levels))
+    return {key: value for key, value in options.items() if value is not None and value is not False}

@@ -48,8 +48,11 @@ def _reproduction(provenance: Provenance) -> list[Block]:
     )
     words = ["mismeasure", provenance.command, *([] if job else ["model.toml"]), *data]
     for key, value in provenance.options.items():
-        for each in value if key == "vary" else [",".join(map(str, value)) if isinstance(value, list) else value]:
-            words += [f"--{key.replace('_', '-')}", *([] if each is True else [str(each)])]
+        option = f"--{key.replace('_', '-')}"
+        for each in value if key == "vary" else [value]:
+            words += (
+                [option] if each is True else [f"{option}={each}"] if str(each).startswith("-") else [option, str(each)]
+            )
     blocks: list[Block] = [
         Code(shlex.join(words)),
         "It builds these models:" if job else "The file model.toml holds:",
