@@ -3,6 +3,7 @@
 import html
 import json
 import os
+import pickle
 import re
 import shlex
 import shutil
@@ -136,3 +137,11 @@ def test_a_reports_command_has_every_option(tmp_path, monkeypatch, capsys):
     again = reproduced(found, capsys)
     assert again["bounds"]["lower"] == pytest.approx((0.3 - 0.1) / (0.8 - 0.1), abs=1e-4)
     assert again["posterior"] == found.to_dict()["posterior"]
+
+
+def test_a_pickled_fit_still_gives_its_naive_fit():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    data = {"w": x + rng.normal(0, 0.5, 300), "y": x + rng.normal(size=300)}
+    found = pickle.loads(pickle.dumps(mismeasure.fit(data, model="y ~ x\nw ~ noisy(x, sd=0.5)", latent=["x"])))
+    assert found.naive().parameters["y.x"]["mean"] == pytest.approx(np.polyfit(data["w"], data["y"], 1)[0], abs=0.01)

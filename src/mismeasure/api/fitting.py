@@ -1,9 +1,11 @@
 """`fit` and `simulate`."""
 
+from functools import partial
 from typing import Any
 
 from mismeasure.bayes.fitting import fitted, posed
 from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.model import Model
 from mismeasure.bayes.naive import naive_model
 from mismeasure.bayes.simulation import simulation
 from mismeasure.keys import checked, checked_seed
@@ -43,14 +45,22 @@ def fit(data: Any, /, *, naive: bool = False, seed: int = 0, **keys: Any) -> Fit
     0.29
     """
     model, table = posed(data, checked(keys, FitKeys))
-    if naive:
-        naive_model(model)
+    # Built first, so that a model with no naive fit is refused before any sampling.
+    naively = partial(_unchecked, naive_model(model), seed) if naive else partial(_naive_fit, model, seed)
     with progress_bar() as progress:
-        result = FitResult(fitted(model, table, checked_seed(seed), progress), seed, naive)
+        result = FitResult(fitted(model, table, checked_seed(seed), progress), seed, naively, naive)
         if naive:
             progress("Fitting the naive model", None)
             result.naive()
     return result
+
+
+def _naive_fit(model: Model, seed: int) -> FitResult:
+    return _unchecked(naive_model(model), seed)
+
+
+def _unchecked(model: Model, seed: int) -> FitResult:
+    return FitResult(fitted(model, None, seed, checked=False), seed, partial(_naive_fit, model, seed))
 
 
 def simulate(

@@ -86,13 +86,13 @@ def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float])
     from mismeasure.bayes.fitting import fitted
     from mismeasure.bayes.lines import parse_model
     from mismeasure.bayes.model import built
-    from mismeasure.present.fit import query_content
+    from mismeasure.present.fit import fit_status, query_content
 
     keys = msgspec.structs.replace(keys, constants=keys.constants | constants)
     found = fitted(built(table, keys, *parse_model(keys.model)), table, seed, checked=False)
     queries = query_content(found)
     content = {
-        "status": "unreliable" if found.problems else "ok",
+        "status": fit_status(found.problems),
         "queries": queries,
         "problems": found.problems,
     }

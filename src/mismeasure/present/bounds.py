@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from mismeasure.arrays import Interval
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
 from mismeasure.bounding.problem import Problem
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
@@ -217,7 +218,6 @@ def _cells(query: QueryAnswer) -> list[str]:
 
 def _query_content(query: QueryAnswer) -> dict[str, Any]:
     ends = {"lower": query.lower, "upper": query.upper}
-    reached = [bound.attained for bound in ends.values() if bound.attained is not None]
     content = {
         "query": query.query,
         "lower": query.lower.value,
@@ -225,12 +225,17 @@ def _query_content(query: QueryAnswer) -> dict[str, Any]:
         "sharp": query.sharp,
         "intervals": query.intervals,
         "resolution": query.resolution,
-        "attained": [min(reached), max(reached)] if reached else None,
+        "attained": _attained(query),
         "confidence": asdict(query.confidence) if query.confidence else None,
         "witness": {side: [asdict(table) for table in bound.witness] for side, bound in ends.items()},
         "certificate": {side: _certificate(bound) for side, bound in ends.items()},
     }
     return content if query.without is None else content | {"without": query.without}
+
+
+def _attained(query: QueryAnswer) -> Interval | None:
+    reached = [bound.attained for bound in (query.lower, query.upper) if bound.attained is not None]
+    return (min(reached), max(reached)) if reached else None
 
 
 def _certificate(bound: Bound) -> dict[str, Any] | None:
@@ -245,8 +250,7 @@ def _conclusion(query: QueryAnswer) -> Iterator[str]:
         ends = "Both ends can be reached" if math.isfinite(high - low) else "It can grow without limit"
         yield f"{query.query} lies in {span(low, high)}. {ends}, so these assumptions allow no narrower claim."
     else:
-        reached = [bound.attained for bound in (query.lower, query.upper) if bound.attained is not None]
-        seen = f" Values in {span(min(reached), max(reached))} are attained." if reached else ""
+        seen = f" Values in {span(*reached)} are attained." if (reached := _attained(query)) else ""
         yield f"{query.query} lies in {span(low, high)}. These are outer bounds.{seen}"
     if query.resolution and high - low > query.resolution:
         yield f"Gaps in this range narrower than {number(query.resolution, 2)} may have been missed."

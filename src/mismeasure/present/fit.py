@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.fitting import Fit, fitted, summary
+from mismeasure.bayes.fitting import Fit, summary
 from mismeasure.bayes.latents import Truths, truths
 from mismeasure.bayes.model import Model
-from mismeasure.bayes.naive import naive_model
 from mismeasure.bayes.new_rows import new_table
 from mismeasure.bayes.units import grouping
 from mismeasure.errors import InputError, suggestion
@@ -29,15 +29,19 @@ LONGEST = 60
 
 @dataclass(frozen=True, repr=False)
 class FitResult(Result):
-    """`parameters` and `queries` map each name to its mean, median, sd and central 95% interval."""
+    """`parameters` and `queries` map each name to its mean, median, sd and central 95% interval.
+
+    `fit_naively` is called once, when the naive fit is first wanted.
+    """
 
     fit: Fit
-    seed: int = 0
+    seed: int
+    fit_naively: Callable[[], FitResult]
     with_naive: bool = False
 
     @property
     def status(self) -> str:
-        return "unreliable" if self.problems else "ok"
+        return fit_status(self.problems)
 
     @property
     def answered(self) -> bool:
@@ -53,7 +57,7 @@ class FitResult(Result):
     def parameters(self) -> dict[str, dict[str, float]]:
         return self.fit.parameters
 
-    @property
+    @cached_property
     def queries(self) -> dict[str, dict[str, float]]:
         return {text: summary(draws) for text, draws in self.fit.queries.items()}
 
@@ -116,7 +120,7 @@ class FitResult(Result):
 
     @cached_property
     def _naive(self) -> FitResult:
-        return FitResult(fitted(naive_model(self.fit.model), None, self.seed, checked=False), self.seed)
+        return self.fit_naively()
 
     def to_arviz(self) -> Any:
         """The draws of the parameters and the group effects, by chain."""
@@ -133,10 +137,8 @@ class FitResult(Result):
 
     def sections(self) -> list[Section]:
         fit, naive = self.fit, self._naive if self.with_naive else None
-        verdicts = [check.message for check in fit.checks if not check.passed]
-        passed = [check.message for check in fit.checks if check.passed]
         return [
-            Section("Unreliable: do not use these numbers", [Bullets(self.problems)] if self.problems else []),
+            problems_section(self.problems),
             Section(
                 "Queries",
                 [posterior_grid("query", self.queries, naive.queries if naive else None)] if fit.queries else [],
@@ -145,10 +147,7 @@ class FitResult(Result):
                 "Parameters",
                 _capped(posterior_grid("parameter", self.parameters, naive.parameters if naive else None)),
             ),
-            Section(
-                "Checks",
-                [Bullets([*(f"Caution: {message}" for message in verdicts), *passed])] if fit.checks else [],
-            ),
+            checks_section(fit),
             *model_sections(fit.model),
             Section("Data", data_words(fit)),
             Section(
@@ -193,6 +192,20 @@ class FitResult(Result):
     def _provenance(self) -> Provenance:
         model, options = self.fit.model, {"seed": self.seed} | ({"naive": True} if self.with_naive else {})
         return Provenance("fit", model.table.origin, options, as_toml(stated_keys(model.keys)))
+
+
+def fit_status(problems: list[str]) -> str:
+    return "unreliable" if problems else "ok"
+
+
+def problems_section(problems: list[str]) -> Section:
+    return Section("Unreliable: do not use these numbers", [Bullets(problems)] if problems else [])
+
+
+def checks_section(fit: Fit) -> Section:
+    cautions = [f"Caution: {check.message}" for check in fit.checks if not check.passed]
+    passed = [check.message for check in fit.checks if check.passed]
+    return Section("Checks", [Bullets([*cautions, *passed])] if fit.checks else [])
 
 
 def query_content(fit: Fit) -> list[dict[str, Any]]:

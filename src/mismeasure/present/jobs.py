@@ -4,12 +4,15 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from mismeasure.present.bounds import BoundsResult
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, span
 from mismeasure.present.fit import FitResult
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.result import Pictures, Provenance, Result
 from mismeasure.recipes.jobs import Measure
+from mismeasure.recipes.rates import Validated
 from mismeasure.recipes.study import Job, Study
 
 LONGEST_TABLE = 40
@@ -121,7 +124,7 @@ class JobResult(Result):
         subsample = " They use the validated rows alone for the rates." if study.validated and study.rates else ""
         return [
             *_rule_words(self.options.get("positive_if"), study.test, self.options.get("truth")),
-            *study.assumed(),
+            *_study_words(study),
             "Observed: takes every result as right.",
             "Bounds: all that the data and these rates allow. Their interval adds sampling "
             f"error{f', allowing for {design}' * bool(design)}.{subsample}",
@@ -186,6 +189,32 @@ class JobResult(Result):
     def _provenance(self) -> Provenance:
         models = "\n\n".join(f"# The model for `{engine}`\n{_job_text(job)}" for engine, job in self.jobs.items())
         return Provenance(self.command, self.study.table.origin, self.options, models)
+
+
+def _study_words(study: Study) -> list[str]:
+    words = []
+    for name, rates in study.rates.items():
+        each = [f"{rate} where {study.group} is {level}" for rate, level in zip(rates, study.levels, strict=False)]
+        apart = ", in each group separately" if len(rates) > 1 and isinstance(rates[0], Validated) else ""
+        words.append(f"The {name} is {f'{rates[0]}{apart}' if len(set(rates)) == 1 else ', and '.join(each)}.")
+    if study.validated:
+        checked = ~np.isnan(study.table.values[study.truth]) @ study.table.weights
+        words.append(f"{study.truth} is right, and known for {checked:,.0f} units chosen at random.")
+        truth, test, weights = study.table.values[study.truth], study.table.values[study.test], study.table.weights
+        hits = [
+            f"{((truth == v) & (test == v)) @ weights:,.0f} of {((truth == v) & ~np.isnan(test)) @ weights:,.0f}"
+            for v in (1, 0)
+        ]
+        words.append(f"Among them, {study.test} is right for {hits[0]} positives and {hits[1]} negatives.")
+    if study.group:
+        words.append(
+            "The error rates "
+            f"{'are the same at every level' if study.shared else 'may differ between the levels'} of {study.group}."
+        )
+    if empty := np.isnan(study.table.values[study.test]) @ study.table.weights:
+        how = "at random" if study.validated else "at random for the posterior; the bounds let them be anything"
+        words.append(f"{empty:,.0f} units have no {study.test}, and are taken as missing {how}.")
+    return words
 
 
 def _rule_words(rule: str | None, test: str, truth: str | None) -> list[str]:

@@ -50,7 +50,8 @@ class Result(ABC):
     def _content(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _records(self) -> list[dict[str, Any]]: ...
+    def _records(self) -> list[dict[str, Any]] | dict[str, list[Any]]:
+        """The main table, by rows or by columns."""
 
     @abstractmethod
     def _pictures(self) -> Pictures:

@@ -1,9 +1,7 @@
 """The result of `simulate`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +11,6 @@ from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.model_text import as_toml, stated_keys
 from mismeasure.present.result import Pictures, Provenance, Result
-
-if TYPE_CHECKING:
-    import pandas
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,12 +41,6 @@ class SimulationResult(Result):
     def write(self, path: Location) -> None:
         write_table(path, self.columns(), [self.simulation.table.origin])
 
-    def to_frame(self) -> pandas.DataFrame:
-        """The simulated data."""
-        import pandas
-
-        return pandas.DataFrame(self.columns())
-
     def sections(self) -> list[Section]:
         grid = Grid(["parameter", "value"], [[name, number(value)] for name, value in self.parameters.items()])
         return [
@@ -64,8 +53,8 @@ class SimulationResult(Result):
     def _content(self) -> dict[str, Any]:
         return {"rows": len(self.simulation.table), "seed": self.seed, "parameters": self.parameters}
 
-    def _records(self) -> list[dict[str, Any]]:
-        return [{"name": name, "value": value} for name, value in self.parameters.items()]
+    def _records(self) -> dict[str, list[Any]]:
+        return self.columns()
 
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import model_graph

@@ -122,30 +122,6 @@ class Study:
         keys |= {"query": queries, "count": self.spare("n"), "ess": 3_000, "priors": priors}
         return Job({key: value for key, value in keys.items() if value}, self._columns([]))
 
-    def assumed(self) -> list[str]:
-        words = []
-        for name, rates in self.rates.items():
-            each = [f"{rate} where {self.group} is {level}" for rate, level in zip(rates, self.levels, strict=False)]
-            words.append(f"The {name} is {rates[0] if len(set(rates)) == 1 else ', and '.join(each)}.")
-        if self.validated:
-            checked = ~np.isnan(self.table.values[self.truth]) @ self.table.weights
-            words.append(f"{self.truth} is right, and known for {checked:,.0f} units chosen at random.")
-            truth, test, weights = self.table.values[self.truth], self.table.values[self.test], self.table.weights
-            hits = [
-                f"{((truth == v) & (test == v)) @ weights:,.0f} of {((truth == v) & ~np.isnan(test)) @ weights:,.0f}"
-                for v in (1, 0)
-            ]
-            words.append(f"Among them, {self.test} is right for {hits[0]} positives and {hits[1]} negatives.")
-        if self.group:
-            words.append(
-                "The error rates "
-                f"{'are the same at every level' if self.shared else 'may differ between the levels'} of {self.group}."
-            )
-        if empty := np.isnan(self.table.values[self.test]) @ self.table.weights:
-            how = "at random" if self.validated else "at random for the posterior; the bounds let them be anything"
-            words.append(f"{empty:,.0f} units have no {self.test}, and are taken as missing {how}.")
-        return words
-
     def spare(self, name: str) -> str:
         return self.spare(f"{name}_") if name in (*self.table.values, self.truth) else name
 
