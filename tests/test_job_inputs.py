@@ -147,3 +147,36 @@ def test_a_validated_subsample_corrects_an_outcome_that_chose_the_sample():
 def test_a_populations_rates_are_refused_for_an_outcome_that_chose_the_sample(options):
     with pytest.raises(InputError, match=r"by the reported outcome.*--cohort"):
         mismeasure.table(case_control(), **OUTCOME, **options)
+
+
+PATTERNS = {"000": 700, "111": 150, "100": 50, "010": 40, "001": 30, "110": 30}
+RATED = {
+    "i": np.repeat([f"p{pattern}" for pattern in PATTERNS], 3),
+    "r": list("abc") * 6,
+    "y": [int(rating) for pattern in PATTERNS for rating in pattern],
+    "n": np.repeat(list(PATTERNS.values()), 3),
+}
+RATERS = {"item": "i", "rater": "r", "rating": "y", "count": "n"}
+
+
+def test_a_raters_count_is_the_number_of_items_with_a_pattern():
+    ratings, counts = np.reshape(RATED["y"], (6, 3)), np.array(list(PATTERNS.values()))
+    chance = ratings.mean(axis=1)
+    for _ in range(500):  # Expectation-maximisation, as in Dawid and Skene.
+        weights = np.array([counts * (1 - chance), counts * chance])
+        rates = (weights @ ratings / weights.sum(axis=1, keepdims=True))[:, None]
+        joint = weights.sum(axis=1, keepdims=True) * np.where(ratings, rates, 1 - rates).prod(axis=2)
+        chance = joint[1] / joint.sum(axis=0)
+    found = mismeasure.raters(RATED, **RATERS)
+    assert found.shares["1"]["mean"] == pytest.approx(counts @ chance / 1000, abs=0.01)
+    assert {name: item["probabilities"]["1"] for name, item in found.to_dict()["items"].items()} == pytest.approx(
+        {f"p{pattern}": own for pattern, own in zip(PATTERNS, chance, strict=True)}, abs=0.05
+    )
+    assert "of 1,000 items" in str(found)
+
+
+def test_a_raters_count_that_varies_within_an_item_is_refused():
+    with pytest.raises(InputError, match="row 2: 'n' differs from an earlier row of the item 'p000'"):
+        mismeasure.raters(RATED | {"n": np.arange(1, 19)}, **RATERS)
+    with pytest.raises(InputError, match="more than 5,000,000 ratings"):
+        mismeasure.raters(RATED | {"n": np.full(18, 10**9)}, **RATERS)

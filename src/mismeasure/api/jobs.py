@@ -1,10 +1,14 @@
 """`prevalence`, `table` and `raters`."""
 
 import os
+from dataclasses import replace
 from typing import Any, Literal
+
+import numpy as np
 
 from mismeasure.api.bounding import bounds
 from mismeasure.api.fitting import fit
+from mismeasure.bayes.confusion import confusion_matrices
 from mismeasure.data.formats import is_path
 from mismeasure.data.source import origin
 from mismeasure.errors import InputError
@@ -20,7 +24,7 @@ from mismeasure.recipes.jobs import (
     read_study,
     table_measures,
 )
-from mismeasure.recipes.raters import raters_job
+from mismeasure.recipes.raters import read_ratings
 from mismeasure.recipes.rates import Stated
 from mismeasure.recipes.study import Study
 from mismeasure.recipes.tables import Columns, Levels
@@ -187,9 +191,21 @@ def raters(
     """Each item's true class and each rater's confusion matrix, with no gold standard (Dawid and Skene, 1979).
 
     `data` has one row for each rating. `levels` lists the classes, so that a rating off the scale is an error.
+    With `count`, an item is a pattern of ratings, and that column says how many items share it.
     """
-    job = raters_job(data, checked(reading, Reading), item, rater, rating, count, levels)
-    return RatersResult(fit(job.data, seed=seed, **job.keys), rating, origin(data), show_model)
+    ratings = read_ratings(data, checked(reading, Reading), item, rater, rating, count, levels)
+    found = fit(ratings.job.data, seed=seed, **ratings.job.keys)
+    items = found.truths(ratings.truth)
+    if count:
+        firsts = np.cumsum(ratings.copies) - ratings.copies
+        columns = {name: chances[firsts] for name, chances in items.columns.items()}
+        items = replace(items, labels=list(ratings.items), columns=columns)
+    options = _stated(
+        item=item, rater=rater, rating=rating, count=count, levels=levels, seed=seed, show_model=show_model, **reading
+    )
+    return RatersResult(
+        found, rating, confusion_matrices(found.fit, rating), items, ratings.copies, origin(data), options
+    )
 
 
 def _both_ways(

@@ -124,7 +124,7 @@ def raters(
     item: str,
     rater: str,
     rating: str,
-    count: Count = None,
+    count: str | None = None,
     levels: Levels = None,
     latent: Path | None = None,
     seed: Seed = 0,
@@ -142,6 +142,8 @@ def raters(
         The column that names who rated it.
     rating
         The column of ratings.
+    count
+        The column that says how many items share an item's pattern of ratings. It is the same in all its rows.
     latent
         A CSV file for each item's class probabilities.
     """

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mismeasure.present.result import Provenance
 
 LIBRARIES = ("mismeasure", "numpy", "scipy", "duckdb", "highspy", "pyscipopt", "jax", "blackjax")
-JOBS = ("prevalence", "table")
+JOBS = ("prevalence", "table", "raters")
 
 
 @cache

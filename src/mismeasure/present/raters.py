@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.arrays import Floats
-from mismeasure.bayes.confusion import confusion_matrices
+from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.latents import Truths
 from mismeasure.present.document import Bullets, Code, Grid, Section
 from mismeasure.present.files import Location, write_table
-from mismeasure.present.fit import FitResult, posterior_grid
+from mismeasure.present.fit import FitResult, checks_section, data_words, posterior_grid, problems_section
 from mismeasure.present.result import Pictures, Provenance, Result
 
 SHOWN = 20
@@ -20,12 +19,18 @@ SURE = 0.9
 
 @dataclass(frozen=True, repr=False)
 class RatersResult(Result):
-    """`to_frame()` has each item's class probabilities, and `confusion` each rater's matrix, as [true, reported]."""
+    """`to_frame()` has each item's class probabilities, and `confusion` each rater's matrix, as [true, reported].
+
+    `copies` says how many items each of `items` stands for.
+    """
 
     fit: FitResult
     rating: str
+    confusion: dict[str, Floats]
+    items: Truths
+    copies: Ints
     origin: str
-    show_model: bool = False
+    options: dict[str, Any]
 
     @property
     def answered(self) -> bool:
@@ -38,14 +43,6 @@ class RatersResult(Result):
     @property
     def shares(self) -> dict[str, dict[str, float]]:
         return dict(zip(self.classes, self.fit.queries.values(), strict=True))
-
-    @cached_property
-    def confusion(self) -> dict[str, Floats]:
-        return confusion_matrices(self.fit.fit, self.rating)
-
-    @cached_property
-    def items(self) -> Truths:
-        return self.fit.truths(f"true_{self.rating}")
 
     @cached_property
     def _chances(self) -> Floats:
@@ -81,27 +78,30 @@ class RatersResult(Result):
             "The least certain:",
         )
         sure = (
-            f"{len(chances) - len(doubtful):,} of {len(chances):,} items have a class with a probability of "
-            f"{SURE} or more. --latent FILE writes them all."
+            f"{self.copies.sum() - self.copies[doubtful].sum():,} of {self.copies.sum():,} items have a class with a "
+            f"probability of {SURE} or more. --latent FILE writes them all."
         )
-        own = {section.title: section for section in self.fit.sections()}
         assumed = [
             "Each item has one true class, and given that class its ratings are independent.",
             "Each rater has one confusion matrix, with a prior that leans to the diagonal.",
             "Which ratings are missing does not depend on the true class.",
         ]
         return [
-            Section(
-                "Unreliable: do not use these numbers",
-                [Bullets(self.fit.problems)] if self.fit.problems else [],
-            ),
+            problems_section(self.fit.problems),
             Section("True shares", [posterior_grid("class", self.shares, None)]),
             Section("Raters", [grid]),
             Section("Items", [sure, unsure] if doubtful else [sure]),
             Section("Assumed", [Bullets(assumed)]),
-            own["Checks"],
-            own["Data"],
-            Section("The model for `fit`", [Code(self._provenance().model)] if self.show_model else []),
+            checks_section(self.fit.fit),
+            Section("Data", [*self._count_words(), *data_words(self.fit.fit)]),
+            Section("The model for `fit`", [Code(self._provenance().model)] if "show_model" in self.options else []),
+        ]
+
+    def _count_words(self) -> list[str]:
+        if "count" not in self.options:
+            return []
+        return [
+            f"Each of {len(self.copies):,} patterns of ratings is repeated as often as {self.options['count']} says."
         ]
 
     def _content(self) -> dict[str, Any]:
@@ -122,7 +122,7 @@ class RatersResult(Result):
                 self.items.labels, chances.argmax(axis=1).tolist(), chances.tolist(), strict=True
             )
         }
-        models = {"models": {"fit": self._provenance().model}} if self.show_model else {}
+        models = {"models": {"fit": self._provenance().model}} if "show_model" in self.options else {}
         return {key: whole[key] for key in ("status", "problems", "checks")} | {
             "shares": self.shares,
             "raters": raters,
@@ -146,4 +146,5 @@ class RatersResult(Result):
         return {kind: pictures[kind] for kind in ("confusion", "graph")}
 
     def _provenance(self) -> Provenance:
-        return replace(self.fit._provenance(), origin=self.origin)
+        model = "\n".join([*(f"# {words}" for words in self._count_words()), self.fit._provenance().model])
+        return Provenance("raters", self.origin, self.options, model)

@@ -1,10 +1,13 @@
 """`raters` as the model of Dawid and Skene: a true class for each item, and a confusion matrix for each rater."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mismeasure.errors import InputError
+from mismeasure.arrays import Floats, Ints
+from mismeasure.data.columns import Table
+from mismeasure.errors import InputError, TooLarge
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
@@ -12,11 +15,23 @@ from mismeasure.recipes.study import Job
 from mismeasure.recipes.tables import Levels, declared_scale, read_job
 
 LEAST_RATINGS = 3
+MAX_COUNTED = 5_000_000
 
 
-def raters_job(
+@dataclass(frozen=True, slots=True)
+class Ratings:
+    """In `job`, each of the data's `items` stands as often as `copies` says, in the same order."""
+
+    job: Job
+    rating: str
+    truth: str
+    items: tuple[str, ...]
+    copies: Ints
+
+
+def read_ratings(
     data: Any, reading: Reading, item: str, rater: str, rating: str, count: str | None, levels: Levels
-) -> Job:
+) -> Ratings:
     options = {"--item": item, "--rater": rater, "--rating": rating}
     table = read_job(data, reading, options, ids=[item, rater], scales={rating: declared_scale(levels)}, count=count)
     rated = ~np.isnan(table.values[rating])
@@ -36,7 +51,10 @@ def raters_job(
             f"{table.origin}: {rating!r} has fewer than two classes, so there is nothing to tell apart. Check "
             "the column."
         )
-    if np.bincount(table.codes(item), table.weights * rated).max() < LEAST_RATINGS:
+    _, first, owner = np.unique(table.codes(item), return_index=True, return_inverse=True)
+    if count:
+        _check_counts(table, item, count, table.weights[first][owner])
+    if np.bincount(owner, rated).max() < LEAST_RATINGS:
         raise InputError(
             f"{table.origin}: no item has {LEAST_RATINGS} ratings, and with fewer the data cannot say which "
             "rater errs. Add "
@@ -54,7 +72,6 @@ def raters_job(
         "latent": [truth],
         "levels": {rating: list(scale.levels)},
         "query": [f"P({quoted(truth)} = {value:g})" for value in scale.values],
-        **({"count": count} if count else {}),
         "priors": {f"{truth}.Intercept": "logistic(0, 1)", **priors},
     }
     data = {
@@ -63,4 +80,26 @@ def raters_job(
         else values
         for name, values in table.values.items()
     }
-    return Job(keys, data | ({count: table.weights} if count else {}))
+    items, copies = tuple(data[item][first].tolist()), table.weights[first].astype(np.int64)
+    return Ratings(Job(keys, _repeated(data, item, owner, copies) if count else data), rating, truth, items, copies)
+
+
+def _check_counts(table: Table, item: str, count: str, expected: Floats) -> None:
+    table.require(
+        item,
+        table.weights == expected,
+        f"{count!r} differs from an earlier row of the item {{}}, but --count is the number of items that share all "
+        "of an item's ratings. Give its rows one count; a rating that was repeated gets a row each time.",
+    )
+    if table.weights.sum() > MAX_COUNTED:
+        raise TooLarge(f"--count: the rows stand for more than {MAX_COUNTED:,} ratings. Take a sample of the items.")
+
+
+def _repeated(data: dict[str, Any], item: str, owner: Ints, copies: Ints) -> dict[str, Any]:
+    """Each item's rows, once for each of its copies. The copies are numbered from 0."""
+    each = copies[owner]
+    rows = np.repeat(np.arange(len(owner)), each)
+    copy = np.arange(len(rows)) - (np.cumsum(each) - each)[rows]
+    return {name: values[rows] for name, values in data.items()} | {
+        item: (np.cumsum(copies) - copies)[owner[rows]] + copy
+    }
