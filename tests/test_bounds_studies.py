@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from mismeasure import bounds, ladder, sweep
+from mismeasure.api.breakdown import Undetermined, breakdown
 
 DATA = {"A": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [400, 100, 300, 200]}
 LIMIT = "P(Y != X) <= eps under each A"
@@ -109,3 +110,21 @@ def test_two_jobs_give_the_serial_numbers(tmp_path):
     printed = json.loads(subprocess.run([*command, "--jobs", "2"], capture_output=True, check=True).stdout)
     assert printed["curve"] == sweep(DATA, vary="eps=0:0.3:4", **TRIAL).to_dict()["curve"]
     assert printed["breakdown"] == pytest.approx(0.1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("gap", "filler", "expected"),
+    [
+        ((0.5, 9), None, None),
+        ((0.5, 9), "unknown", Undetermined(pytest.approx(0.5, abs=1e-4))),
+        ((0.9, 1.1), "unknown", Undetermined(pytest.approx(0.9, abs=1e-4))),
+        ((1.4, 1.6), "unknown", Undetermined(pytest.approx(1.4, abs=1e-4))),
+        ((-1, 0.1), "unknown", Undetermined(0)),
+        ((1.8, 9), "unknown", pytest.approx(1.5, abs=1e-4)),
+    ],
+)
+def test_an_unknown_range_hides_a_breakdown_after_it(gap, filler, expected):
+    def range_at(value):
+        return filler if gap[0] < value < gap[1] else (3 - 2 * value, 5)
+
+    assert breakdown([0, 1, 2], list(map(range_at, [0, 1, 2])), range_at, 0, precision=1e-6) == expected

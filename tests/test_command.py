@@ -6,6 +6,8 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +137,20 @@ def test_a_fit_can_be_swept():
         )
     at_breakdown = mismeasure.fit(data, **keys | {"constants": {"s": found.breakdown}})
     assert at_breakdown.queries[keys["query"]]["upper"] == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_sweep_into_unreliable_fits_is_undetermined(tmp_path, monkeypatch, capsys):
+    from mismeasure.bayes import fitting
+
+    def failing_past_two(model, *arguments, fitted=fitting.fitted, **options):
+        found = fitted(model, *arguments, **options)
+        return replace(found, problems=["The chains disagree."] * (model.keys.constants["s"] > 2))
+
+    monkeypatch.setattr(fitting, "fitted", failing_past_two)
+    monkeypatch.chdir(tmp_path)
+    Path("d.csv").write_text("y\n" + "9\n11\n" * 20)
+    Path("m.toml").write_text('model = "y ~ normal(1, sd=s)"\nconstants = { s = 1 }\nquery = "E[y]"')
+    assert run(["sweep", "m.toml", "d.csv", "--vary", "s=1,2,3", "--json", "--report", "r.html"]) == 3
+    found = json.loads(capsys.readouterr().out)
+    assert (found["breakdown"], found["undetermined_at"]) == (None, pytest.approx(2, abs=0.02))
+    assert "The breakdown is undetermined" in Path("r.html").read_text(encoding="utf-8")

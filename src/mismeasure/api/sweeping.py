@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.api.breakdown import breakdown
+from mismeasure.api.breakdown import Found, Undetermined, breakdown
 from mismeasure.api.subjects import Subject, bounds_subject, fit_subject
 from mismeasure.data.source import origin
 from mismeasure.errors import InputError, TooLarge, suggestion
@@ -132,8 +132,13 @@ def _broken(subject: Subject, threshold: float, line: list[Point]) -> Breakdown:
     solve = partial(
         breakdown, [point.constants[name] for point in line], threshold=threshold, precision=subject.precision
     )
-    return Breakdown(
-        dict(others),
-        solve([point.range for point in line], lambda v: subject.quickly({name: v, **dict(others)}).range),
-        solve([point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval),
-    )
+    found = solve(list(map(_range, line)), lambda v: _range(subject.quickly({name: v, **dict(others)})))
+    interval = solve([point.interval for point in line], lambda v: subject.fully({name: v, **dict(others)}).interval)
+    assert not isinstance(interval, Undetermined)
+    if isinstance(found, Undetermined):
+        return Breakdown(dict(others), None, interval, found.at)
+    return Breakdown(dict(others), found, interval)
+
+
+def _range(point: Point) -> Found:
+    return "unknown" if point.content["status"] == "unreliable" else point.range

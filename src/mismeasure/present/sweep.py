@@ -21,11 +21,15 @@ class Point:
 
 @dataclass(frozen=True, slots=True)
 class Breakdown:
-    """Where the first constant brings the range, and its interval, to the threshold while `others` are held."""
+    """Where the first constant brings the range, and its interval, to the threshold while `others` are held.
+
+    `undetermined_at` is a value with an unreliable fit, if the threshold is not reached before it.
+    """
 
     others: dict[str, float]
     range: float | None
     interval: float | None
+    undetermined_at: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,12 +51,15 @@ class SweepResult(Result):
 
     @property
     def breakdown(self) -> float | None:
-        """The value at which the range first reaches the threshold, when one constant is varied."""
+        """The value at which the range first reaches the threshold, when one constant is varied.
+
+        It is None if the range never does, or if that is undetermined; `answered` is then false.
+        """
         return self.breakdowns[0].range if len(self.names) == 1 else None
 
     @property
     def answered(self) -> bool:
-        return any(point.range for point in self.points)
+        return any(point.range for point in self.points) and all(b.undetermined_at is None for b in self.breakdowns)
 
     def sections(self) -> list[Section]:
         sampled = any(point.interval for point in self.points)
@@ -78,7 +85,8 @@ class SweepResult(Result):
             rows = [
                 [
                     *map(number, found.others.values()),
-                    *map(number, [found.range, found.interval][: 1 + sampled]),
+                    number(found.range) if found.undetermined_at is None else "undetermined",
+                    *[number(found.interval)][:sampled],
                 ]
                 for found in self.breakdowns
             ]
@@ -88,6 +96,13 @@ class SweepResult(Result):
             )
             return [Grid([*self.names[1:], self.kind, *["confidence interval"][:sampled]], rows, caption)]
         found = self.breakdowns[0]
+        if found.undetermined_at is not None:
+            return [
+                f"The breakdown is undetermined: the fit at {name} = {number(found.undetermined_at)} is unreliable, "
+                f"and {self.query} has not reached {threshold} before it. Run `fit` with that value to see why."
+            ]
+        if not self.answered:
+            return [f"{self.query} has no {self.kind} at any point of this sweep, so there is no breakdown."]
         return [
             f"By its {kind}, {self.query} "
             + (
@@ -110,9 +125,18 @@ class SweepResult(Result):
             "curve": curve,
             "breakdown": self.breakdown,
             "breakdown_confidence": self.breakdowns[0].interval if single else None,
+            "undetermined_at": self.breakdowns[0].undetermined_at if single else None,
             "without": self.worth,
         }
-        frontier = [{"at": b.others, "breakdown": b.range, "breakdown_confidence": b.interval} for b in self.breakdowns]
+        frontier = [
+            {
+                "at": b.others,
+                "breakdown": b.range,
+                "breakdown_confidence": b.interval,
+                "undetermined_at": b.undetermined_at,
+            }
+            for b in self.breakdowns
+        ]
         return content if single else content | {"frontier": frontier}
 
     def _records(self) -> list[dict[str, Any]]:
