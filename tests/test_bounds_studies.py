@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from mismeasure import bounds, ladder, sweep
+from mismeasure import InputError, bounds, ladder, sweep
 from mismeasure.api.breakdown import Undetermined, breakdown
 
 DATA = {"A": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [400, 100, 300, 200]}
@@ -128,3 +128,14 @@ def test_an_unknown_range_hides_a_breakdown_after_it(gap, filler, expected):
         return filler if gap[0] < value < gap[1] else (3 - 2 * value, 5)
 
     assert breakdown([0, 1, 2], list(map(range_at, [0, 1, 2])), range_at, 0, precision=1e-6) == expected
+
+
+def test_a_constant_that_nothing_uses_cannot_be_swept():
+    with pytest.raises(InputError, match="no assumption or query uses 'eps'"):
+        sweep(DATA, vary="eps=0:0.5", **TRIAL | {"assume": "P(Y != X) <= 0.1"})
+    keys = {"model": "y ~ normal(1, sd=1)", "constants": {"m": 0}, "query": "E[y]", "vary": "m=4,8"}
+    for priors in ({}, {"slopes": "normal(m, 1)"}):
+        with pytest.raises(InputError, match="prior uses 'm'"):
+            sweep({"y": [1, 2, 3]}, priors=priors, **keys)
+    curve = sweep({"y": [1, 2, 3]}, priors={"y.Intercept": "normal(m, 1)"}, **keys).to_dict()["curve"]
+    assert [point["queries"][0]["mean"] for point in curve] == pytest.approx([(6 + 4) / 4, (6 + 8) / 4], abs=0.05)

@@ -15,6 +15,7 @@ from mismeasure.bounding.problem import Problem, posed
 from mismeasure.bounding.studies import briefly, with_worth, without_intervals
 from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
+from mismeasure.notation.expressions import parse
 from mismeasure.parallel import Workers
 from mismeasure.present.bounds import answer_content, model_sections, worth_grids
 from mismeasure.present.document import Section
@@ -22,7 +23,10 @@ from mismeasure.present.sweep import Point
 
 if TYPE_CHECKING:
     from mismeasure.bayes.keys import FitKeys
+    from mismeasure.bayes.model import Model
     from mismeasure.data.columns import Table
+
+Grid = Mapping[str, list[float]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +42,9 @@ class Subject:
     worth: dict[str, Interval] | None = None
 
 
-def bounds_subject(data: Any, keys: Mapping[str, Any], workers: Workers) -> Subject:
+def bounds_subject(data: Any, keys: Mapping[str, Any], grid: Grid, workers: Workers) -> Subject:
     problem = posed(data, checked(keys, BoundsKeys))
+    _check_used(grid, _names([*as_list(problem.keys.assume), *as_list(problem.keys.query)]), "assumption or query")
     plain = without_intervals(problem)
     answer = with_worth(plain, briefly(plain), workers)
     context = [
@@ -68,7 +73,7 @@ def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
     return Point(constants, answer_content(answer), (first.lower.value, first.upper.value), interval)
 
 
-def fit_subject(data: Any, keys: Mapping[str, Any], seed: int) -> Subject:
+def fit_subject(data: Any, keys: Mapping[str, Any], grid: Grid, seed: int) -> Subject:
     from mismeasure.bayes import fitting
     from mismeasure.bayes.keys import FitKeys
     from mismeasure.present import fit
@@ -78,18 +83,18 @@ def fit_subject(data: Any, keys: Mapping[str, Any], seed: int) -> Subject:
         raise InputError(
             "The model has no 'query', and a sweep follows the first. Add one, such as E[y(x=1) - y(x=0)]."
         )
+    used = _names(queries) | {part.word for line in model.lines for part in line.inputs(())}
+    used |= {name for name in grid.keys() - used if _moves_a_prior(table, model.keys, name, grid[name])}
+    _check_used(grid, used, "line, query or parameter's prior")
     answer = partial(_fit_at, table, model.keys, seed)
     return Subject(queries[0], "95% posterior interval", answer, answer, 5e-3, fit.model_sections(model))
 
 
 def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float]) -> Point:
     from mismeasure.bayes.fitting import fitted
-    from mismeasure.bayes.lines import parse_model
-    from mismeasure.bayes.model import built
     from mismeasure.present.fit import fit_status, query_content
 
-    keys = msgspec.structs.replace(keys, constants=keys.constants | constants)
-    found = fitted(built(table, keys, *parse_model(keys.model)), table, seed, checked=False)
+    found = fitted(_model_at(table, keys, constants), table, seed, checked=False)
     queries = query_content(found)
     content = {
         "status": fit_status(found.problems),
@@ -97,3 +102,31 @@ def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float])
         "problems": found.problems,
     }
     return Point(constants, content, None if found.problems else (queries[0]["lower"], queries[0]["upper"]))
+
+
+def _model_at(table: Table, keys: FitKeys, constants: dict[str, float]) -> Model:
+    from mismeasure.bayes.lines import parse_model
+    from mismeasure.bayes.model import built
+
+    return built(table, msgspec.structs.replace(keys, constants=keys.constants | constants), *parse_model(keys.model))
+
+
+def _moves_a_prior(table: Table, keys: FitKeys, name: str, values: list[float]) -> bool:
+    """A prior may name the constant and yet cover no parameter, as `slopes` does in a model with none."""
+    if name not in _names([prior for prior in keys.priors.values() if isinstance(prior, str)]):
+        return False
+    priors = ([parameter.prior for parameter in _model_at(table, keys, {name: v}).parameters] for v in values)
+    first = next(priors)
+    return any(other != first for other in priors)
+
+
+def _names(texts: list[str]) -> set[str]:
+    return {part.word for text in texts for part in parse(text, "model").walk() if part.kind == "name"}
+
+
+def _check_used(grid: Grid, used: set[str], places: str) -> None:
+    if unused := [name for name in grid if name not in used]:
+        raise InputError(
+            f"vary: no {places} uses {unused[0]!r}, so varying it changes nothing. Write {unused[0]} in place of "
+            "the number that it stands for."
+        )

@@ -71,7 +71,9 @@ def sweep(
     with progress_bar() as progress:
         workers = Workers(executor, progress)
         subject = (
-            fit_subject(data, keys, checked_seed(seed)) if "model" in keys else bounds_subject(data, keys, workers)
+            fit_subject(data, keys, grid, checked_seed(seed))
+            if "model" in keys
+            else bounds_subject(data, keys, grid, workers)
         )
         size = -(-len(settings) // TASKS)
         tasks = [settings[first : first + size] for first in range(0, len(settings), size)]
