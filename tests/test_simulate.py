@@ -92,3 +92,16 @@ def test_the_file_is_ready_for_fit(tmp_path):
 def test_every_parameter_needs_a_prior():
     with pytest.raises(InputError, match=r"needs a prior.*y\.sd"):
         made("y ~ 1", {"y.Intercept": 0})
+
+
+@pytest.mark.parametrize(
+    ("labels", "written"),
+    [(["-ve", "+ve"], ["-ve", "+ve"]), (["=1+1", "-SUM(A1)"], ["\xa0=1+1", "\xa0-SUM(A1)"])],
+)
+def test_labels_like_formulas_are_read_back(labels, written, tmp_path):
+    keys, path = {"model": "`@t` ~ bernoulli(1)", "levels": {"@t": labels}}, tmp_path / "made.csv"
+    simulate(rows=2000, out=path, priors={"intercepts": 1}, **keys)
+    header, *cells = path.read_text(encoding="utf-8").splitlines()
+    assert (header, set(cells)) == ("\xa0@t", set(written))
+    found = fit(path, query="P(`@t` = 1)", **keys).queries["P(`@t` = 1)"]
+    assert found["mean"] == pytest.approx(cells.count(written[1]) / 2000, abs=0.003)

@@ -13,6 +13,7 @@ from mismeasure.errors import InputError
 Location = str | os.PathLike[str]
 TABLES, PLOTS, PAGES = (".csv", ".tsv"), (".png", ".svg", ".pdf"), (".html", ".htm")
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
+SIGNED_WORD = re.compile(r"[-+][-+/]*[A-Za-z]*")
 
 
 def check_target(path: Location, inputs: Iterable[object], endings: Sequence[str]) -> None:
@@ -44,18 +45,21 @@ def replacing(path: Location, inputs: Iterable[object], endings: Sequence[str]) 
         scratch.unlink(missing_ok=True)
 
 
-def write_table(path: Location, columns: Mapping[str, Sequence[Any]], inputs: Iterable[object] = ()) -> None:
-    """As CSV. A label that a spreadsheet would run as a formula gets a leading apostrophe."""
+def write_table(
+    path: Location, columns: Mapping[str, Sequence[Any]], inputs: Iterable[object] = (), *, as_data: bool = False
+) -> None:
+    """As CSV, with a guard before a label that a spreadsheet would run. With `as_data`, labels read back unchanged."""
+    guarded = _as_data if as_data else _as_text
     suffix = Path(path).suffix.lower()
     with (
         replacing(path, inputs, TABLES) as scratch,
         scratch.open("w", newline="", encoding="utf-8") as stream,
     ):
         writer = csv.writer(stream, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
-        writer.writerow(map(_as_text, columns))
+        writer.writerow(map(guarded, columns))
         writer.writerows(
             zip(
-                *(map(_as_text, c) if len(c) and isinstance(c[0], str) else c for c in columns.values()),
+                *(map(guarded, c) if len(c) and isinstance(c[0], str) else c for c in columns.values()),
                 strict=True,
             )
         )
@@ -63,3 +67,8 @@ def write_table(path: Location, columns: Mapping[str, Sequence[Any]], inputs: It
 
 def _as_text(cell: str) -> str:
     return f"'{cell}" if FORMULA.match(cell) else cell
+
+
+def _as_data(cell: str) -> str:
+    """Our reader strips a no-break space as padding. A sign and a word, such as +ve, can call nothing."""
+    return f"\N{NO-BREAK SPACE}{cell}" if FORMULA.match(cell) and not SIGNED_WORD.fullmatch(cell) else cell

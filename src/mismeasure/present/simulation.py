@@ -39,7 +39,7 @@ class SimulationResult(Result):
         return found | ({keys.count: [1] * len(table)} if keys.count else {})
 
     def write(self, path: Location) -> None:
-        write_table(path, self.columns(), [self.simulation.table.origin])
+        write_table(path, self.columns(), [self.simulation.table.origin], as_data=True)
 
     def sections(self) -> list[Section]:
         grid = Grid(["parameter", "value"], [[name, number(value)] for name, value in self.parameters.items()])
