@@ -154,3 +154,17 @@ def test_a_sweep_into_unreliable_fits_is_undetermined(tmp_path, monkeypatch, cap
     found = json.loads(capsys.readouterr().out)
     assert (found["breakdown"], found["undetermined_at"]) == (None, pytest.approx(2, abs=0.02))
     assert "The breakdown is undetermined" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_a_refuted_model_is_printed_though_it_has_no_witness_to_plot(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("d.csv").write_text("Y,n\n0,700\n1,300\n")
+    Path("m.toml").write_text(
+        'graph = "X -> Y; X <-> Y"\nlatent = { X = [0, 1] }\nquery = "P(X = 1)"\ncount = "n"\n'
+        'assume = ["Y <= X", "P(X = 1) <= 0.1"]'
+    )
+    assert run(["bounds", "m.toml", "d.csv", "--json", "--plot", "w.png", "--plot-kind", "witness"]) == 3
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["status"] == "refuted"
+    assert "w.png was not written" in printed.err
+    assert not Path("w.png").exists()

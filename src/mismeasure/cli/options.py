@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, listing
 from mismeasure.present.files import PAGES, PLOTS, TABLES, check_target
 from mismeasure.present.result import Result
 
@@ -57,7 +58,13 @@ class Output:
             raise InputError("--plot-kind needs --plot FILE. Add it.")
 
     def deliver(self, result: Result) -> int:
-        if self.plot:
+        if self.plot and self.plot_kind and not result.answered and self.plot_kind not in result.plot_kinds:
+            print(
+                f"mismeasure: {self.plot} was not written: there is no answer, and no plot {self.plot_kind!r}. "
+                f"The kinds are: {listing(result.plot_kinds)}.",
+                file=sys.stderr,
+            )
+        elif self.plot:
             result.save_plot(self.plot, self.plot_kind)
         if self.report:
             result.report(self.report)
