@@ -145,3 +145,17 @@ def test_a_pickled_fit_still_gives_its_naive_fit():
     data = {"w": x + rng.normal(0, 0.5, 300), "y": x + rng.normal(size=300)}
     found = pickle.loads(pickle.dumps(mismeasure.fit(data, model="y ~ x\nw ~ noisy(x, sd=0.5)", latent=["x"])))
     assert found.naive().parameters["y.x"]["mean"] == pytest.approx(np.polyfit(data["w"], data["y"], 1)[0], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("graph", "words"),
+    [
+        ("X -> Y -> T", "Given X, Y is independent of everything else but what it affects, T ("),
+        ("T -> X -> Y", "Given X, Y is independent of everything else ("),
+        ("X -> Y; T -> Y", "Given X and T, Y is independent of everything else ("),
+    ],
+)
+def test_a_report_is_independent_only_of_what_it_does_not_affect(graph, words):
+    data = {"Y": [0, 0, 1, 1], "T": [0, 1, 0, 1], "p": [0.6, 0.1, 0.05, 0.25]}
+    found = mismeasure.bounds(data, graph=graph, latent={"X": [0, 1]}, query="P(Y = 1)", probability="p", time_limit=2)
+    assert any(sentence.startswith(words) for sentence in found.to_dict()["assumed"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from mismeasure.bounding.graph import ancestors
 from mismeasure.bounding.problem import Problem
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
@@ -43,13 +44,13 @@ def graph_words(problem: Problem) -> Iterator[str]:
             others = [parent for parent in graph.parents[report] if parent != truth]
             if graph.confounded(report):
                 yield f"Given {truth}, {report} may still be related to other things (any error may be differential)."
-            elif others:
-                yield (
-                    f"Given {truth}, {report} is related only to {series(others)} (any error is otherwise "
-                    "non-differential)."
-                )
             else:
-                yield f"Given {truth}, {report} is independent of everything else (any error is non-differential)."
+                effects = [n for n in graph.parents if n != report and report in ancestors(graph.parents, n)]
+                but = f" but what it affects, {series(effects)}" if effects else ""
+                yield (
+                    f"Given {series([truth, *others])}, {report} is independent of everything else{but} (any error "
+                    f"is {'otherwise ' * bool(others)}non-differential)."
+                )
     if adjust := as_list(problem.keys.adjust):
         yield f"All of this holds within each of the {len(problem.sample.masses):,} strata of {series(adjust)}."
 
