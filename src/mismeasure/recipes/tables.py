@@ -165,7 +165,8 @@ def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
 
 def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level]) -> None:
     labels, declared = _labels(table, name), name in table.scales and table.scales[name].ordered
-    held = f"{'--levels gives' if declared else f'{name!r} in {table.origin} holds'} {listing(grades, spelled)}"
+    source = "--levels gives" if declared else f"{name!r} in {table.origin} holds"
+    held = f"{source} {listing(map(spelled, grades), str)}"
     fix = "Correct it." if declared else "Correct it, or give the whole scale with --levels."
     if not labels and RULE.fullmatch(rule):
         # A score may well stay on one side of a threshold, but a whole scale may not.
