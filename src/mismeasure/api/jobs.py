@@ -1,26 +1,33 @@
 """`prevalence`, `table` and `raters`."""
 
+import os
+from dataclasses import replace
 from typing import Any, Literal
+
+import numpy as np
 
 from mismeasure.api.bounding import bounds
 from mismeasure.api.fitting import fit
+from mismeasure.bayes.confusion import confusion_matrices
+from mismeasure.data.formats import is_path
 from mismeasure.data.source import origin
 from mismeasure.errors import InputError
 from mismeasure.keys import Reading, checked
+from mismeasure.notation.scales import spelled
 from mismeasure.present.jobs import JobResult
 from mismeasure.present.raters import RatersResult
+from mismeasure.recipes.checks import check_sampled_on_report
 from mismeasure.recipes.jobs import (
-    Columns,
     Measure,
     counted_study,
     prevalence_measures,
     read_study,
     table_measures,
 )
-from mismeasure.recipes.raters import raters_job
+from mismeasure.recipes.raters import read_ratings
 from mismeasure.recipes.rates import Stated
 from mismeasure.recipes.study import Study
-from mismeasure.recipes.tables import Levels
+from mismeasure.recipes.tables import Columns, Levels
 
 
 def prevalence(
@@ -34,6 +41,7 @@ def prevalence(
     test: str | None = None,
     truth: str | None = None,
     validation: Any = None,
+    validation_count: str | None = None,
     count: str | None = None,
     cluster: str | None = None,
     weight: str | None = None,
@@ -49,7 +57,8 @@ def prevalence(
 
     Give `positive` and `tested`, or `data` with its `test` column. The accuracy comes from `sensitivity` and
     `specificity` (each a number, `"0.8..0.9"` or `"103/122"`), from a `truth` column that is filled in for a
-    random subset of rows, or from a separate `validation` table.
+    random subset of rows, or from a separate `validation` table. That table's counts are in `validation_count`,
+    by default the column `count`.
 
     Examples
     --------
@@ -57,14 +66,23 @@ def prevalence(
     >>> round(found.bounds.lower, 3), round(found.bounds.upper, 3)
     (0.235, 0.359)
     """
-    options = dict(locals())
+    of_file = {
+        "test": test,
+        "truth": truth,
+        "validation": validation,
+        "validation_count": validation_count,
+        "count": count,
+        "cluster": cluster,
+        "weight": weight,
+        "by": by,
+        "positive_if": positive_if,
+        "levels": levels,
+    }
     settings = checked(reading, Reading)
+    if validation_count is not None and validation is None:
+        raise InputError("--validation-count needs --validation FILE. Add it, or leave the option out.")
     if data is None:
-        if named := [
-            key
-            for key in ("test", "truth", "validation", "count", "cluster", "weight", "by")
-            if options[key] is not None
-        ]:
+        if named := [key.replace("_", "-") for key, value in of_file.items() if value is not None]:
             raise InputError(f"--{named[0]} needs a data file. Pass one, or leave the option out.")
         study = counted_study(positive, tested, sensitivity, specificity)
     elif test is None or positive is not None or tested is not None:
@@ -80,7 +98,19 @@ def prevalence(
             (sensitivity, specificity),
             shared=shared_rates,
             validation=validation,
+            validation_count=validation_count,
         )
+    options = _stated(
+        positive=positive,
+        tested=tested,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        **of_file,
+        shared_rates=shared_rates,
+        seed=seed,
+        show_model=show_model,
+        **reading,
+    )
     return _both_ways("prevalence", options, study, prevalence_measures(study), random_group=False)
 
 
@@ -107,10 +137,14 @@ def table(
 
     The rates are as for `prevalence`. With `differential`, each level of the other variable has its own, and
     `"0.9,0.8"` states them in turn. With `cohort`, the risk ratio and the risk difference are given too.
+    Without it, a misclassified outcome needs `truth`, and rates that are neither stated nor differential.
     """
-    options = dict(locals())
     if misclassified not in ("exposure", "outcome"):
         raise InputError(f"--misclassified is 'exposure' or 'outcome', not {misclassified!r}.")
+    if misclassified == "outcome" and not cohort:
+        check_sampled_on_report(
+            stated=(sensitivity, specificity) != (None, None) or not truth, differential=differential
+        )
     measured, other = (exposure, outcome) if misclassified == "exposure" else (outcome, exposure)
     columns = Columns(measured, truth, other, count, positive_if=positive_if, levels=levels)
     study = read_study(
@@ -122,6 +156,22 @@ def table(
         binary_group=True,
     )
     measures = table_measures(study, cohort=cohort, exposure_measured=misclassified == "exposure")
+    options = _stated(
+        exposure=exposure,
+        outcome=outcome,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        truth=truth,
+        misclassified=misclassified,
+        differential=differential,
+        cohort=cohort,
+        count=count,
+        positive_if=positive_if,
+        levels=levels,
+        seed=seed,
+        show_model=show_model,
+        **reading,
+    )
     return _both_ways("table", options, study, measures, random_group=cohort and misclassified == "exposure")
 
 
@@ -141,9 +191,21 @@ def raters(
     """Each item's true class and each rater's confusion matrix, with no gold standard (Dawid and Skene, 1979).
 
     `data` has one row for each rating. `levels` lists the classes, so that a rating off the scale is an error.
+    With `count`, an item is a pattern of ratings, and that column says how many items share it.
     """
-    job = raters_job(data, checked(reading, Reading), item, rater, rating, count, levels)
-    return RatersResult(fit(job.data, seed=seed, **job.keys), rating, origin(data), show_model)
+    ratings = read_ratings(data, checked(reading, Reading), item, rater, rating, count, levels)
+    found = fit(ratings.job.data, seed=seed, **ratings.job.keys)
+    items = found.truths(ratings.truth)
+    if count:
+        firsts = np.cumsum(ratings.copies) - ratings.copies
+        columns = {name: chances[firsts] for name, chances in items.columns.items()}
+        items = replace(items, labels=list(ratings.items), columns=columns)
+    options = _stated(
+        item=item, rater=rater, rating=rating, count=count, levels=levels, seed=seed, show_model=show_model, **reading
+    )
+    return RatersResult(
+        found, rating, confusion_matrices(found.fit, rating), items, ratings.copies, origin(data), options
+    )
 
 
 def _both_ways(
@@ -156,9 +218,13 @@ def _both_ways(
     if not (study.weight or study.cluster):
         jobs["fit"] = study.fit_job([measure.query(False) for measure in measures], random_group=random_group)
         fitted = fit(jobs["fit"].data, seed=options["seed"], **jobs["fit"].keys)
-    stated = {
-        key: value
-        for key, value in (options | options["reading"]).items()
-        if isinstance(value, str | int | float | list) and value is not False and key != "data"
-    }
-    return JobResult(command, stated, study, measures, jobs, bounded, fitted, options["show_model"])
+    return JobResult(command, options, study, measures, jobs, bounded, fitted, "show_model" in options)
+
+
+def _stated(*, validation: Any = None, levels: Levels = None, **options: Any) -> dict[str, Any]:
+    """The options that were given, as the command takes them. A table in memory has no name, so it gets a stand-in."""
+    if validation is not None:
+        options["validation"] = os.fspath(validation) if is_path(validation) else "VALIDATION"
+    if levels is not None:
+        options["levels"] = levels if isinstance(levels, str) else ",".join(map(spelled, levels))
+    return {key: value for key, value in options.items() if value is not None and value is not False}

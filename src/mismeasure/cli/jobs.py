@@ -36,6 +36,7 @@ def prevalence(
     test: str | None = None,
     truth: Truth = None,
     validation: str | None = None,
+    validation_count: str | None = None,
     count: Count = None,
     cluster: str | None = None,
     weight: str | None = None,
@@ -60,6 +61,8 @@ def prevalence(
         The column of test results.
     validation
         A file from a separate validation study, with the test and truth columns.
+    validation_count
+        That file's column of counts, if it is not the one in --count.
     cluster
         The column of sampling clusters, such as prompts or households.
     weight
@@ -103,7 +106,7 @@ def table(
     outcome
         The column of outcomes, or of case status.
     misclassified
-        Which of the two is in error.
+        Which of the two is in error. For the outcome, stated rates and --differential need --cohort.
     differential
         Let the error rates differ by the other variable. State two as 0.9,0.8, for its levels 0 and 1.
     cohort
@@ -121,7 +124,7 @@ def raters(
     item: str,
     rater: str,
     rating: str,
-    count: Count = None,
+    count: str | None = None,
     levels: Levels = None,
     latent: Path | None = None,
     seed: Seed = 0,
@@ -139,6 +142,8 @@ def raters(
         The column that names who rated it.
     rating
         The column of ratings.
+    count
+        The column that says how many items share an item's pattern of ratings. It is the same in all its rows.
     latent
         A CSV file for each item's class probabilities.
     """
