@@ -46,7 +46,7 @@ class BoundSum(NamedTuple):
             else [(params[..., self.slots].reshape(-1, len(self.matrix)) @ self.matrix).reshape(*params.shape[:-1], -1)]
         )
         for piece in self.pieces:
-            parts = [] if piece.slots is None else [params[..., piece.slots]]
+            parts = [] if piece.slots is None else [be.take(params, piece.slots)]
             parts += [params[..., slot : slot + 1] ** power for slot, power in piece.scaled]
             parts += [] if piece.multiplier is None else [piece.multiplier]
             total.append(reduce(operator.mul, [*parts, *map(term_value, piece.terms)] or [1.0]))

@@ -150,7 +150,7 @@ def _weighted(likelihood: Likelihood, free: Floats, name: str, unit: str | None)
                 log_weight = log_weight + joint - likelihood.units.marginal(NUMPY, joint)
             if likelihood.rows and not unit:
                 joint, values = likelihood.rows.joint(NUMPY, params, values)
-                log_weight = taken(log_weight, likelihood.into_units.owners if likelihood.into_units else None)
+                log_weight = taken(NUMPY, log_weight, likelihood.into_units.owners if likelihood.into_units else None)
                 log_weight = log_weight + joint - likelihood.rows.marginal(NUMPY, joint)
     value, weight = (
         part.reshape(len(free), -1, part.shape[-1])

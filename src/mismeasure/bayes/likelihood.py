@@ -40,7 +40,7 @@ class Pool(NamedTuple):
             return (lines @ self.matrix).reshape(*values.shape[:-1], self.size)
         if self.owners is not None and self.weights is None and values.shape[-1] > 1:
             return be.add_by(values, self.owners, self.size, self.pattern)
-        values = taken(values, self.pattern)
+        values = taken(be, values, self.pattern)
         values = values if self.weights is None else values * self.weights
         return values if self.owners is None else be.add_by(values, self.owners, self.size)
 
@@ -66,7 +66,7 @@ class Factor(NamedTuple):
 
     def inputs(self, be: Backend, params: Array, values: Mapping[Term, Array]) -> tuple[Values, dict[str, Array]]:
         local = {
-            term: taken(values[term], at) for name, at in self.gathers.items() for term in forms(name) if term in values
+            term: taken(be, values[term], at) for name, at in self.gathers.items() for term in forms(name) if term in values
         }
         return local, {key: argument.value(be, params, local) for key, argument in self.arguments.items()}
 
@@ -179,7 +179,7 @@ class _Conditional:
         self.mean = self.point({})[0]
         self.log_mass = len(names) * HALF_LOG_TAU - 0.5 * self._normal.log_determinant(be.xp)
         for factor, residual, sd in residuals:
-            left = residual.at({name: taken(self.mean[name], factor.gathers[name]) for name in residual.slopes})
+            left = residual.at({name: taken(be, self.mean[name], factor.gathers[name]) for name in residual.slopes})
             self.log_mass = self.log_mass + factor.pool.applied(
                 be, Normal().log_density(be, left, {"eta": 0.0, "sd": sd})
             )
@@ -296,12 +296,12 @@ def forms(name: str) -> tuple[Term, Term]:
     return Read(name), apply("log", Read(name))
 
 
-def taken(value: Array, places: Ints | None) -> Array:
+def taken(be: Backend, value: Array, places: Ints | None) -> Array:
     if places is None:
         return value
     if isinstance(value, Affine):
-        return value.mapped(lambda part: taken(part, places))
-    return value if getattr(value, "shape", ())[-1:] in ((), (1,)) else value[..., places]
+        return value.mapped(lambda part: taken(be, part, places))
+    return value if getattr(value, "shape", ())[-1:] in ((), (1,)) else be.take(value, places)
 
 
 def spaced(batch: Array) -> Array:

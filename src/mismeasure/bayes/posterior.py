@@ -67,8 +67,9 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
 
 
 def _peaks(current: Planned, random: Random, starts: int, earlier: list[Mode]) -> list[Mode]:
+    """`earlier` are those under a coarser quadrature. If it had just one, a finer one only moves it."""
     near = (earlier[0].point, earlier[0].root) if earlier else None
-    peaks = modes(Density(current), random, starts=starts, near=near)
+    peaks = modes(Density(current), random, starts=1 if len(earlier) == 1 else starts, near=near)
     if not peaks[0].is_possible:
         raise InputError(
             "The model gives these data no chance at all: an error rate of zero, a fixed parameter or a "

@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 
-STEP = 1e-6
+STEP, SCALE_STEP = 1e-6, 1e-3
 
 
 class Surface(ABC):
@@ -24,6 +24,14 @@ class Surface(ABC):
         values = self.values((batch[:, None] + moves).reshape(-1, self.size)).reshape(len(batch), -1)
         with np.errstate(invalid="ignore"):
             return values[:, 0], np.nan_to_num((values[:, 1:] - values[:, :1]) / STEP, posinf=0.0, neginf=0.0)
+
+    def scales(self, point: Floats) -> Floats:
+        """A diagonal root of the covariance, from the bend along each axis, for a climb to start with."""
+        moves = SCALE_STEP * np.eye(self.size)
+        heights = self.values(point + np.vstack([0 * point, moves, -moves]))
+        with np.errstate(invalid="ignore"):
+            bends = (2 * heights[0] - heights[1:].reshape(2, -1).sum(axis=0)) / SCALE_STEP**2
+        return np.diag(np.where(np.isfinite(bends), np.abs(bends), 1.0).clip(1) ** -0.5)
 
     def curvature(self, point: Floats, axes: Floats, step: float) -> tuple[float, Floats, Floats]:
         """The height at a point, and the gradient and the negated Hessian along the columns of `axes`."""

@@ -90,10 +90,10 @@ def bulk_of(found: Planned, random: Random, *, starts: int) -> Bulk | None:
     units = [np.broadcast_to(block.units[:, None], block.slots.shape) for block in design.blocks]
     signs = [random.choice([-1.0, 1.0], unit.shape) for unit in units]
     shared, means, sds = np.zeros(design.shared), [0 * unit for unit in units], [0.1 * unit for unit in units]
-    root = np.eye(design.shared)
     for _ in range(TURNS):
         approximation = Approximation.about(design, shared, means, sds)
         profile = _Profile(approximation, signs)
+        root = profile.scales(shared)
         last, shared = shared, climbed(profile, shared, root)
         before, after = profile.values(np.array([last, shared]))
         wanted, sds = approximation.effects(shared)

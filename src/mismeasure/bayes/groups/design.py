@@ -29,6 +29,10 @@ class Block:
     units: Floats
     owners: Ints
 
+    @property
+    def groups(self) -> int:
+        return len(self.slots.T)
+
     def root(self, params: Floats) -> Floats:
         """What turns standard scores into effects, as [batch, term, term]."""
         sds = params[:, self.sds, None]
@@ -37,10 +41,10 @@ class Block:
     @property
     def is_read(self) -> Bools:
         """For each part, whether it reads a group."""
-        return np.asarray(self.owners < self.slots.shape[1])
+        return np.asarray(self.owners < self.groups)
 
     def by_group(self, parts: Floats) -> Floats:
-        return np.asarray(NUMPY.add_by(parts, self.owners, self.slots.shape[1] + 1)[..., :-1])
+        return np.asarray(NUMPY.add_by(parts, self.owners, self.groups + 1)[..., :-1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,9 +109,10 @@ def design_of(found: Planned) -> Design | None:
     parts, read = map(np.concatenate, zip(*_reads(likelihood), strict=True))
     for effects in transform.effects:
         first = len(slot_of) - transform.local + effects.first
-        slots = slot_of[first : first + effects.centring.size].reshape(effects.centring.shape)
-        group_of, owners = np.full(len(slot_of), -1), np.full(len(weights), slots.shape[1])
-        group_of[slots] = np.arange(slots.shape[1])
+        terms, count = effects.centring.shape
+        slots = slot_of[first : first + terms * count].reshape(terms, count)
+        group_of, owners = np.full(len(slot_of), -1), np.full(len(weights), count)
+        group_of[slots] = np.arange(count)
         readers, groups = parts[group_of[read] >= 0], group_of[read][group_of[read] >= 0]
         owners[readers] = groups
         if (owners[readers] != groups).any():
@@ -148,7 +153,7 @@ def _factor_reads(factor: Factor, parts: Ints) -> Iterator[tuple[Ints, Ints]]:
 
 def _ties(blocks: list[Block]) -> Iterator[Tie]:
     for (a, one), (b, other) in combinations(enumerate(blocks), 2):
-        crossed = [np.zeros(block.slots.shape[1], int) for block in (one, other)]
+        crossed = [np.zeros(block.groups, int) for block in (one, other)]
         clusters = _nesting(one, other) or _nesting(other, one)[::-1] or crossed
         for (i, term), (j, same) in product(enumerate(one.terms), enumerate(other.terms)):
             if term == same:
@@ -158,6 +163,6 @@ def _ties(blocks: list[Block]) -> Iterator[Tie]:
 def _nesting(outer: Block, inner: Block) -> list[Ints]:
     """The outer group of each block's groups, if the inner ones nest."""
     both = outer.is_read & inner.is_read
-    home = np.zeros(inner.slots.shape[1], int)
+    home = np.zeros(inner.groups, int)
     home[inner.owners[both]] = outer.owners[both]
-    return [np.arange(outer.slots.shape[1]), home] if (home[inner.owners[both]] == outer.owners[both]).all() else []
+    return [np.arange(outer.groups), home] if (home[inner.owners[both]] == outer.owners[both]).all() else []
