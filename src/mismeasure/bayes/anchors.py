@@ -8,6 +8,7 @@ from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.families import Bernoulli, Normal
 from mismeasure.bayes.nodes import ITEM, Node
 from mismeasure.bayes.parameters import REAL, ZERO, Parameter
+from mismeasure.bayes.pilots import moments
 from mismeasure.bayes.predictors import Context
 from mismeasure.notation.terms import Read, reads
 
@@ -64,16 +65,19 @@ def _loadings(
     values = context.rough.values[child.name]
     owner = context.table.codes(latent.unit) if latent.unit else np.arange(len(values))
     if keys in ((), (ITEM,)):
-        choices = [(int(slots[child.item] if keys else slots), np.ones(len(values), bool))]
+        choices = [(int(slots[child.item] if keys else slots), np.arange(len(values)))]
+    elif len(keys) == 1:
+        codes = context.rough.codes(keys[0])
+        places = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=len(slots)))[:-1])
+        choices = list(zip(slots.tolist(), places, strict=True))
     else:
-        choices = (
-            [(int(slot), context.rough.codes(keys[0]) == i) for i, slot in enumerate(slots)] if len(keys) == 1 else []
-        )
+        return
+    count, weights = owner.max() + 1, context.table.weights
     for slot, rows in choices:
         if (
             slot in context.declared.scalars
             and context.declared.is_free(slot)
             and not context.declared.scalars[slot].follows
         ):
-            centred = np.where(rows, values - context.moments(np.where(rows, values, np.nan))[0], 0.0)
-            yield slot, np.bincount(owner, np.nan_to_num(centred) * np.sqrt(context.table.weights)).astype(float)
+            centred = np.nan_to_num(values[rows] - moments(values[rows], weights[rows])[0])
+            yield slot, np.bincount(owner[rows], centred * np.sqrt(weights[rows]), count).astype(float)

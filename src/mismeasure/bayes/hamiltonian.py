@@ -10,7 +10,7 @@ from mismeasure.bayes.density import log_density, threads
 from mismeasure.bayes.diagnostics import CHAINS, ess_and_r_hat, most_draws, settled
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.laplace import Mode
-from mismeasure.bayes.nuts import STRETCH, Chain, Kernel, Stretch
+from mismeasure.bayes.nuts import STRETCH, Chain, Kernel, Stretch, turning_step
 from mismeasure.bayes.planning import Planned
 from mismeasure.bayes.whitening import Whitening
 from mismeasure.parallel import Progress
@@ -76,7 +76,7 @@ class _Chains:
         positions, divergent, wanted = np.empty((CHAINS, 0, size)), 0.0, min(most, max(ess // 4, 100))
         while True:
             chains, stretch = self._advanced(
-                chains, wanted - positions.shape[1], self._step, target, (positions.shape[1], wanted)
+                chains, wanted - positions.shape[1], turning_step(self._step), target, (positions.shape[1], wanted)
             )
             positions, divergent = (
                 np.concatenate([positions, self.whitening.restored(np, stretch.positions)], axis=1),

@@ -19,10 +19,19 @@ from mismeasure.bayes.likelihood import Likelihood
 Skeleton = tuple[Any, tuple[Hashable, ...]]
 
 
+def _unfused(x: Array) -> Array:
+    """The same array, behind a branch. XLA would otherwise compute an element anew each time that it is gathered."""
+    return jax.lax.cond(jnp.isnan(x.ravel()[0]), lambda: x * jnp.nan, lambda: x)
+
+
+_stored = jax.custom_vjp(_unfused)
+_stored.defvjp(lambda x: (_unfused(x), None), lambda _, gradient: (_unfused(gradient),))
+
+
 def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Array:
     lines = jnp.moveaxis(values, -1, 0)
-    lines = jnp.broadcast_to(lines if picks is None else lines[picks], (len(owners), *lines.shape[1:]))
-    return jnp.moveaxis(jax.ops.segment_sum(lines, owners, size, mode="promise_in_bounds"), 0, -1)
+    lines = jnp.broadcast_to(lines if picks is None else _stored(lines)[picks], (len(owners), *lines.shape[1:]))
+    return jnp.moveaxis(_stored(jax.ops.segment_sum(lines, owners, size, mode="promise_in_bounds")), 0, -1)
 
 
 @jax.custom_jvp

@@ -66,7 +66,10 @@ class Factor(NamedTuple):
 
     def inputs(self, be: Backend, params: Array, values: Mapping[Term, Array]) -> tuple[Values, dict[str, Array]]:
         local = {
-            term: taken(be, values[term], at) for name, at in self.gathers.items() for term in forms(name) if term in values
+            term: taken(be, values[term], at)
+            for name, at in self.gathers.items()
+            for term in forms(name)
+            if term in values
         }
         return local, {key: argument.value(be, params, local) for key, argument in self.arguments.items()}
 

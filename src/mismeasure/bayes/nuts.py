@@ -1,6 +1,6 @@
 """BlackJAX's NUTS, compiled once and run in short stretches on a whitened posterior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
-from blackjax.mcmc import hmc, nuts
+from blackjax.mcmc import hmc, integrators, nuts
 
 from mismeasure.arrays import Array, Floats
 from mismeasure.bayes.jitted import Skeleton, log_density, separated
@@ -16,6 +16,7 @@ from mismeasure.bayes.likelihood import Likelihood
 from mismeasure.bayes.whitening import Whitening
 
 STRETCH = 50
+LONGEST_STEP = 0.75
 
 
 class Chain(NamedTuple):
@@ -33,7 +34,7 @@ class Chain(NamedTuple):
 
     @property
     def tuned_step(self) -> float:
-        return float(np.exp(self.tuning.log_step_size_avg))
+        return min(float(np.exp(self.tuning.log_step_size_avg)), LONGEST_STEP)
 
 
 class Stretch(NamedTuple):
@@ -41,6 +42,32 @@ class Stretch(NamedTuple):
     gradients: Floats
     divergent: Floats
     leaps: Floats
+
+
+def turning_step(step: float) -> float:
+    """The nearest step at which some doubling of a path ends well within its second half turn of a standard normal.
+
+    NUTS sees a U-turn only there. At the steps in between, a path circles a round posterior many times.
+    """
+    leaps = 2 ** np.ceil(np.log2(np.pi / step + 1)) - 1
+    return float(np.clip(step * leaps / np.pi, 1.1, 1.8) * np.pi / leaps)
+
+
+def _rotating(height: Callable[[Array], Array], _: Any) -> Callable[[Any, Array], Any]:
+    """An integrator that follows a standard normal exactly, and kicks for the rest (Shahbaba et al., 2014).
+
+    On a nearly normal posterior its step need not shrink with the dimension, as the leapfrog's must.
+    """
+
+    def advanced(state: Any, step: Array) -> Any:
+        position, momentum, _, gradient = state
+        momentum = momentum + step / 2 * (gradient + position)
+        cos, sin = jnp.cos(step), jnp.sin(step)
+        position, momentum = cos * position + sin * momentum, cos * momentum - sin * position
+        new_height, gradient = jax.value_and_grad(height)(position)
+        return integrators.IntegratorState(position, momentum + step / 2 * (gradient + position), new_height, gradient)
+
+    return advanced
 
 
 @partial(jax.jit, static_argnums=0)
@@ -54,7 +81,7 @@ def _run(
     step: Array,
     target: Array,
 ) -> Any:
-    kernel, update, size = nuts.build_kernel(), dual_averaging_adaptation(target)[1], len(whitening.centre)
+    kernel, update, size = nuts.build_kernel(_rotating), dual_averaging_adaptation(target)[1], len(whitening.centre)
     key = jax.random.wrap_key_data(seed, impl="unsafe_rbg")
 
     def height(position: Array) -> Array:
@@ -62,7 +89,7 @@ def _run(
 
     def advance(i: Array, carried: tuple[Chain, Array]) -> tuple[Chain, Array]:
         (state, tuning), record = carried
-        stride = jnp.where(step > 0, step, jnp.exp(tuning.log_step_size))
+        stride = jnp.minimum(jnp.where(step > 0, step, jnp.exp(tuning.log_step_size)), LONGEST_STEP)
         state, info = kernel(jax.random.fold_in(key, i), state, height, stride, jnp.ones(size))
         row = jnp.concatenate(
             [
