@@ -10,7 +10,7 @@ import numpyro
 from numpyro import distributions as dist
 from numpyro import sample
 from numpyro.diagnostics import effective_sample_size
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import MCMC, NUTS, init_to_mean, init_to_uniform
 
 numpyro.set_host_device_count(4)
 INTERCEPT, SLOPE = (0.0, 1.5), (0.0, 1.0)
@@ -64,6 +64,28 @@ def slopes(data):
     sample("y", dist.Normal(eta, sd("ys")), obs=data["y"])
 
 
+def schools(data):
+    """Centred, since each class has enough pupils."""
+    school, group = data["school"].astype(int), data["class"].astype(int)
+    schools = sample("_schools", dist.Normal(normal("y0", INTERCEPT), sd("school")).expand((school.max() + 1,)))
+    classes = sample("_classes", dist.Normal(schools[school[np.unique(group, return_index=True)[1]]], sd("class")))
+    x = sample("_x", dist.Normal(normal("x0", INTERCEPT), sd("xs")).expand(group.shape))
+    sample("w", dist.Normal(x, 0.6), obs=data["w"])
+    sample("y", dist.Normal(classes[group] + normal("target", SLOPE) * x, sd("ys")), obs=data["y"])
+
+
+def raters(data):
+    """The model of Dawid and Skene, with the classes summed out."""
+    item, rater, label = (data[name].astype(int) for name in ("task", "worker", "label"))
+    classes = label.max() + 1
+    shares = sample("target", dist.Dirichlet(jnp.ones(classes)))
+    confusion = sample(
+        "confusion", dist.Dirichlet(1 + (classes - 1) * jnp.eye(classes)).expand((rater.max() + 1, classes))
+    )
+    votes = jax.ops.segment_sum(jnp.log(confusion)[rater, :, label], item, item.max() + 1)
+    numpyro.factor("items", jax.nn.logsumexp(votes + jnp.log(shares), axis=1).sum())
+
+
 def occupancy(data):
     seen, wind = data["detected"].reshape(-1, 4), data["wind"].reshape(-1, 4)
     eta = normal("o0", INTERCEPT) + normal("target", SLOPE) * data["forest"][::4]
@@ -85,7 +107,8 @@ def items(data):
 
 def fitted(name, data):
     run = MCMC(
-        NUTS(lambda: globals()[name](data)),
+        # From a random start, the chains of the raters' model would each label the classes their own way.
+        NUTS(lambda: globals()[name](data), init_strategy=init_to_mean if name == "raters" else init_to_uniform),
         num_warmup=1000,
         num_samples=1000,
         num_chains=4,

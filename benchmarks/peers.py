@@ -1,10 +1,11 @@
-"""The same jobs in other tools, each as a whole process: python benchmarks/peers.py NAME DATA.csv
+"""The same jobs in other tools, each as a whole process: python benchmarks/peers.py NAME DATA.csv [MODEL]
 
 It prints one answer, then the least ESS (or nan), then the seconds spent after imports where those are timed.
 """
 
 import sys
 import time
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,45 @@ def causalboundingengine(data):
     return (BinaryIV(a, y, z).ATE.autobound()[0],)
 
 
+def autobounds(data, model):
+    """The lower end. It builds the full program over response functions, for SCIP."""
+    import pandas
+    from autobounds import DAG, causalProblem
+
+    table = pandas.DataFrame({name: values.astype(int) for name, values in data.items() if name.isupper()})
+    table["prob"] = (weights := data.get("p", data.get("n"))) / weights.sum()
+    levels = int(data["Y"].max()) + 1
+    edges = {"instrument": "Z -> A, A -> Y, U -> A, U -> Y", "trial": "A -> X, X -> Y, U -> X, U -> Y"}
+    graph = DAG()
+    graph.from_structure(edges.get(model, "A -> X, X -> Y"), unob="U" if model in edges else "")
+    problem = causalProblem(graph, dict.fromkeys("XY", levels) if model == "trial" else {})
+    problem.load_data(table)
+    if model == "instrument":
+        problem.set_ate("A", "Y")
+    elif model == "trial":
+        for arm in (0, 1):
+            wrong = [problem.p(f"X(A={arm})={x}&Y(A={arm})={y}") for x, y in permutations(range(levels), 2)]
+            problem.add_assumption(sum(wrong[1:], wrong[0]), "<=", 0.1)
+        problem.set_estimand(problem.E("X(A=1)") - problem.E("X(A=0)"))
+    else:
+        for level in (0, 1):
+            problem.add_assumption(problem.p(f"Y(X={level})={level}"), ">=", 0.75)
+        problem.set_estimand(problem.p("X=1"))
+    return (problem.write_program().run_scip(verbose=False, theta=1e-4, maxtime=60)[0]["dual"],)
+
+
+def numpyro(data, model):
+    import numpyro_models
+
+    return numpyro_models.fitted(model, data)
+
+
+def nutpie(data, model):
+    import pymc_models
+
+    return pymc_models.fitted(model, data)
+
+
 def judgy(data):
     from judgy import estimate_success_rate
 
@@ -45,16 +85,10 @@ def crowdkit(data):
     return (DawidSkene(n_iter=100).fit(pandas.DataFrame(data).astype(int)).priors_[0],)
 
 
-def main(name, path):
+def main(name, path, *model):
     table = np.genfromtxt(path, delimiter=",", names=True)
     data = {column: table[column] for column in table.dtype.names}
-    if name in globals():
-        found = globals()[name](data)
-    else:
-        import numpyro_models
-
-        found = numpyro_models.fitted(name, data)
-    print(*(*found, np.nan, np.nan)[:3])
+    print(*(*globals()[name](data, *model), np.nan, np.nan)[:3])
 
 
 if __name__ == "__main__":

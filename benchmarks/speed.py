@@ -17,6 +17,7 @@ import mismeasure
 from mismeasure.bounding.diagram import diagram
 from mismeasure.present.model_text import as_toml
 
+NAMES = {"numpyro": "NumPyro", "full_program": "full program", "crowdkit": "crowd-kit"}
 # A small go-between, so that the peak memory is the command's own and not inherited from this process.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -27,11 +28,13 @@ sys.exit(status)
 """
 
 
-def process(words):
+def process(words, folder):
     """The output, the seconds and the peak megabytes of a fresh process: the best of three, if it is quick."""
     runs = []
-    while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) < 4:
-        done = subprocess.run([sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True)
+    while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) < 30:
+        done = subprocess.run(
+            [sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True, cwd=folder
+        )
         if done.returncode:
             raise RuntimeError(done.stderr.strip()[-300:] or done.stdout[:600])
         *output, measured = done.stdout.splitlines()
@@ -72,34 +75,32 @@ def row(name, folder, args):
         *[model] * bool(workload.keys),
         *[data] * bool(data),
     ]
-    output, seconds, megabytes = process([*words, *options, "--json"])
-    result = answer = json.loads(output)
+    output, seconds, megabytes = process([*words, *options, "--json"], folder)
+    result = json.loads(output)
     call = None if args.no_python or seconds > 8 else in_python(workload, data)
-    cells = [
-        name,
-        f"{seconds:.2f}",
-        f"{call:.3f}" if call else "-",
-        f"{megabytes:.0f}",
-        remark(result),
-        "",
-        "",
-    ]
-    if workload.peer and not args.no_peers:
-        try:
-            output, theirs, _ = process([sys.executable, Path(__file__).with_name("peers.py"), workload.peer, data])
-        except RuntimeError as error:
-            return [*cells[:5], f"{workload.peer} did not run: {str(error).splitlines()[-1]}", ""]
-        value, ess, inner = map(float, output.split())
-        for key in workload.answer.split("/"):
-            answer = answer[int(key) if isinstance(answer, list) else key]
-        if abs(answer - value) > workload.within:
-            raise SystemExit(f"{name}: we give {answer}, and the peer {value}")
-        theirs = inner if inner > 0 else theirs
-        cells[5] = (
-            f"NumPyro {theirs:.1f} (ESS {ess:,.0f})" if ess > 0 else f"{workload.peer.replace('_', ' ')} {theirs:.2f}"
+    cells = [name, f"{seconds:.2f}", f"{call:.3f}" if call else "-", f"{megabytes:.0f}", remark(result)]
+    peers = [beside(peer, data, workload, result, seconds, call) for peer in workload.peers if not args.no_peers]
+    return [*cells, "; ".join(peers)]
+
+
+def beside(peer, data, workload, answer, seconds, call):
+    """A peer's time, and how many times ours that is. It stops the run if the two answers differ."""
+    tool, *model = peer.split()
+    try:
+        output, theirs, _ = process(
+            [sys.executable, Path(__file__).resolve().with_name("peers.py"), tool, data, *model], data.parent
         )
-        cells[6] = f"{theirs / seconds:.1f}x" + (f" ({theirs / call:,.0f}x in Python)" if inner > 0 and call else "")
-    return cells
+    except RuntimeError as error:
+        return f"{NAMES.get(tool, tool)} did not run: {str(error).splitlines()[-1]}"
+    value, ess, solving = map(float, output.split())
+    for key in workload.answer.split("/"):
+        answer = answer[int(key) if isinstance(answer, list) else key]
+    if not abs(answer - value) <= workload.within:
+        raise SystemExit(f"{peer}: we give {answer}, and it gives {value}")
+    theirs = solving if solving > 0 else theirs
+    notes = [f"ESS {ess:,.0f}"] * (ess > 0) + ([f"{theirs / call:,.0f}x in Python"] if solving > 0 and call else [])
+    ratio = float(f"{theirs / seconds:.2g}")
+    return f"{NAMES.get(tool, tool)} {theirs:.2f} s, **{ratio:g}x**" + "".join(f" ({note})" for note in notes)
 
 
 def main():
@@ -108,7 +109,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-python", action="store_true")
     args = parser.parse_args()
-    print("| Workload | Command, s | Python, s | MB | Note | Peer, s | Ratio |\n|---|---|---|---|---|---|---|")
+    print("| Workload | Command, s | Python, s | MB | Note | Peers |\n|---|---|---|---|---|---|")
     for name in WORKLOADS:
         if not args.words or any(word in name for word in args.words):
             with TemporaryDirectory() as folder:

@@ -1,6 +1,6 @@
 """Seeded inputs for the speed benchmark. Each is a command, its keys or options, and a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -10,19 +10,20 @@ from scipy.stats import binom
 
 PRIORS = {"intercepts": "normal(0, 1.5)", "slopes": "normal(0, 1)", "sds": "exponential(1)"}
 FAR = "P(abs(Y - X) > 2) <= eps under each A"
+WRONG = "P(Y != X) <= 0.1 under each A"
 MONOTONE = ["monotone(A, X)", "monotone(X, Y)", FAR]
 EFFECT = "E[X(A=1) - X(A=0)]"
 
 
 @dataclass
 class Workload:
-    """`peer` names a function of peers.py, whose first number is compared with ours at the JSON path `answer`."""
+    """Each of `peers` is a function of peers.py and its model. Its first number is compared with ours at `answer`."""
 
     command: str
     keys: dict
     table: pandas.DataFrame | None
     options: dict | None = None
-    peer: str | None = None
+    peers: tuple[str, ...] = ()
     answer: str | None = None
     within: float = 1e-5
 
@@ -66,7 +67,7 @@ def vitamin_a():
         "bounds",
         keys,
         pandas.DataFrame(rows, columns=list("ZAYn")),
-        peer="causalboundingengine",
+        peers=("causalboundingengine", "autobounds instrument"),
         answer="queries/0/lower",
         within=1e-3,
     )
@@ -173,6 +174,17 @@ def slopes():
     return _fit(keys, {"g": group, "w": rng.normal(x, se), "se": se, "y": y}, "slopes", "y.x")
 
 
+def schools():
+    rng = random()
+    home = np.repeat(np.arange(50), rng.integers(2, 7, 50))
+    group = np.repeat(np.arange(len(home)), rng.integers(5, 30, len(home)))
+    x = rng.normal(size=len(group))
+    y = rng.normal((rng.normal(0, 0.6, 50)[home] + rng.normal(0, 0.4, len(home)))[group] + 0.5 * x, 0.8)
+    lines = "x ~ 1\nw ~ noisy(x, sd=0.6)\ny ~ x + (1 | school) + (1 | class)"
+    table = {"school": home[group], "class": group, "w": rng.normal(x, 0.6), "y": y}
+    return _fit({"model": lines, "latent": ["x"], "priors": PRIORS}, table, "schools", "y.x")
+
+
 def occupancy(sites=2000, peer=True):
     rng, site = random(), np.repeat(np.arange(sites), 4)
     forest, wind = rng.normal(size=sites), rng.normal(size=len(site))
@@ -206,8 +218,11 @@ def items(people=1000, count=20, peer=True):
     )
 
 
-def _fit(keys, table, peer, parameter):
-    return Workload("fit", keys, pandas.DataFrame(table), peer=peer, answer=f"parameters/{parameter}/mean", within=0.03)
+def _fit(keys, table, model, parameter):
+    peers = (f"numpyro {model}", f"nutpie {model}") if model else ()
+    return Workload(
+        "fit", keys, pandas.DataFrame(table), peers=peers, answer=f"parameters/{parameter}/mean", within=0.03
+    )
 
 
 def judge(rows):
@@ -215,7 +230,7 @@ def judge(rows):
     truth = rng.random(rows) < 0.6
     verdict = np.where(rng.random(rows) < np.where(truth, 0.9, 0.8), truth, ~truth)
     table = pandas.DataFrame({"judge": verdict.astype(int), "human": np.where(rng.random(rows) < 0.1, truth, np.nan)})
-    return Workload("prevalence", {}, table, {"test": "judge", "truth": "human"}, "judgy", "posterior/median", 0.02)
+    return Workload("prevalence", {}, table, {"test": "judge", "truth": "human"}, ("judgy",), "posterior/median", 0.02)
 
 
 def ratings(count, raters, classes):
@@ -228,7 +243,7 @@ def ratings(count, raters, classes):
         {},
         pandas.DataFrame({"task": item, "worker": rater, "label": rating}),
         options,
-        "crowdkit",
+        ("crowdkit", "numpyro raters"),
         "shares/0/mean",
         0.02,
     )
@@ -248,7 +263,8 @@ def two_by_two():
 
 RISK = "E[Y(X=1) - Y(X=0)]"
 WORKLOADS = {
-    "trial, 6 levels": lambda: trial(6, [FAR], peer="full_program", answer="queries/0/lower"),
+    "trial, 6 levels": lambda: trial(6, [FAR], peers=("full_program",), answer="queries/0/lower"),
+    "trial, 4 levels": lambda: trial(4, [WRONG], peers=("autobounds trial",), answer="queries/0/lower", within=1e-3),
     "trial, 41 levels": lambda: trial(41, MONOTONE),
     "trial, 101 levels": lambda: trial(101, MONOTONE),
     "trial, 21 levels, every assumption": lambda: trial(
@@ -267,7 +283,9 @@ WORKLOADS = {
     "1,000 strata": lambda: strata(1000),
     "5 million rows": lambda: many_rows(5_000_000),
     "50 million rows": lambda: many_rows(50_000_000),
-    "non-linear, 2 levels": lambda: chain(2),
+    "non-linear, 2 levels": lambda: replace(
+        chain(2), peers=("autobounds chain",), answer="queries/0/lower", within=1e-3
+    ),
     "non-linear, 3 levels": lambda: chain(3),
     "non-linear, 4 levels": lambda: chain(4),
     "non-linear, 5 levels": lambda: chain(5),
@@ -290,6 +308,7 @@ WORKLOADS = {
     "paternity": paternity,
     "paternity, 10,000 children": lambda: paternity(10_000, peer=False),
     "random slopes, unbalanced": slopes,
+    "classes within schools": schools,
     "occupancy": occupancy,
     "occupancy, 20,000 sites": lambda: occupancy(20_000, peer=False),
     "item response": items,
