@@ -26,6 +26,12 @@ DEPTH, BENT = 10.0, 1.6
 MANY = 12
 
 
+def log_t(squares: Floats, df: float, size: int) -> Floats:
+    """The log density of a standard t in `size` dimensions, at some squared distances."""
+    constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * np.log(np.pi * df)
+    return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
+
+
 @dataclass(frozen=True, slots=True)
 class Component:
     """A multivariate t."""
@@ -36,10 +42,8 @@ class Component:
     df: float
 
     def log_density(self, points: Floats) -> Floats:
-        size, df = len(self.centre), self.df
         squares = (((points - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=1)
-        constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * np.log(df) - np.linalg.slogdet(self.root)[1]
-        return np.asarray(constant - (df + size) / 2 * np.log1p(squares / df))
+        return np.asarray(log_t(squares, self.df, len(self.centre)) - np.linalg.slogdet(self.root)[1])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Proposals for the structural values, learnt from the walkers' own draws.
 
-Each value is first made symmetric, since the log of an sd that may be near zero has one long tail. Most proposals
-are then independent draws of a multivariate t. The rest are short steps, which follow a ridge that the t misses.
+Each value is first made symmetric, since the log of an sd that may be near zero has one long tail. In that tail
+other values often spread out too, a few at a time, so half of the proposals come from very heavy tails.
 """
 
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.families import Random
+from mismeasure.bayes.metropolis import log_t
 
 POWERS = np.linspace(0.5, 1.5, 11)
-STEPS, CHANCES = np.array([1.0, 0.7, 0.35]), np.array([0.8, 0.1, 0.1])
-"""A step of 1 is an independent draw."""
+SHARES = np.array([0.5, 0.2, 0.3])
+"""Of a nearly normal t, a heavy one, and one that is heavy along each axis by itself."""
+HEAVY = 2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,7 @@ class Warp:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """`centre` and `root` place the t among the warped values."""
+    """`centre` and `root` place the mixture among the warped values."""
 
     warp: Warp
     centre: Floats
@@ -47,7 +49,11 @@ class Proposal:
     @staticmethod
     def normal(centre: Floats, root: Floats) -> "Proposal":
         scale = np.linalg.norm(root, axis=1)
-        return Proposal(Warp(centre, scale, np.ones(len(centre))), 0 * centre, root / scale[:, None])
+        return Proposal(
+            Warp(centre, scale, np.ones(len(centre))),
+            0 * centre,
+            _symmetric_root(root @ root.T / np.outer(scale, scale)),
+        )
 
     def refitted(self, draws: Floats) -> "Proposal":
         """It leans on the present shape as far as the draws are too few to improve on it."""
@@ -60,21 +66,32 @@ class Proposal:
         sds, before = warped.std(axis=0) + 1e-3, self.root / np.linalg.norm(self.root, axis=1)[:, None]
         standard, trust = (warped - warped.mean(axis=0)) / sds, count / (count + 3 * size * size + 20)
         correlation = trust * standard.T @ standard / count + (1 - trust) * before @ before.T
-        return Proposal(warp, warped.mean(axis=0), sds[:, None] * np.linalg.cholesky(correlation))
+        return Proposal(warp, warped.mean(axis=0), sds[:, None] * _symmetric_root(correlation))
 
     def drawn(self, values: Floats, random: Random) -> tuple[Floats, Floats]:
-        """A step from each row, and the gain in log density that it needs to be accepted.
-
-        The steps are reversible under the t (Grumitt, Karamanis and Seljak, 2024).
-        """
+        """An independent draw for each row, and the gain in log density that it needs to be accepted."""
         count, size = values.shape
-        df, steps = 6.0 + 2 * size, random.choice(STEPS, (count, 1), p=CHANCES)
-        warped, slopes = self.warp.applied(values)
-        white = np.linalg.solve(self.root, (warped - self.centre).T).T
-        before = df + (white**2).sum(axis=1)
-        spread = np.sqrt(before / random.chisquare(df + size, count))[:, None]
-        white = np.sqrt(1 - steps**2) * white + steps * spread * random.standard_normal(values.shape)
+        kinds = random.choice(len(SHARES), (count, 1), p=SHARES)
+        dfs = np.where(kinds == 0, _light(size), HEAVY)
+        squares = random.chisquare(dfs, values.shape) / dfs
+        white = random.standard_normal(values.shape) / np.sqrt(np.where(kinds == 2, squares, squares[:, :1]))
         proposed = self.warp.undone(self.centre + white @ self.root.T)
-        ratio = (df + size) / 2 * np.log(before / (df + (white**2).sum(axis=1)))
-        ratio += (self.warp.applied(proposed)[1] - slopes).sum(axis=1)
-        return proposed, ratio - random.standard_exponential(count)
+        new, old = self._log_density(np.vstack([proposed, values])).reshape(2, -1)
+        return proposed, new - old - random.standard_exponential(count)
+
+    def _log_density(self, values: Floats) -> Floats:
+        warped, slopes = self.warp.applied(values)
+        squares, size = np.linalg.solve(self.root, (warped - self.centre).T) ** 2, len(self.centre)
+        whole = squares.sum(axis=0)
+        parts = [log_t(whole, _light(size), size), log_t(whole, HEAVY, size), log_t(squares, HEAVY, 1).sum(axis=0)]
+        return np.asarray(np.logaddexp.reduce(np.log(SHARES)[:, None] + parts) + slopes.sum(axis=1))
+
+
+def _light(size: int) -> float:
+    return 10.0 + 4 * size
+
+
+def _symmetric_root(correlation: Floats) -> Floats:
+    """The root whose axes lie nearest the values' own."""
+    sizes, axes = np.linalg.eigh(correlation)
+    return np.asarray(axes * np.sqrt(sizes) @ axes.T)

@@ -20,6 +20,8 @@ STRUCTURE_MOVES = 2
 WINDOWS = (8, 16)
 SLOWEST = 25
 """With more draws than this for each effective one, NUTS is both faster and safer."""
+STAYS = 6
+"""A walker runs at least this many times as long as any has stayed in one place."""
 WATCHED, EFFECT_SHARE = 4, 0.2
 """So many of the slowest effects must each reach this share of the ESS."""
 
@@ -40,20 +42,23 @@ class _Run:
     def sample(self, ess: int, most: int) -> Floats | None:
         """Each walker keeps at most `most` draws."""
         count, size = self.walkers.shared.shape
-        draws, thinning, wanted = self.walkers.free[:, None][:, :0], 1, 1.8 * ess / count
+        draws, thinning, wanted = self.walkers.free[:, None][:, :0], 1, 2 * ess / count
         while wanted * count <= SLOWEST * ess:
             while wanted > most * thinning:
                 draws, thinning = draws[:, 1::2], 2 * thinning
             more = self._draws(max(int(wanted / thinning) - draws.shape[1], 4), thinning, "Sampling")
             draws = np.concatenate([draws, more], axis=1)
-            chains, done = draws.reshape(CHAINS, -1, draws.shape[-1]), draws.shape[1] * thinning
+            stay, done = _longest_stay(draws[..., 0]), draws.shape[1] * thinning
+            # A place that holds a walker so long may also take so long to fill, so those draws are warm-up.
+            chains = draws[:, min(stay, draws.shape[1] // 2) :].reshape(CHAINS, -1, draws.shape[-1])
             sizes, r_hats = ess_and_r_hat(chains[..., :size])
             reached = max(min(sizes.min(), _slowest_effects(chains[..., size:]) / EFFECT_SHARE), 1)
-            if reached >= ess and settled(r_hats):
+            shortfall = max(ess / reached, STAYS * stay / draws.shape[1])
+            if shortfall <= 1 and settled(r_hats):
                 return chains
             if done * count > 2 * SLOWEST * reached:
                 break
-            wanted = done * np.clip(1.05 * ess / reached, 1.15, 2)
+            wanted = done * np.clip(1.05 * shortfall, 1.15, 2)
             self._learn(draws)
         return None
 
@@ -95,6 +100,12 @@ def swept_draws(bulk: Bulk, random: Random, ess: int, progress: Progress) -> Flo
     for window in WINDOWS:
         run.warm_up(int(window * np.sqrt(8 / copies)))
     return run.sample(ess, most_draws(planned.likelihood.size, ess) // copies)
+
+
+def _longest_stay(paths: Floats) -> int:
+    """In draws, for one value as [walker, draw]."""
+    moves = np.flatnonzero(np.diff(paths.ravel(), prepend=np.nan, append=np.nan) != 0)
+    return int(np.diff(moves).max()) - 1
 
 
 def _slowest_effects(chains: Floats) -> float:
