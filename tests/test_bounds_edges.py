@@ -24,7 +24,6 @@ def rare(p):
 
 @pytest.mark.parametrize(("counts", "status"), [([490, 10, 300, 200], "refuted"), ([462, 38, 300, 200], "borderline")])
 def test_a_sample_outside_a_non_linear_model(counts, status):
-    """The second case shows fault 1b once the crash is mended."""
     assert bounds(table("AY", counts), count="n", assume=RATES, query=EFFECT, **CHAIN).status == status
 
 
@@ -125,3 +124,27 @@ def test_a_population_on_the_edge_of_a_non_linear_model_is_compatible():
     found = bounds(data, probability="p", assume=RATES, query=EFFECT, **CHAIN)
     assert found.status == "compatible"
     assert (found.lower, found.upper) == pytest.approx((0.3 / 0.8, 0.3 / 0.7), abs=1e-4)
+
+
+def tabulated(names, count):
+    return table(names, [count(*cell) for cell in product([0, 1], repeat=len(names))])
+
+
+def test_a_confounded_instrument_can_be_set_against_its_natural_value():
+    """P(Z = 1, A = 1) is 0.45, and the half with Z = 0 could do anything."""
+    data = tabulated("ZAMY", lambda z, a, m, y: 90 if z == a else 10)
+    graph = "Z -> A -> M -> X -> Y; Z <-> A; A <-> M; X <-> Y"
+    found = bounds(data, count="n", graph=graph, latent=X, query="P(A(Z=1) = 1)", confidence=False, time_limit=5)
+    assert (found.lower, found.upper) == pytest.approx((0.45, 0.95), abs=1e-4)
+
+
+@pytest.mark.parametrize("more", ["", "; W -> A"])
+def test_a_chain_of_confounders_allows_a_parity(more):
+    """W can track A only as far as A follows their shared cause. At worst a tenth never take A and a tenth always
+    do, and only the first tenth hide their Y(A=1). With W -> A there is more room.
+    """
+    data = tabulated("ZWAY", lambda z, w, a, y: 90 if w == z ^ a else 10)
+    graph = "Z <-> W; W <-> A; A <-> Y; A -> Y" + more
+    found = bounds(data, count="n", graph=graph, query="P(Y(A=1) = 1)", confidence=False, time_limit=2)
+    assert found.status != "refuted"
+    assert found.lower <= 0.45 + 1e-4 and found.upper >= 0.55 - 1e-4

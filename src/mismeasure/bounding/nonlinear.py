@@ -153,7 +153,9 @@ class _Valued:
     def guessed(self, sign: float) -> End | None:
         """Any feasible point that Newton's steps reach from a few random starts. It proves no bound."""
         random = np.random.default_rng(0)
-        for _ in range(GUESSES if self._clock.left else 0):
+        for _ in range(GUESSES):
+            if not self._clock.left:
+                break
             point = self._projected(random.uniform(0.05, 0.5, self._value + 1), self._limits)
             if point is not None and (value := self._accepted(point)) is not None:
                 return End(-math.inf, sign * value, self._written.solution(point))

@@ -74,18 +74,24 @@ class Observed:
     def factor(self, district: District, event: Setting, inputs: Setting, *, lenient: bool = False) -> Poly | None:
         """The chance of an event in an observed district when its outside parents are set (Tian's formula).
 
-        None if that needs a condition that nobody meets; a `lenient` factor takes any value there.
+        None if that needs a condition that nobody meets, as when an instrument is set against its natural value.
+        A `lenient` factor takes any value where a condition merely has no data.
         """
         structure = self._structure
+        columns: dict[str, int] = {}
+        for node, position in inputs.items():
+            if columns.setdefault(structure.roots.get(node, node), position) != position:
+                return None
         nodes = district[: max(map(district.index, event)) + 1]
         summed = [node for node in nodes if node not in event]
         total: Poly = {}
         for positions in product(*(range(len(structure.values[node])) for node in summed)):
-            setting = {**inputs, **event, **dict(zip(summed, positions, strict=True))}
+            setting = {**columns, **event, **dict(zip(summed, positions, strict=True))}
             given: dict[str, int] = {}
             term = ONE
             for node in nodes:
-                given |= {structure.roots.get(p, p): setting.get(p, 0) for p in structure.parents[node]}
+                causes = (structure.roots.get(parent, parent) for parent in structure.parents[node])
+                given |= {column: setting.get(column, 0) for column in causes}
                 part = self.share({node: setting[node]}, given)
                 if part is None and not lenient:
                     if not self.vanishes(term):

@@ -50,7 +50,8 @@ def structured(
         roots, confounders = {}, maximal([*graph.confounders, free])
     structure = Structure(graph.parents, dict(values), roots, {}, confounders)
     for node in graph.parents:
-        if node in complete and not graph.parents[node]:
+        # An earlier rewrite may have given the node a parent.
+        if node in complete and not structure.parents[node]:
             structure = _unconfounded(structure, node)
     return structure
 
