@@ -17,7 +17,7 @@ from mismeasure.data.counts import Counts, Roles, tally
 from mismeasure.data.source import opened, origin
 from mismeasure.errors import InputError, suggestion
 from mismeasure.keys import as_list
-from mismeasure.notation.expressions import parse
+from mismeasure.notation.expressions import parsed_entries
 from mismeasure.notation.graphs import Drawing, parse_graph
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.scales import Scale
@@ -49,8 +49,9 @@ class Problem:
         """The problem with its texts resolved, some constants having new values."""
         keys = msgspec.structs.replace(self.keys, constants={**self.keys.constants, **constants})
         scope = Scope(self.scales, keys.constants)
-        assumptions = tuple(assumption(node, scope) for node in _parsed(keys, "assume"))
-        queries = tuple(Query(n.text.content, without_logs(scope.query(n), n)) for n in _parsed(keys, "query"))
+        assumptions = tuple(assumption(node, scope) for node in parsed_entries(keys.assume, "assume"))
+        asked = parsed_entries(keys.query, "query")
+        queries = tuple(Query(node.text.content, without_logs(scope.query(node), node)) for node in asked)
         return replace(self, keys=keys, assumptions=assumptions, queries=queries)
 
     def assuming(self, positions: Sequence[int]) -> "Problem":
@@ -63,8 +64,8 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
     """Read and count the data, and check the model against them."""
     drawing = parse_graph(keys.graph)
     graph = build_graph(drawing, as_list(keys.confounders), keys.latent)
-    assumed, adjust = _parsed(keys, "assume"), list(dict.fromkeys(as_list(keys.adjust)))
-    if not _parsed(keys, "query"):
+    assumed, adjust = parsed_entries(keys.assume, "assume"), list(dict.fromkeys(as_list(keys.adjust)))
+    if not parsed_entries(keys.query, "query"):
         raise InputError("The model has no 'query'. Add the quantity to bound, such as query = \"E[X]\".")
     observed = [node for node in graph.parents if node not in keys.latent]
     _check_names(keys, graph, observed, adjust)
@@ -85,11 +86,6 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
     structure = structured(graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed)
     structure = relaxed(structure) if keys.method == "relaxed" else geared(structure)
     return Problem(keys, graph, scales, structure, sample, origin(data)).with_constants({})
-
-
-def _parsed(keys: BoundsKeys, key: str) -> list[Node]:
-    texts = as_list(getattr(keys, key))
-    return [parse(text, key if len(texts) == 1 else f"{key}, entry {i}") for i, text in enumerate(texts, 1)]
 
 
 def _check_names(keys: BoundsKeys, graph: Graph, observed: list[str], adjust: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from lark import Lark, Token, Tree
@@ -55,6 +56,16 @@ def parse(content: str, place: str) -> Node:
     (statement,) = text.parsed(_parser()).children
     assert isinstance(statement, Tree)
     return _node(statement, text, 0)
+
+
+def parsed_entries(texts: str | Sequence[str], key: str) -> list[Node]:
+    """The syntax tree of each of a key's entries. Where there are several, errors give the entry's number.
+
+    >>> [node.text.place for node in parsed_entries(["E[X]", "E[Y]"], "query")]
+    ['query, entry 1', 'query, entry 2']
+    """
+    entries = [texts] if isinstance(texts, str) else texts
+    return [parse(text, key if len(entries) == 1 else f"{key}, entry {i}") for i, text in enumerate(entries, 1)]
 
 
 def quoted(name: str) -> str:
