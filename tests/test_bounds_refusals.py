@@ -115,3 +115,20 @@ def test_the_command_prints_one_message(model, data, message, tmp_path, capsys):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("mismeasure:")) == ("", 1)
     assert message in printed.err
+
+
+@pytest.mark.parametrize("name", ["E", "P", "odds"])
+def test_a_variable_named_like_a_quantity(name):
+    """The rates are 0.2 and 0.4, so without monotonicity up to a fifth could be harmed."""
+    data, keys = DATA | {name: DATA["Y"]}, {"graph": f"A -> {name}", "count": "n"}
+    harmed = f"P({name}(A=1) < {name}(A=0))"
+    for assume in (f"{name}(A=1) >= {name}(A=0)", f"E[A] <= 1 and {name}(A=0) = 0", f"{name}(A=1) >= {name}"):
+        with pytest.raises(InputError, match=f"two readings. Write `{name}`"):
+            bounds(data, assume=assume, query=harmed, **keys)
+    assert bounds(data, assume=f"`{name}`(A=1) >= `{name}`(A=0)", query=harmed, **keys).upper == pytest.approx(0)
+    assert bounds(data, assume=["P[A = 1] <= 0.6", f"P({name} = 1) <= 0.5"], query=harmed, **keys).upper == pytest.approx(0.2)
+
+
+def test_a_potential_outcome_of_e_is_no_query():
+    with pytest.raises(InputError, match="two readings"):
+        bounds(DATA | {"E": DATA["Y"]}, graph="A -> E", query="E(A=1) - E(A=0)", count="n")

@@ -73,6 +73,7 @@ def _claims(node: Node, scope: Scope, world: dict[str, float]) -> Iterator[Claim
         for arg in node.args:
             yield from _claims(arg.bare(), scope, world)
     elif mentions_quantity(node):
+        scope.check_builtins(node)
         yield from _inequalities(node, scope, world)
     elif node.kind == "call" and node.word not in (*scope.variables, *FUNCTIONS, *QUANTITIES):
         raise node.error(f"there is no assumption {node.word!r}. {suggestion(node.word, NAMED, kind='named ones')}")

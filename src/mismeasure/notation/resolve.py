@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from mismeasure.errors import listing, suggestion
+from mismeasure.errors import InputError, listing, suggestion
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined
@@ -28,6 +28,14 @@ QUANTITIES = ("P", "E", "odds")
 
 def mentions_quantity(node: Node) -> bool:
     return any(part.is_builtin(*QUANTITIES) for part in node.walk())
+
+
+def _two_readings(call: Node) -> InputError:
+    name, inside = call.word, ", ".join(arg.written for arg in call.args)
+    return call.error(
+        f"{name!r} is also a variable, so {call.written} has two readings. Write `{name}`({inside}) for the "
+        f"variable's potential outcome, or {name}[{inside}] for the quantity."
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,12 +162,24 @@ class Scope:
                         "Give both the same list of levels."
                     )
 
+    def check_builtins(self, statement: Node) -> None:
+        """Refuse a statement that is about quantities or about potential outcomes, depending on how E or P is read."""
+        calls = [part for part in statement.walk() if part.is_builtin(*QUANTITIES)]
+        if calls and all(map(self._is_outcome, calls)):
+            raise _two_readings(calls[0])
+
+    def _is_outcome(self, node: Node) -> bool:
+        """Whether a call such as E(Z=1) could be the potential outcome of a variable with that name."""
+        return self._is_read(node) and any(arg.args[0].word != node.word for arg in node.args)
+
     def _is_read(self, node: Node) -> bool:
         if node.kind == "call":
             return node.word in self.variables and all(arg.as_setting() for arg in node.args)
         return node.kind == "name" and node.word in self.variables
 
     def _mean(self, node: Node) -> Term:
+        if node.word == "E" and self._is_outcome(node):
+            raise _two_readings(node)
         if len(node.args) != 1:
             raise node.error(f"{node.word} takes one argument. Join events with `and`, not with commas.")
         inner, given = node.args[0], None
