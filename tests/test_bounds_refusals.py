@@ -37,6 +37,8 @@ TRIAL = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "query": "E[X
         ({"constants": {"A": 1}}, "also a node"),
         ({"probability": "n"}, "excludes `count`"),
         ({"probability": "n", "count": None}, "sums to 1000"),
+        ({"latent": {"X": [0, 1, float("nan")]}}, "latent.X: nan is not a finite number"),
+        ({"levels": {"Y": ["a", float("inf")]}}, "levels.Y: inf is not a finite number"),
         ({"confidence": 95}, "confidence"),
     ],
 )
@@ -132,3 +134,37 @@ def test_a_variable_named_like_a_quantity(name):
 def test_a_potential_outcome_of_e_is_no_query():
     with pytest.raises(InputError, match="two readings"):
         bounds(DATA | {"E": DATA["Y"]}, graph="A -> E", query="E(A=1) - E(A=0)", count="n")
+
+
+BANDS = [1, 2, "3+"]
+BANDED = {"graph": "X -> Y; X <-> Y", "latent": {"X": BANDS}, "levels": {"Y": BANDS}, "count": "n"}
+ANSWERS = {"Y": ["1", "2", "3+"], "n": [70, 20, 10]}
+
+
+@pytest.mark.parametrize("query", ["P(X = 1)", "P(X <= 1)", "P(1 < X)", "P(X = k)", "E[X]", "P(Y(X=1) = '1')"])
+def test_a_label_that_reads_as_another_number_is_not_counted(query):
+    with pytest.raises(InputError, match="in quotes, as in X = '1'"):
+        bounds(ANSWERS, query=query, constants={"k": 1}, **BANDED)
+
+
+@pytest.mark.parametrize(
+    ("assume", "query", "expected"),
+    [
+        ("Y = X", "P(X = '1')", (0.7, 0.7)),
+        ("Y >= X", "P(X <= '2')", (0.9, 1)),
+        ("abs(Y - X) <= 1", "P(X = '3+')", (0, 0.3)),
+    ],
+)
+def test_such_labels_can_be_quoted_ranked_and_subtracted(assume, query, expected):
+    found = bounds(ANSWERS, assume=assume, query=query, **BANDED)
+    assert (found.lower, found.upper) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("assume", ["P(Y != X) <= 0.01", "Y >= X", "Y - X = 0", "symmetric(X, Y)"])
+def test_truth_values_are_not_matched_backwards(assume):
+    data, words = {"Y": ["TRUE", "FALSE"], "n": [90, 10]}, ["TRUE", "FALSE"]
+    keys = {"graph": "X -> Y; X <-> Y", "count": "n", "query": "P(X = 'TRUE')"}
+    with pytest.raises(InputError, match="Give both the same list of levels"):
+        bounds(data, latent={"X": words}, assume=assume, **keys)
+    for mended in ({"latent": {"X": words}, "levels": {"Y": words}}, {"latent": {"X": words[::-1]}}):
+        assert bounds(data, assume=[assume, "Y = X"], **keys, **mended).lower == pytest.approx(0.9)

@@ -11,13 +11,11 @@ from mismeasure.arrays import Ints
 from mismeasure.data.formats import literal
 from mismeasure.data.source import EMPTY, PADDING, THOUSANDS, Source
 from mismeasure.errors import InputError, listing
-from mismeasure.notation.scales import Level, Scale, spelled
+from mismeasure.notation.scales import NUMBER, TRUTHS, Level, Scale, spelled
 
-NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 WITH_COMMA = re.compile(r"[-+]?[0-9.]*[0-9],[0-9][0-9,.]*([eE][-+]?[0-9]+)?")
 DRESSED = re.compile(r"[$€£(]?\s*[-+\N{MINUS SIGN}]?[0-9][0-9.,\s]*[%)$€£-]?")
 DECORATION = re.compile(r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|[*_`]{2}|[\s\x00-\x1f]|\.$")
-TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def as_number(cell: str, decimal: str | None) -> float | None:

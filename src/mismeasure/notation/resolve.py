@@ -30,6 +30,10 @@ def mentions_quantity(node: Node) -> bool:
     return any(part.is_builtin(*QUANTITIES) for part in node.walk())
 
 
+def _shown(scale: Scale) -> str:
+    return listing(scale.names, repr if scale.labelled else str)
+
+
 def _two_readings(call: Node) -> InputError:
     name, inside = call.word, ", ".join(arg.written for arg in call.args)
     return call.error(
@@ -75,7 +79,10 @@ class Scope:
             return self.event(node)
         if self._is_read(node):
             self.ordered(node)
+            self._countable(node)
             return self.read(node)
+        if node.kind == "-" and (scale := self._common_scale(*node.args)) and scale.evenly_spaced:
+            return apply("-", *(self.read(arg.bare()) for arg in node.args))
         if node.kind in (*ARITHMETIC, "negate") or node.is_builtin(*FUNCTIONS):
             return self._arithmetic(node, self.term)
         if node.is_builtin(*QUANTITIES):
@@ -137,11 +144,12 @@ class Scope:
             return scale.values[scale.names.index(node.word.strip())]
         if node.kind == "name" and node.word in scale.names and node.word not in self.constants:
             raise node.error(f"a label needs quotes. Write {node.word!r}.")
+        if node.kind != "label" and scale.ordered:
+            self._countable(variable)
         if node.kind != "label" and scale.ordered and (value := self.number(node)) in scale.values:
             return value
-        shown = listing(scale.names) if scale.labelled else listing(scale.names).replace("'", "")
         raise node.error(
-            f"{variable.word!r} has no level {node.written}. Its levels are {shown}. "
+            f"{variable.word!r} has no level {node.written}. Its levels are {_shown(scale)}. "
             "Use one of them, or declare any that nobody reported under `levels`."
         )
 
@@ -152,8 +160,8 @@ class Scope:
         return apply("=", Read(name), Constant(scale.values[position]))
 
     def same_order(self, left: Node, right: Node) -> None:
-        """Refuse to rank two labelled variables against each other if they count the labels differently."""
-        a, b = (self.variables[side.word] if self._is_read(side) else None for side in (left, right))
+        """Refuse to rank two variables against each other if they count their levels differently."""
+        a, b = self._scale(left), self._scale(right)
         if a and b and a.labelled and b.labelled:
             for position, label in enumerate(a.levels):
                 if label in b.levels and b.levels.index(label) != position:
@@ -161,12 +169,37 @@ class Scope:
                         f"{left.word!r} and {right.word!r} put {label!r} in different places. "
                         "Give both the same list of levels."
                     )
+        if a and b and (label := a.misread or b.misread) and not self._common_scale(left, right):
+            raise left.error(
+                f"{left.word!r} ({_shown(a)}) and {right.word!r} ({_shown(b)}) would be matched by position, and "
+                f"the label {label!r} is not at the position that it reads as. Give both the same list of levels."
+            )
 
     def check_builtins(self, statement: Node) -> None:
         """Refuse a statement that is about quantities or about potential outcomes, depending on how E or P is read."""
         calls = [part for part in statement.walk() if part.is_builtin(*QUANTITIES)]
         if calls and all(map(self._is_outcome, calls)):
             raise _two_readings(calls[0])
+
+    def _countable(self, node: Node) -> None:
+        """Refuse to treat as a number a variable whose labels read as other numbers than they count as."""
+        scale = self.variables[node.word]
+        if scale is not None and (label := scale.misread):
+            raise node.error(
+                f"{node.word!r} holds labels ({_shown(scale)}), and as a number {label!r} would count as its "
+                f"position, {scale.names.index(label)}. Put the label in quotes, as in {node.word} = {label!r}, "
+                "or make every level a number."
+            )
+
+    def _scale(self, node: Node) -> Scale | None:
+        return self.variables[node.word] if self._is_read(node) else None
+
+    def _common_scale(self, left: Node, right: Node) -> Scale | None:
+        """The longer of two variables' ordered scales, if it starts with the whole of the other."""
+        a, b = self._scale(left.bare()), self._scale(right.bare())
+        if a and b and a.ordered and b.ordered and all(x == y for x, y in zip(a.levels, b.levels, strict=False)):
+            return max(a, b, key=len)
+        return None
 
     def _is_outcome(self, node: Node) -> bool:
         """Whether a call such as E(Z=1) could be the potential outcome of a variable with that name."""
@@ -195,11 +228,11 @@ class Scope:
         name = node.word if node.kind in ("call", "index") else node.kind
         if name in FUNCTIONS and len(node.args) != 1:
             raise node.error(f"{name} takes one argument.")
+        if name == "-":
+            self.same_order(node.args[0].bare(), node.args[1].bare())
         args = [resolve(arg) for arg in node.args]
         if name == "negate":
             name, args = "*", [Constant(-1.0), *args]
-        elif name == "-":
-            self.same_order(node.args[0].bare(), node.args[1].bare())
         if name == "/" and args[1] == Constant(0.0):
             raise node.args[1].error("this divides by zero. Change the divisor.")
         values = [arg.value for arg in args if isinstance(arg, Constant)]
@@ -216,8 +249,7 @@ class Scope:
     def _comparison(self, sign: str, left: Node, right: Node) -> Term:
         equality = sign in ("=", "!=")
         for variable, other in ((left, right), (right, left)):
-            scale = self.variables[variable.word] if self._is_read(variable) else None
-            if scale is None:
+            if (scale := self._scale(variable)) is None:
                 continue
             unquoted = other.kind == "name" and other.word in scale.names and not self._is_read(other)
             if other.kind == "label" or unquoted or (equality and other.kind == "number"):
@@ -225,9 +257,11 @@ class Scope:
                     self.ordered(variable)
                 pair = (self.read(variable), Constant(self.level(variable, other)))
                 return Apply(sign, pair if variable is left else pair[::-1])
-        a, b = (self.variables[side.word] if self._is_read(side) else None for side in (left, right))
+        a, b = self._scale(left), self._scale(right)
         if equality and a and b and a.labelled and b.labelled:
             return self._same_label(sign, left, a, right, b)
+        if self._common_scale(left, right):
+            return apply(sign, self.read(left), self.read(right))
         self.same_order(left, right)
         return apply(sign, self.term(left), self.term(right))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +11,8 @@ from functools import cached_property
 from mismeasure.errors import InputError, TooLarge
 
 MAX_LEVELS = 10_000
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+TRUTHS = {"true": 1.0, "false": 0.0}
 Level = float | str
 
 
@@ -28,6 +32,8 @@ class Scale:
     def declared(levels: Sequence[Level], place: str) -> Scale:
         if len(levels) > MAX_LEVELS:
             raise TooLarge(f"{place}: more than {MAX_LEVELS:,} levels. Merge them into bands.")
+        if bad := [level for level in levels if not isinstance(level, str) and not math.isfinite(level)]:
+            raise InputError(f"{place}: {bad[0]} is not a finite number, so it cannot be a level. Remove it.")
         numeric = not any(isinstance(level, str) for level in levels)
         kept = sorted(map(float, levels)) if numeric else [spelled(level).strip() for level in levels]
         if not kept or len(set(kept)) < len(kept):
@@ -46,6 +52,26 @@ class Scale:
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelled, self.levels))
+
+    @cached_property
+    def misread(self) -> str | None:
+        """A label that reads as one number but counts as another, as '1' does at the head of a list."""
+        return next((label for label, offset in self._offsets.items() if offset), None)
+
+    @property
+    def evenly_spaced(self) -> bool:
+        """Whether the labels that read as numbers lie as far apart as their positions do."""
+        return len(set(self._offsets.values())) <= 1
+
+    @cached_property
+    def _offsets(self) -> dict[str, float]:
+        """For each label that reads as a number or a truth value, that number less the label's position."""
+        numbers = {
+            (label, position): float(label) if NUMBER.fullmatch(label) else TRUTHS.get(label.lower())
+            for position, label in enumerate(self.levels)
+            if isinstance(label, str)
+        }
+        return {label: number - position for (label, position), number in numbers.items() if number is not None}
 
     def __len__(self) -> int:
         return len(self.levels)
