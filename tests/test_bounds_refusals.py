@@ -30,6 +30,8 @@ TRIAL = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "query": "E[X
         ({"assume": "monotonic(A, X)"}, "Did you mean 'monotone'"),
         ({"assume": "monotone(A, X, slack=2)"}, "between 0 and 1"),
         ({"assume": "monotone(A, X, direction='left')"}, "'up' or 'down'"),
+        ({"assume": "monotone(Y, A)"}, "no arrows lead from 'Y' to 'A'"),
+        ({"assume": "Y >= X and monotone(X, X) under each A"}, "no arrows lead"),
         ({"assume": "P(X = 1) != 0.5"}, "compares them with"),
         ({"levels": {"X": [0, 1]}}, "is latent"),
         ({"levels": {"Y": [0, 2]}}, "not one of the declared levels"),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
+from mismeasure.bounding.graph import Graph, ancestors
 from mismeasure.bounding.quantities import without_logs
 from mismeasure.errors import TooLarge, suggestion
 from mismeasure.notation.resolve import FUNCTIONS, QUANTITIES, Scope, mentions_quantity
@@ -59,10 +60,16 @@ class Assumption:
     claims: tuple[Claim, ...]
 
 
-def assumption(node: Node, scope: Scope) -> Assumption:
+def assumption(node: Node, scope: Scope, graph: Graph) -> Assumption:
     body, causes = (node.args[0], node.args[1:]) if node.kind == "under" else (node, ())
     settings = [[(scope.variable(cause), value) for value in _values(scope, cause)] for cause in causes]
     claims = [claim for world in product(*settings) for claim in _claims(body.bare(), scope, dict(world))]
+    for claim in claims:
+        if isinstance(claim, Monotone) and claim.cause not in ancestors(graph.parents, claim.effect) - {claim.effect}:
+            raise node.error(
+                f"no arrows lead from {claim.cause!r} to {claim.effect!r}, so monotone({claim.cause}, {claim.effect}) "
+                "says nothing. Name the cause first, or add the arrow to the graph."
+            )
     return Assumption(node.text.content, tuple(claims))
 
 

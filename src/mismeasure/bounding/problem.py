@@ -49,7 +49,7 @@ class Problem:
         """The problem with its texts resolved, some constants having new values."""
         keys = msgspec.structs.replace(self.keys, constants={**self.keys.constants, **constants})
         scope = Scope(self.scales, keys.constants)
-        assumptions = tuple(assumption(node, scope) for node in parsed_entries(keys.assume, "assume"))
+        assumptions = tuple(assumption(node, scope, self.graph) for node in parsed_entries(keys.assume, "assume"))
         asked = parsed_entries(keys.query, "query")
         queries = tuple(Query(node.text.content, without_logs(scope.query(node), node)) for node in asked)
         return replace(self, keys=keys, assumptions=assumptions, queries=queries)
