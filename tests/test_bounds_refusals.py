@@ -169,4 +169,4 @@ def test_truth_values_are_not_matched_backwards(assume):
     with pytest.raises(InputError, match="Give both the same list of levels"):
         bounds(data, latent={"X": words}, assume=assume, **keys)
     for mended in ({"latent": {"X": words}, "levels": {"Y": words}}, {"latent": {"X": words[::-1]}}):
-        assert bounds(data, assume=[assume, "Y = X"], **keys, **mended).lower == pytest.approx(0.9)
+        assert bounds(data, assume="Y = X", **keys, **mended).lower == pytest.approx(0.9)

@@ -4,6 +4,7 @@ import gzip
 import io
 import sys
 
+import duckdb
 import numpy as np
 import pandas
 import polars
@@ -12,6 +13,9 @@ import pyreadstat
 import pytest
 
 import mismeasure
+from mismeasure.data.columns import read_columns
+from mismeasure.data.source import opened
+from mismeasure.keys import Reading
 
 CLEAN = "arm,answer,n\ncontrol,0,120\ncontrol,1,80\ndrug,0,50\ndrug,1,150\n"
 KEYS = {"graph": "arm -> answer", "query": "E[answer(arm='drug') - answer(arm='control')]", "count": "n"}
@@ -88,6 +92,9 @@ def test_standard_input(monkeypatch):
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (CLEAN.replace(",", ";").replace("0\n", "0,0\n"), "--decimal", {"decimal": ","}),
         (CLEAN + "Total,,400\n", "--footer", {"footer": 1}),
+        (CLEAN + ",,400\n,,\n", "--footer 1", {"footer": 1}),
+        (CLEAN + "Total,,400\n,,\nSource: a trial,,\n,,\n", "--footer 3", {"footer": 3}),
+        ("n,answer,arm\n120,0,control\n80,1,control\n50,0,drug\n150,1,drug\n400,,Total\n", "--footer 1", {"footer": 1}),
         (CLEAN.replace("drug,0", "Drug,0"), "'drug' stands beside 'Drug'", None),
         (CLEAN.replace("drug,0", "drug.,0"), "stands beside", None),
         (CLEAN.replace("drug,0", "drug,[masked]"), r"row 3: '\[masked\]' stands among numbers", None),
@@ -169,3 +176,39 @@ def test_a_fit_checks_its_counts_as_bounds_does(tmp_path, content, cause):
 def test_decimal_levels_are_compared_without_rounding_error():
     data = {"Y": [0.3, 0.4, 0.9, 0.3], "Z": [0.4, 0.3, 0.3, 0.3]}
     assert mismeasure.bounds(data, graph="Y; Z", query="P(abs(Y - Z) <= 0.1)").lower == 0.75
+
+
+@pytest.mark.parametrize("total", ["Total,,400", ",,400"])
+def test_a_footer_that_stops_short_of_the_totals_is_refused(tmp_path, total):
+    with pytest.raises(mismeasure.InputError, match="from row 5 on with --footer 2"):
+        mismeasure.bounds(saved(tmp_path, f"{CLEAN}{total}\nSource: a trial,,\n"), footer=1, **KEYS)
+
+
+@pytest.mark.parametrize("settled", [{"footer": 0}, {"levels": {"Y": ["partial", "total"]}}])
+def test_total_can_be_a_level(tmp_path, settled):
+    path = saved(tmp_path, "n,Y\n700,partial\n300,total\n")
+    assert mismeasure.bounds(path, graph="Y", query="P(Y = 'total')", count="n", **settled).lower == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("form", ["file", "comma", "category"])
+def test_labels_with_underscores_are_not_numbers(tmp_path, form):
+    labels = ["1_1", "1_10", "11_0", "2_1"]
+    path = saved(tmp_path, "w;y\n" + "".join(f"{label};1\n" for label in labels))
+    data = pandas.DataFrame({"w": pandas.Categorical(labels)}) if form == "category" else path
+    with opened(data, Reading(decimal="," if form == "comma" else None)) as source:
+        table = read_columns(source, {"w": "w"}, {}, [], None)
+    assert [table.scales["w"].names[code] for code in table.codes("w")] == labels
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "words"),
+    [
+        (RuntimeError("Query interrupted"), KeyboardInterrupt, None),
+        (duckdb.InterruptException("Interrupted!"), KeyboardInterrupt, None),
+        (RuntimeError("something else"), RuntimeError, "something else"),
+        (duckdb.OutOfMemoryException("Out of Memory Error"), mismeasure.InputError, "memory ran out"),
+    ],
+)
+def test_a_query_that_is_cut_short_is_not_blamed_on_the_file(error, raised, words):
+    with pytest.raises(raised, match=words), opened(FRAME, Reading()):
+        raise error

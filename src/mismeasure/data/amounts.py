@@ -1,6 +1,7 @@
 """Checks of the columns that say how much a row counts."""
 
 import re
+from collections.abc import Iterable
 
 from mismeasure.arrays import Bools, Floats
 from mismeasure.data.levels import not_a_number
@@ -39,9 +40,10 @@ def bad_amount(source: Source, amounts: dict[str, str], kept: str) -> InputError
     raise AssertionError("a bad amount was counted but not found")
 
 
-def check_unlabelled(source: Source, amounts: Floats, unlabelled: Bools) -> None:
-    if source.handmade and source.reading.footer is None and 2 * amounts[unlabelled].sum() == amounts.sum():
+def check_unlabelled(source: Source, columns: Iterable[str], amounts: Floats, unlabelled: Bools) -> None:
+    if source.may_hold_totals and 2 * amounts[unlabelled].sum() == amounts.sum():
+        empty = " AND ".join([f"NOT {source.is_spacing()}", *map(source.is_empty, columns)])
         raise InputError(
             f"{source.name}: a row without labels holds the sum of all the others, like a row of totals. "
-            "Leave out the last row with --footer 1, or keep it as data with --footer 0."
+            + source.footer_advice(empty)
         )

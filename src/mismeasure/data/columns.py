@@ -78,17 +78,14 @@ def read_columns(
         else f"coalesce({source.number(column)}, CASE WHEN {source.is_empty(column)} THEN 'nan' ELSE 'inf' END::DOUBLE)"
         for name, column in wanted.items()
     ]
-    blank = source.is_blank() if source.handmade and len(source.types) > 1 else "false"
-    *fetched, flags = _fetched(source, [*parts, f"CASE WHEN {source.is_total()} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"])
+    blank, labelling = source.is_spacing(), source.labelling(columns, declared)
+    flag = f"CASE WHEN {source.is_total(labelling)} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"
+    *fetched, flags = _fetched(source, [*parts, flag])
+    source.check_rows(labelling, totals=(flags == 2).any(), filled=(flags == 0).any())
     if count and source.fetch(
-        f"SELECT 1 FROM {source.rows} WHERE NOT ({blank} OR {source.is_total()}) AND "
-        f"{is_bad(source, 'count', wanted[count])} LIMIT 1"
+        f"SELECT 1 FROM {source.rows} WHERE NOT {blank} AND {is_bad(source, 'count', wanted[count])} LIMIT 1"
     ):
-        raise bad_amount(source, {"count": wanted[count]}, f"NOT ({blank})")
-    if (flags == 2).any():
-        raise source.totals_error()
-    if not (flags == 0).any():
-        raise InputError(f"{source.name}: there is a header but no row of data. Check the file.")
+        raise bad_amount(source, {"count": wanted[count]}, f"NOT {blank}")
     values, scales = {}, {}
     for (name, column), cells in zip(wanted.items(), fetched, strict=True):
         if name not in textual and not np.isinf(cells).any():
@@ -112,6 +109,7 @@ def read_columns(
         raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
     check_unlabelled(
         source,
+        columns.values(),
         counts,
         np.all([np.isnan(table.values[name]) for name in columns], axis=0) & np.full(len(table), bool(columns)),
     )

@@ -1,6 +1,6 @@
 """Count the rows of a table by some discrete columns, streaming over it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,16 +51,15 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     }
     cluster = [source.column(roles.cluster, "cluster")] if roles.cluster else []
     keys = [*columns.values(), *cluster]
-    groups = _groups(source, keys, amounts, "true")
+    labelling = source.labelling(columns, declared)
+    groups = _groups(source, keys, amounts, labelling, "true")
+    # Telling a blank row takes every column, so it waits until the model's own are blank somewhere.
     blank = any(all(not (cell or "").strip(PADDING) for cell in group[: len(keys)]) for group in groups)
-    kept = f"NOT ({source.is_blank()})" if blank and source.handmade and len(source.types) > 1 else "true"
+    kept = f"NOT {source.is_spacing()}" if blank and source.is_spacing() != "false" else "true"
     if kept != "true":
-        groups = _groups(source, keys, amounts, kept)
-    if not groups:
-        raise InputError(f"{source.name}: there is a header but no row of data. Check the file.")
-    *cells, units, weights, squares, largest, bad, totals = zip(*groups, strict=True)
-    if any(totals):
-        raise source.totals_error()
+        groups = _groups(source, keys, amounts, labelling, kept)
+    source.check_rows(labelling, totals=any(group[-1] for group in groups), filled=bool(groups))
+    *cells, units, weights, squares, largest, bad, _ = zip(*groups, strict=True)
     if any(bad):
         raise bad_amount(source, amounts, kept)
     scales, codes = {}, []
@@ -78,18 +77,18 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
         np.array(largest, float),
         _clusters(source, cluster[0], cells[-1], kept) if cluster else None,
     )
-    _check_totals(source, counts, amounts)
+    _check_totals(source, columns.values(), counts, amounts)
     return counts
 
 
-def _groups(source: Source, keys: list[str], amounts: dict[str, str], kept: str) -> list[tuple[str | None, ...]]:
+def _groups(source: Source, keys: list[str], amounts: dict[str, str], labelling: list[str], kept: str) -> list[tuple[str | None, ...]]:
     size = next((source.number(amounts[key]) for key in ("count", "probability") if key in amounts), "1")
     weight = source.number(amounts["weight"]) if "weight" in amounts else "1"
     bad = " OR ".join(is_bad(source, key, column) for key, column in amounts.items()) or "false"
     cells = ", ".join(f"{identifier(key)}::VARCHAR" for key in keys)
     groups = source.fetch(
         f"SELECT {cells}, sum({size}), sum({size} * {weight}), sum({size} * {weight} * {weight}), max({weight}), "
-        f"bool_or({bad}), bool_or({source.is_total()}) FROM {source.rows} WHERE {kept} "
+        f"bool_or({bad}), bool_or({source.is_total(labelling)}) FROM {source.rows} WHERE {kept} "
         f"GROUP BY ALL LIMIT {MAX_GROUPS + 1}"
     )
     if len(groups) > MAX_GROUPS:
@@ -105,12 +104,12 @@ def _clusters(source: Source, column: str, cells: Sequence[str | None], kept: st
     return np.unique(texts, return_inverse=True)[1]
 
 
-def _check_totals(source: Source, counts: Counts, amounts: dict[str, str]) -> None:
+def _check_totals(source: Source, columns: Iterable[str], counts: Counts, amounts: dict[str, str]) -> None:
     total = counts.weights.sum()
     if total <= 0:
         raise InputError(f"{source.name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
     if amounts:
-        check_unlabelled(source, counts.units, counts.codes.max(axis=1) < 0)
+        check_unlabelled(source, columns, counts.units, counts.codes.max(axis=1) < 0)
     if "probability" in amounts and abs(total - 1) > 0.005:
         raise InputError(
             f"{source.name}: the column {amounts['probability']!r} sums to {total:.6g}, not 1. It must hold the "
