@@ -2,9 +2,11 @@
 
 from itertools import product
 
+import highspy
 import pytest
 
 from mismeasure import bounds, sweep
+from mismeasure.errors import InputError, SolverError, TooLarge
 
 X = {"X": [0, 1]}
 EFFECT, RISK_RATIO = "E[X(A=1) - X(A=0)]", "P(X(A=1) = 1) / P(X(A=0) = 1)"
@@ -148,3 +150,37 @@ def test_a_chain_of_confounders_allows_a_parity(more):
     found = bounds(data, count="n", graph=graph, query="P(Y(A=1) = 1)", confidence=False, time_limit=2)
     assert found.status != "refuted"
     assert found.lower <= 0.45 + 1e-4 and found.upper >= 0.55 - 1e-4
+
+
+@pytest.mark.parametrize("assume", ["E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(P(X = 1)) >= 50"])
+@pytest.mark.parametrize("model", [{**SURVEY, "graph": "A -> X -> Y; X <-> Y"}, CHAIN])
+def test_a_limit_that_solvers_take_for_infinity_is_refuted(model, assume):
+    found = bounds(table("AY", [40, 10, 30, 20]), count="n", assume=assume, query="E[X]", time_limit=5, **model)
+    assert (found.status, found.answer.conflict) == ("refuted", [assume])
+
+
+def test_a_huge_non_linear_query_keeps_valid_bounds():
+    """Each factor can be anything from 0 to 1."""
+    query = "1e21 * P(X = 1 | A = 1) * P(X = 1 | A = 0)"
+    keys = {"graph": "A -> X -> Y; X <-> Y", "latent": X, "time_limit": 2}
+    found = bounds(table("AY", [40, 10, 30, 20]), count="n", query=query, **keys)
+    assert (found.lower, found.upper) == pytest.approx((0, 1e21))
+
+
+@pytest.mark.parametrize("error", [SolverError("The solver stopped."), TooLarge("Time ran out.")])
+def test_a_failed_interval_keeps_the_bounds_and_says_so(error, monkeypatch):
+    def fail(*args, **options):
+        raise error
+
+    monkeypatch.setattr("mismeasure.bounding.confidence.LinearSearch", fail)
+    found = bounds(table("Y", [700, 300]), count="n", assume="P(Y != X) <= 0.1", query="E[X]", **SURVEY)
+    interval, (note,) = found.queries[0].confidence, found.answer.notes
+    assert (found.lower, found.upper, interval.lower, interval.upper) == pytest.approx((0.2, 0.4, 0, 1))
+    assert "interval of E[X]" in note and str(error) in note
+
+
+@pytest.mark.parametrize(("status", "advice"), [("kUnbounded", "divisor"), ("kMemoryLimit", "out of memory")])
+def test_each_way_that_the_linear_solver_stops_has_its_own_advice(status, advice, monkeypatch):
+    monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda _: getattr(highspy.HighsModelStatus, status))
+    with pytest.raises(InputError, match=advice):
+        bounds(table("Y", [700, 300]), count="n", query="E[X]", **SURVEY)

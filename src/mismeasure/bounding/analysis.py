@@ -6,7 +6,7 @@ from functools import partial
 
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
 from mismeasure.bounding.clock import Clock
-from mismeasure.bounding.confidence import ASYMPTOTIC, FINITE, Limit, lower_limit, trusted
+from mismeasure.bounding.confidence import ASYMPTOTIC, FINITE, Found, Limit, lower_limit, trusted
 from mismeasure.bounding.engines import global_search
 from mismeasure.bounding.evidence import prices, witnesses
 from mismeasure.bounding.problem import Problem, Query
@@ -54,9 +54,10 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
             for query, extent in zip(problem.queries, extents, strict=True)
         ]
     )
+    troubles: list[str] = []
     if sampled:
-        queries = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
-    notes = _notes(problem, verdict, queries, clock)
+        queries, troubles = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
+    notes = _notes(problem, verdict, queries, clock) + troubles
     return Answer(verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted)
 
 
@@ -110,10 +111,8 @@ def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, 
     lower, upper = bounds if transform.scale > 0 else bounds[::-1]
     holes = [hole for hole in extent.holes if not transform.logged or hole[0] > 0]
     edges = sorted([lower.value, *(transform(edge) for hole in holes for edge in hole), upper.value])
-    sharp = all(End(bound.value, bound.attained).sharp for bound in bounds)
-    return QueryAnswer(
-        query.text, lower, upper, sharp, list(zip(edges[::2], edges[1::2], strict=True)), extent.resolution
-    )
+    intervals = list(zip(edges[::2], edges[1::2], strict=True))
+    return QueryAnswer(query.text, lower, upper, lower.sharp and upper.sharp, intervals, extent.resolution)
 
 
 def _with_intervals(
@@ -124,7 +123,8 @@ def _with_intervals(
     linear: list[bool],
     clock: Clock,
     workers: Workers,
-) -> list[QueryAnswer]:
+) -> tuple[list[QueryAnswer], list[str]]:
+    """The answers with their intervals, and a note for each interval that could not be found in full."""
     level, sample = problem.keys.level, problem.sample
     assert level is not None
     method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, verdict.built.arms) else FINITE
@@ -153,19 +153,18 @@ def _with_intervals(
         found = side_by_side(solve, limits) if long else workers.map("Intervals", solve, limits)
     else:
         found = [lower_limit(task, clock) for task in limits]
-    answers = []
-    for query, answer, low, high in zip(problem.queries, queries, found[::2], found[1::2], strict=True):
-        low, high = sorted([query.quantity(low) + 0.0, query.quantity(-high) + 0.0])
-        answers.append(
-            replace(
-                answer,
-                confidence=Confidence(level, min(low, answer.lower.value), max(high, answer.upper.value), method),
-            )
-        )
-    return answers
+    answers, notes = [], []
+    for query, answer, below, above in zip(problem.queries, queries, found[::2], found[1::2], strict=True):
+        low, high = sorted([query.quantity(below.value) + 0.0, query.quantity(-above.value) + 0.0])
+        confidence = Confidence(level, min(low, answer.lower.value), max(high, answer.upper.value), method)
+        answers.append(replace(answer, confidence=confidence))
+        widened = low < answer.lower.value or high > answer.upper.value
+        if widened and (trouble := below.trouble or above.trouble):
+            notes.append(f"The interval of {query.text} is valid, but may be wider than need be. {trouble}")
+    return answers, notes
 
 
-def _timed_limit(limit: Limit, seconds: float) -> float:
+def _timed_limit(limit: Limit, seconds: float) -> Found:
     return lower_limit(limit, Clock(seconds))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mismeasure.arrays import Floats, Interval
+from mismeasure.bounding.search import attains
 
 Status = Literal["compatible", "borderline", "refuted", "undecided", "undefined"]
 
@@ -27,6 +28,10 @@ class Bound:
     attained: float | None
     witness: tuple[Table, ...] = ()
     prices: dict[str, float] | None = None
+
+    @property
+    def sharp(self) -> bool:
+        return attains(self.attained, self.value)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,8 +16,8 @@ from mismeasure.bounding.nearest import closest
 from mismeasure.bounding.program import DATA, Objective, Program
 from mismeasure.bounding.region import Region, region
 from mismeasure.bounding.sample import Sample
-from mismeasure.bounding.search import End, Undefined
-from mismeasure.errors import TooLarge
+from mismeasure.bounding.search import End, Undefined, attains
+from mismeasure.errors import SolverError, TooLarge
 from mismeasure.tails import chi_square_quantile
 
 ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
@@ -42,6 +42,14 @@ class Limit:
     borderline: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A valid limit. `trouble` says why it may be further out than the method would put it."""
+
+    value: float
+    trouble: str | None = None
+
+
 def trusted(sample: Sample, given: frozenset[str]) -> bool:
     """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
     if sample.design and sample.design.clusters is not None and sample.design.independent_units < FEW_CLUSTERS:
@@ -55,21 +63,37 @@ def trusted(sample: Sample, given: frozenset[str]) -> bool:
     )
 
 
-def lower_limit(limit: Limit, clock: Clock) -> float:
-    program = replace(limit.program, objectives=(limit.objective,))
+def lower_limit(limit: Limit, clock: Clock) -> Found:
+    """Where the search fails, the limit is the least value that the query could ever have."""
+    program, low = replace(limit.program, objectives=(limit.objective,)), limit.objective.low
     try:
         if limit.method == FINITE:
-            box = boxed(program, limit.sample, limit.level).folded()
-            if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
-                box = envelope(box)
-                return LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound
-            return global_search(box, clock, gap=GAP).least(box.objectives[0]).bound
-        return limit.objective.low if limit.point is None else _asymptotic(limit, program, limit.point, clock)
-    except (Undefined, TooLarge):
-        return limit.objective.low
+            return _finite(limit, program, clock)
+        if limit.point is None:
+            return Found(low, "No distribution was found that attains the bound.")
+        return _asymptotic(limit, program, limit.point, clock)
+    except Undefined:
+        return Found(low, "The query has no value at the distributions near the sample that were tried.")
+    except (SolverError, TooLarge) as error:
+        return Found(low, str(error))
 
 
-def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> float:
+def _finite(limit: Limit, program: Program, clock: Clock) -> Found:
+    box = boxed(program, limit.sample, limit.level).folded()
+    if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
+        box = envelope(box)
+        return Found(LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound)
+    return _searched(box, box.objectives[0], clock)
+
+
+def _searched(program: Program, objective: Objective, clock: Clock) -> Found:
+    end = global_search(program, clock, gap=GAP).least(objective)
+    if attains(end.attained, end.bound, within=2 * GAP):
+        return Found(end.bound)
+    return Found(end.bound, "The search for it did not finish. A higher time_limit may help.")
+
+
+def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> Found:
     sample = limit.sample
     inversion = _Inversion(limit, region(program, sample, effective_units(sample)), point, clock)
     end = inversion.end(1)
@@ -86,12 +110,12 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
             break
         end, df = further, max(rank, df + 1)
     if limit.linear and not _curved(program):
-        return end.bound
+        return Found(end.bound)
     if limit.linear and not _is_small(program, sample):
         for _ in range(ROUNDS):
             end = _Inversion(limit, inversion.around, end.solution.point, clock).end(df) if end.solution else end
-        return end.bound
-    return global_search(inversion.around.within(inversion.radius(df)), clock, gap=GAP).least(limit.objective).bound
+        return Found(end.bound)
+    return _searched(inversion.around.within(inversion.radius(df)), limit.objective, clock)
 
 
 def _is_small(program: Program, sample: Sample) -> bool:

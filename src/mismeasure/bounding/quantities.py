@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.polynomial import ONE, Poly, combined, divided, evaluated, minus, symbol, times
 from mismeasure.bounding.program import DEFINITION, Draft, Objective, Row
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Mean, Term, apply, parts, summands
+
+OUT_OF_REACH = 1e6
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,10 @@ class Algebra:
         found = self.ratio(apply("-", larger, smaller))
         if found.signed and not equal:
             found = self._quotient(found)
+        low, high = found.range
+        if high < -OUT_OF_REACH or (equal and low > OUT_OF_REACH):
+            # Solvers take a huge limit for infinity. Like any that is out of reach, it leaves only a zero denominator.
+            found = replace(found, numerator=minus({}, found.denominator))
         return [*self.rows, Row(found.numerator, 0.0, 0.0 if equal else math.inf, source, found.guards)]
 
     def ratio(self, term: Term) -> Ratio:

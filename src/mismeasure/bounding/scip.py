@@ -67,7 +67,19 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
     """SCIP sees each variable in units of its size, which for the goal's variable must be 1."""
     if goal.seconds <= 0:
         return Outcome(-math.inf, [])
-    model, variables = _model(lifted, sizes.tolist(), goal)
+    try:
+        model, variables = _model(lifted, sizes.tolist(), goal)
+        _optimize(model, variables, goal, clock)
+    except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
+        return Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
+    if (status := model.getStatus()) == "infeasible":
+        return Outcome(math.inf, [])
+    bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf
+    points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
+    return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points)
+
+
+def _optimize(model: Any, variables: list[Any], goal: Goal, clock: Clock) -> None:
     model.setObjective(goal.sign * variables[goal.variable])
     model.setParams(
         {**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap * goal.grain}
@@ -83,16 +95,8 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
 
     events = PY_SCIP_EVENTTYPE
     model.attachEventHandlerCallback(watch, [events.NODESOLVED, events.LPSOLVED, events.PRESOLVEROUND])
-    try:
-        with clock.listening():
-            model.optimize()
-    except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
-        return Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
-    if (status := model.getStatus()) == "infeasible":
-        return Outcome(math.inf, [])
-    bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf
-    points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
-    return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points)
+    with clock.listening():
+        model.optimize()
 
 
 def _model(lifted: Lifted, sizes: list[float], goal: Goal) -> tuple[Any, list[Any]]:

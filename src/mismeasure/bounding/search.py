@@ -10,6 +10,11 @@ from mismeasure.bounding.witness import Solution
 SHARP = 1e-4
 
 
+def attains(value: float | None, bound: float, *, within: float = SHARP) -> bool:
+    """Whether a value that some distribution reaches is close enough to a proven bound to call that sharp."""
+    return value is not None and (value == bound or abs(bound - value) <= within * max(1.0, abs(value)))
+
+
 @dataclass(frozen=True, slots=True)
 class End:
     """`bound` is proven and `attained` is reached by `solution`. Multipliers come from a linear search only."""
@@ -21,9 +26,7 @@ class End:
 
     @property
     def sharp(self) -> bool:
-        if self.attained is None:
-            return False
-        return self.bound == self.attained or abs(self.bound - self.attained) <= SHARP * max(1.0, abs(self.attained))
+        return attains(self.attained, self.bound)
 
     def negated(self) -> "End":
         return replace(self, bound=-self.bound, attained=None if self.attained is None else -self.attained)

@@ -17,7 +17,7 @@ from mismeasure.bounding.network import Distances, decomposed, fill_cells
 from mismeasure.bounding.program import Program
 from mismeasure.bounding.search import Undefined
 from mismeasure.bounding.witness import Solution
-from mismeasure.errors import SolverError, TooLarge
+from mismeasure.errors import InputError, SolverError, TooLarge
 
 FEASIBLE = 1e-7
 CLOSED = 1e-9
@@ -51,6 +51,27 @@ def _solver(seconds: float) -> highspy.Highs:
         highs.setOptionValue(name, value)
     highs.setOptionValue("time_limit", seconds)
     return highs
+
+
+def _check(status: highspy.HighsStatus) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise SolverError(
+            "The linear solver cannot hold the program's numbers. Rescale the very large ones in the levels, "
+            "the assumptions or the query."
+        )
+
+
+def _failure(status: highspy.HighsModelStatus, reason: str) -> InputError:
+    if status == Status.kTimeLimit:
+        return TooLarge("The linear program was not solved within time_limit. Raise that, or merge levels into bands.")
+    if status == Status.kMemoryLimit:
+        return TooLarge("The linear solver ran out of memory. Merge levels into bands, or use fewer strata.")
+    if status in (Status.kUnbounded, Status.kUnboundedOrInfeasible):
+        return SolverError(
+            "The linear solver found no finite end, as when a divisor can come near zero. Assume a least value "
+            "for the divisor, or ask about a difference."
+        )
+    return SolverError(f"The linear solver stopped ({reason}). Merge very rare levels, and try again.")
 
 
 class Simplex:
@@ -176,7 +197,7 @@ class Simplex:
         highs = self._highs
         highs.setOptionValue("presolve", "on" if self.large else "off")
         highs.run()
-        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit):
+        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit):
             # Unless it is hopeful, a program here is feasible and bounded, so this is numerical trouble:
             # start afresh, less strictly.
             highs.clearSolver()
@@ -185,15 +206,10 @@ class Simplex:
             highs.setOptionValue("primal_feasibility_tolerance", FEASIBLE)
             highs.setOptionValue("dual_feasibility_tolerance", FEASIBLE)
             highs.run()
-        if highs.getModelStatus() == Status.kTimeLimit:
-            raise TooLarge(
-                "The linear program was not solved within time_limit. Raise that, or merge levels into bands."
-            )
         if (status := highs.getModelStatus()) not in (Status.kOptimal, Status.kModelEmpty):
             if self._hopeful and status == Status.kInfeasible:
                 raise Undefined
-            reason = highs.modelStatusToString(status)
-            raise SolverError(f"The linear solver stopped ({reason}). Merge very rare levels, and try again.")
+            raise _failure(status, highs.modelStatusToString(status))
         solution = highs.getSolution()
         return np.array(solution.col_value), np.array(solution.row_dual)
 
@@ -231,19 +247,11 @@ class Simplex:
 
     def _add_rows(self, lower: Floats, upper: Floats) -> Ints:
         first, nothing = self._highs.getNumRow(), np.empty(0, np.int32)
-        self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0))
+        _check(self._highs.addRows(len(lower), lower, upper, 0, np.zeros(len(lower), np.int32), nothing, np.empty(0)))
         return np.arange(first, first + len(lower))
 
     def _add_columns(self, rows: Ints, columns: Ints, entries: Floats, lower: Floats, upper: Floats) -> None:
         order, count = np.argsort(columns, kind="stable"), len(lower)
         starts = np.searchsorted(columns[order], np.arange(count)).astype(np.int32)
-        self._highs.addCols(
-            count,
-            np.zeros(count),
-            lower,
-            upper,
-            len(rows),
-            starts,
-            rows[order].astype(np.int32),
-            entries[order],
-        )
+        matrix = len(rows), starts, rows[order].astype(np.int32), entries[order]
+        _check(self._highs.addCols(count, np.zeros(count), lower, upper, *matrix))

@@ -9,7 +9,6 @@ import msgspec
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
 from mismeasure.bounding.compiler import compiled
 from mismeasure.bounding.problem import Problem
-from mismeasure.bounding.search import End
 from mismeasure.notation.terms import Constant, Mean, summands
 
 STRATA_PER_TASK = 100
@@ -43,17 +42,8 @@ def pooled(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer
             _average([v.lower for v in versions], weights),
             _average([v.upper for v in versions], weights),
         )
-        sharp = all(End(bound.value, bound.attained).sharp for bound in (lower, upper))
-        queries.append(
-            QueryAnswer(
-                versions[0].query,
-                lower,
-                upper,
-                sharp,
-                [(lower.value, upper.value)],
-                0.0 if linear else math.inf,
-            )
-        )
+        sharp, intervals = lower.sharp and upper.sharp, [(lower.value, upper.value)]
+        queries.append(QueryAnswer(versions[0].query, lower, upper, sharp, intervals, 0.0 if linear else math.inf))
     return Answer(
         "compatible",
         queries,
