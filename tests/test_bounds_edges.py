@@ -152,9 +152,9 @@ def test_a_chain_of_confounders_allows_a_parity(more):
     assert found.lower <= 0.45 + 1e-4 and found.upper >= 0.55 - 1e-4
 
 
-@pytest.mark.parametrize("assume", ["E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(P(X = 1)) >= 50"])
+@pytest.mark.parametrize("assume", ["E[X] >= 2", "E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(P(X = 1)) >= 50"])
 @pytest.mark.parametrize("model", [{**SURVEY, "graph": "A -> X -> Y; X <-> Y"}, CHAIN])
-def test_a_limit_that_solvers_take_for_infinity_is_refuted(model, assume):
+def test_a_limit_out_of_reach_is_refuted(model, assume):
     found = bounds(table("AY", [40, 10, 30, 20]), count="n", assume=assume, query="E[X]", time_limit=5, **model)
     assert (found.status, found.answer.conflict) == ("refuted", [assume])
 

@@ -65,6 +65,8 @@ def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
     except Undefined:
         return End(math.inf), 1
     if end.solution is None:
+        if global_search(rows, clock).feasible() is False:
+            return End(math.inf), 1
         return end, max(len(around.knots) - 1, 1)
     return _by_tangents(around, rows, end.solution.point, REACH, clock) or (end, around.rank(end.solution.point))
 
