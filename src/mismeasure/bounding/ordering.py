@@ -91,21 +91,24 @@ def _by_elimination(memory: Memory, gates: Sequence[Gate], tables: Sequence[tupl
             near[a].add(b)
             near[b].add(a)
 
-    def weight(wire: int) -> float:
-        return round(sum(math.log(memory.sizes[other]) for other in near[wire]), 6)
-
-    weights = {wire: weight(wire) for wire in near}
+    logs = {wire: math.log(memory.sizes[wire]) for wire in near}
+    weights = {wire: sum(logs[other] for other in near[wire]) for wire in near}
+    # A wire is queued again whenever its weight changes, and its stale entries are passed over.
+    queue = sorted((round(weight, 6), -wire) for wire, weight in weights.items())
     removed: dict[int, int] = {}
-    while weights:
-        wire = min(weights, key=lambda wire: (weights[wire], -wire))
+    while queue:
+        weight, negated = heapq.heappop(queue)
+        if (wire := -negated) in removed or weight != round(weights[wire], 6):
+            continue
         if len(near[wire]) > 64:
             return memory.choices
         removed[wire] = len(removed)
-        del weights[wire]
         for other in near[wire]:
-            near[other] |= near[wire] - {other}
+            joined = near[wire] - near[other] - {other}
+            near[other] |= joined
             near[other].discard(wire)
-            weights[other] = weight(other)
+            weights[other] += sum(logs[new] for new in joined) - logs[wire]
+            heapq.heappush(queue, (round(weights[other], 6), -other))
     below: dict[int, list[int]] = {wire: [] for wire in [-1, *near]}
     for wire in removed:
         below[min(near[wire], key=removed.__getitem__, default=-1)].append(wire)
