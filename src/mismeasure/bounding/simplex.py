@@ -24,9 +24,9 @@ CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
 LEAST_SECONDS = 20.0
 MANY_ROWS, MANY_CELLS, MOST_INTERIOR = 3_000, 800, 1_500_000
+DUAL, PRIMAL = 1, 4
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
-    "simplex_strategy": 1,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,
@@ -127,11 +127,13 @@ class Simplex:
         return self._highs.getNumRow() > MANY_ROWS
 
     def twin(self) -> "Simplex":
-        """A copy in the same state, which another thread can solve."""
+        """A copy in the same state and with the same time left, which another thread can solve."""
         twin = copy.copy(self)
         twin._node_rows, twin._arc_columns = copy.deepcopy((self._node_rows, self._arc_columns))
         twin._highs = _solver(math.inf)
-        twin._highs.passOptions(self._highs.getOptions())
+        options = self._highs.getOptions()
+        twin._highs.passOptions(options)
+        twin._highs.setOptionValue("time_limit", max(options.time_limit - self._highs.getRunTime(), 0.0))
         twin._highs.passModel(self._highs.getLp())
         twin._highs.setBasis(self._highs.getBasis())
         return twin
@@ -196,6 +198,8 @@ class Simplex:
     def _run(self) -> tuple[Floats, Floats]:
         highs = self._highs
         highs.setOptionValue("presolve", "on" if self.large else "off")
+        # New arcs leave the last basis feasible, which suits the primal method.
+        highs.setOptionValue("simplex_strategy", PRIMAL if self._partial else DUAL)
         highs.run()
         if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit):
             # Unless it is hopeful, a program here is feasible and bounded, so this is numerical trouble:
@@ -203,6 +207,7 @@ class Simplex:
             highs.clearSolver()
             highs.setOptionValue("presolve", "off")
             highs.setOptionValue("solver", "simplex")
+            highs.setOptionValue("simplex_strategy", DUAL)
             highs.setOptionValue("primal_feasibility_tolerance", FEASIBLE)
             highs.setOptionValue("dual_feasibility_tolerance", FEASIBLE)
             highs.run()

@@ -81,7 +81,9 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
     return counts
 
 
-def _groups(source: Source, keys: list[str], amounts: dict[str, str], labelling: list[str], kept: str) -> list[tuple[str | None, ...]]:
+def _groups(
+    source: Source, keys: list[str], amounts: dict[str, str], labelling: list[str], kept: str
+) -> list[tuple[str | None, ...]]:
     size = next((source.number(amounts[key]) for key in ("count", "probability") if key in amounts), "1")
     weight = source.number(amounts["weight"]) if "weight" in amounts else "1"
     bad = " OR ".join(is_bad(source, key, column) for key, column in amounts.items()) or "false"

@@ -172,7 +172,9 @@ class Source:
     def _totals_error(self, labelling: list[str]) -> InputError:
         column = next(c for c in labelling if self._last_row(self.rows, self.is_total([c])))
         place, value = self.first(column, self.is_total([column]))
-        return InputError(f"{place}: {value!r} looks like a row of totals. {self.footer_advice(self.is_total([column]))}")
+        return InputError(
+            f"{place}: {value!r} looks like a row of totals. {self.footer_advice(self.is_total([column]))}"
+        )
 
     def _last_row(self, rows: str, condition: str) -> int:
         """The number of the last row that meets the condition, or 0."""
