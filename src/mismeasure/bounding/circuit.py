@@ -13,6 +13,7 @@ import numpy as np
 
 from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.errors import InputError, TooLarge
+from mismeasure.notation.terms import Apply, Constant, Read, Term
 from mismeasure.operators import operate
 
 MAX_TABLE = 4_000_000
@@ -56,6 +57,15 @@ class Circuit:
         if (key := (operator, operands)) not in self._applied:
             self._applied[key] = self._apply(operator, operands)
         return self._applied[key]
+
+    def term(self, term: Term, wires: Mapping[Read, int]) -> int:
+        """The wire of a term whose reads are at `wires`."""
+        if isinstance(term, Apply):
+            return self.apply(term.operator, *(self.term(arg, wires) for arg in term.args))
+        if isinstance(term, Constant):
+            return self.constant(term.value)
+        assert isinstance(term, Read)
+        return wires[term]
 
     def select(self, selector: int, branches: Sequence[int]) -> int:
         if len(set(branches)) == 1:

@@ -15,7 +15,7 @@ from mismeasure.bounding.graph import ancestors
 from mismeasure.bounding.polynomial import ONE, Poly, accumulate, combined, minus, symbol
 from mismeasure.bounding.program import DATA, Draft, Row
 from mismeasure.bounding.quantities import Algebra
-from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined, moved, reads
+from mismeasure.notation.terms import Mean, Read, Term, apply, joined, moved, reads
 
 
 def data_rows(stratum: Expectations, draft: Draft) -> Iterator[Row]:
@@ -68,16 +68,8 @@ def mean_parts(stratum: Expectations, mean: Mean) -> tuple[Poly, Poly, Interval]
     """A conditional mean's numerator and denominator, and the range of its term."""
     denominator = ONE if mean.given is None else stratum.mean(mean.given)
     circuit = Circuit()
-
-    def wire(term: Term) -> int:
-        if isinstance(term, Apply):
-            return circuit.apply(term.operator, *map(wire, term.args))
-        if isinstance(term, Constant):
-            return circuit.constant(term.value)
-        assert isinstance(term, Read)
-        return circuit.choice(term, stratum.structure.values[term.name])
-
-    domain = circuit.gates[wire(mean.term)].domain
+    choices = {read: circuit.choice(read, stratum.structure.values[read.name]) for read in reads(mean.term)}
+    domain = circuit.gates[circuit.term(mean.term, choices)].domain
     return stratum.mean(mean.term, mean.given), denominator, (domain[0], domain[-1])
 
 

@@ -103,12 +103,7 @@ class Expectations:
         return self.responses[case.kept].circuit
 
     def wire(self, case: Case, term: Term) -> int:
-        if isinstance(term, Apply):
-            return self.circuit(case).apply(term.operator, *(self.wire(case, arg) for arg in term.args))
-        if isinstance(term, Constant):
-            return self.circuit(case).constant(term.value)
-        assert isinstance(term, Read)
-        return case.wires[term]
+        return self.circuit(case).term(term, case.wires)
 
     def average(self, case: Case, wire: int) -> Poly:
         """The case's part of the wire's mean."""
@@ -137,27 +132,16 @@ class Expectations:
     def cases(
         self, targets: Sequence[Read], *, kept: District | None = None, within: dict[str, int] | None = None
     ) -> Iterator[Case]:
+        """Every setting of the values that the targets take from outside district `kept`."""
         structure = self.structure
         plain = {read: self._plain(read) for read in targets}
         varying = [read for read in plain.values() if read.name not in dict(read.world)]
-        if kept is None:
-            homes = [home for read in varying if (home := self.home.get(read.name, ())) in self.unknown]
-            kept = max(sorted(homes, key=lambda d: -self._rank[d[-1]]), key=homes.count, default=())
-        pinned = {read for read in varying if read.name not in kept}
-        waiting, frontiers = list(varying), {}
-        while waiting:
-            if (read := waiting.pop()) not in frontiers:
-                frontiers[read] = self._frontier(read)
-                outside = [above for above in frontiers[read] if above.name not in dict(above.world)]
-                pinned.update(outside)
-                waiting.extend(outside)
+        kept = self._busiest(varying) if kept is None else kept
+        pinned, frontiers = self._crossing(varying, kept)
         roots = {read: structure.roots[read.name] for read in pinned if read.name in structure.roots}
         order = sorted(pinned - set(roots), key=lambda read: (self._rank[read.name], read.world))
         settings = [within] if within is not None else list(self.observed.settings(list(roots.values())))
-        widths = {read.name: len(structure.values[read.name]) for read in order if read.name not in structure.fixed}
-        if len(settings) * math.prod(widths.get(read.name, 1) for read in order) > MAX_CASES:
-            names = ", ".join(sorted(map(repr, [*widths, *roots.values()])))
-            raise TooLarge(f"A term runs over more than {MAX_CASES:,} settings of {names}. Merge their levels.")
+        self._check_size(len(settings), order, roots.values())
 
         responses = self.responses[kept]
         for setting in settings:
@@ -172,6 +156,29 @@ class Expectations:
                 }
                 if case := self._weighed(Case(weight, {}, kept, wires), pins, lenient=within is not None):
                     yield case
+
+    def _busiest(self, varying: Sequence[Read]) -> District:
+        """The unknown district that holds most of the reads, or the last of those that tie."""
+        homes = [home for read in varying if (home := self.home.get(read.name, ())) in self.unknown]
+        return max(sorted(homes, key=lambda d: -self._rank[d[-1]]), key=homes.count, default=())
+
+    def _crossing(self, varying: Sequence[Read], kept: District) -> tuple[set[Read], dict[Read, list[Read]]]:
+        """The reads whose values must be enumerated, and what each read takes from outside its district."""
+        pinned = {read for read in varying if read.name not in kept}
+        waiting, frontiers = list(varying), {}
+        while waiting:
+            if (read := waiting.pop()) not in frontiers:
+                frontiers[read] = self._frontier(read)
+                outside = [above for above in frontiers[read] if above.name not in dict(above.world)]
+                pinned.update(outside)
+                waiting.extend(outside)
+        return pinned, frontiers
+
+    def _check_size(self, settings: int, order: Sequence[Read], roots: Iterable[str]) -> None:
+        free = [read.name for read in order if read.name not in self.structure.fixed]
+        if settings * math.prod(len(self.structure.values[name]) for name in free) > MAX_CASES:
+            names = ", ".join(sorted(map(repr, {*free, *roots})))
+            raise TooLarge(f"A term runs over more than {MAX_CASES:,} settings of {names}. Merge their levels.")
 
     def _mean(self, term: Term) -> Poly:
         targets = reads(term)

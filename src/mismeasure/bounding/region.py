@@ -75,14 +75,22 @@ def region(program: Program, sample: Sample, units: float) -> Region:
     """The program, for a sample that carries the information of `units` independent units."""
     draft, masses = Draft(program), sample.masses.ravel()
     steps = np.sqrt(np.maximum(masses * units, 1.0)) / units
-    first = len(draft.lower)
-    for mass, step, full in zip(masses.tolist(), steps.tolist(), sample.full_cells().tolist(), strict=True):
+    first, moves = len(draft.lower), steps.tolist()
+    for mass, step, full in zip(masses.tolist(), moves, sample.full_cells().tolist(), strict=True):
         draft.variables(1, -mass / step, (1 - mass) / step if full or mass else 0.0)
-    first_shift = draft.variables(len(sample.patterns), -math.inf, math.inf)
-    moves = steps.tolist()
+    share_rows = _free_shares(draft, masses, first, moves)
+    total: Poly = {(first + c,): step * math.sqrt(units) for c, step in enumerate(moves)}
+    draft.rows.append(Row(total, 0.0, 0.0, DEFINITION))
+    distance, knots = _distance(draft, sample, units, first, moves)
+    draft.rows.append(Row(distance, -math.inf, math.inf, DEFINITION))
+    finished = draft.finished(program.networks, program.objectives)
+    return Region(finished, distance, sample, first, steps, share_rows, knots)
 
+
+def _free_shares(draft: Draft, masses: Floats, first: int, moves: list[float]) -> slice:
+    """Let each share follow the cells' masses, to first order, and say which rows tie them."""
     start = len(draft.rows)
-    for variable, share in program.shares.items():
+    for variable, share in draft.shares.items():
         value, total = share.of(masses), 1.0 if share.given is None else float(masses[share.given].sum())
         poly: Poly = {
             (first + c,): value * moves[c] / total for c in ([] if share.given is None else share.given.tolist())
@@ -91,40 +99,40 @@ def region(program: Program, sample: Sample, units: float) -> Region:
             poly[first + c,] = poly.get((first + c,), 0.0) - moves[c] / total
         draft.lower[variable], draft.upper[variable] = 0.0, 1.0
         draft.rows.append(Row({**poly, (variable,): 1.0}, value, value, DEFINITION))
-    share_rows = slice(start, len(draft.rows))
-    draft.rows.append(
-        Row({(first + c,): step * math.sqrt(units) for c, step in enumerate(moves)}, 0.0, 0.0, DEFINITION)
-    )
+    return slice(start, len(draft.rows))
 
+
+def _distance(draft: Draft, sample: Sample, units: float, first: int, moves: list[float]) -> tuple[Poly, list[Floats]]:
+    """The distance from the sample, and each pattern's knots. The patterns' shifts follow the cells' variables."""
+    masses = sample.masses.ravel()
+    first_shift = draft.variables(len(sample.patterns), -math.inf, math.inf)
     distance: Poly = {}
     knots, unclaimed = [], np.ones(len(masses))
     grid, correction = _grid(len(sample.patterns), units)
     for i, (cells, weight) in enumerate(zip(sample.patterns, sample.pattern_shares.tolist(), strict=True)):
-        count, mass, shift = weight * units, float(masses[cells].sum()), (first_shift + i,)
+        count, mass, shift = weight * units, float(masses[cells].sum()), first_shift + i
         unclaimed[cells] -= weight / mass
+        moved: Poly = {(first + c,): moves[c] * math.sqrt(count) / mass for c in cells.tolist()}
+        draft.rows.append(Row({**moved, (shift,): -1.0}, 0.0, 0.0, DEFINITION))
         ends, costs = _pieces(count, units, grid)
         knots.append(ends)
-        draft.lower[shift[0]], draft.upper[shift[0]] = float(ends[0]), float(ends[-1])
-        moved: Poly = {(first + c,): moves[c] * math.sqrt(count) / mass for c in cells.tolist()}
-        draft.rows.append(Row({**moved, shift: -1.0}, 0.0, 0.0, DEFINITION))
-        pieces: Poly = {shift: -1.0}
-        widths = np.diff(ends)
-        for width, slope in zip(widths.tolist(), (correction * np.diff(costs) / widths).tolist(), strict=True):
-            piece = (draft.variables(1, 0.0, width),)
-            pieces[piece], distance[piece] = math.copysign(1.0, slope), abs(slope)
-        draft.rows.append(Row(pieces, 0.0, 0.0, DEFINITION))
+        distance |= _piecewise(draft, shift, ends, correction * costs)
     for c in np.flatnonzero(masses == 0).tolist():
         distance[first + c,] = max(float(unclaimed[c]), 1e-6)
-    draft.rows.append(Row(distance, -math.inf, math.inf, DEFINITION))
-    return Region(
-        draft.finished(program.networks, program.objectives),
-        distance,
-        sample,
-        first,
-        steps,
-        share_rows,
-        knots,
-    )
+    return distance, knots
+
+
+def _piecewise(draft: Draft, shift: int, ends: Floats, costs: Floats) -> Poly:
+    """A convex cost of a variable that is zero at zero, with one new variable for each straight piece."""
+    draft.lower[shift], draft.upper[shift] = float(ends[0]), float(ends[-1])
+    pieces: Poly = {(shift,): -1.0}
+    cost: Poly = {}
+    widths = np.diff(ends)
+    for width, slope in zip(widths.tolist(), (np.diff(costs) / widths).tolist(), strict=True):
+        piece = (draft.variables(1, 0.0, width),)
+        pieces[piece], cost[piece] = math.copysign(1.0, slope), abs(slope)
+    draft.rows.append(Row(pieces, 0.0, 0.0, DEFINITION))
+    return cost
 
 
 def _grid(patterns: int, units: float) -> tuple[Floats, float]:

@@ -95,60 +95,65 @@ def sampled(
     weighted: bool,
 ) -> Sample:
     """The sample over the columns in `scales`, whose levels may include some that nobody reported."""
-    columns = list(counts.scales)
     present = counts.weights > 0
     broken = (counts.codes < 0).any(axis=1) & present
     kept = present & ~broken if missing == "drop" else present
     if not kept.any():
         raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
-    for name in adjust:
-        if (counts.codes[kept, columns.index(name)] < 0).any():
-            raise InputError(
-                f"adjust: the column {name!r} has empty cells, so those rows have no stratum. "
-                "Give them a label of their own, or set missing = 'drop'."
-            )
-    stratum = np.unique(counts.codes[kept][:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True)[1]
-    axes = [stratum.ravel()]
-    for name, scale in scales.items():
-        places = {level: i for i, level in enumerate(scale.levels)}
-        axes.append(
-            np.array([*(places[level] for level in counts.scales[name].levels), -1])[
-                counts.codes[kept, columns.index(name)]
-            ]
-        )
-    rows, pattern = np.unique(np.column_stack(axes), axis=0, return_inverse=True)
-    total = counts.weights[kept].sum()
-    shares = np.bincount(pattern.ravel(), counts.weights[kept]) / total
+    rows, pattern = np.unique(_positions(counts, kept, scales, adjust), axis=0, return_inverse=True)
+    shares = np.bincount(pattern.ravel(), counts.weights[kept]) / counts.weights[kept].sum()
 
-    placed = _placed(rows) if missing == "random" else np.ones(len(rows), bool)
+    spread = missing == "random"
+    placed = _placed(rows) if spread else np.ones(len(rows), bool)
     gaps = frozenset(name for name, column in zip(scales, rows[placed].T[1:], strict=True) if (column < 0).any())
-    shape = [int(stratum.max()) + 1, *(len(scale) + (name in gaps) for name, scale in scales.items())]
-    limit = MAX_OBSERVED_CELLS if placed.all() else MAX_RANDOM_CELLS
-    if math.prod(shape) > limit:
-        sizes = ", ".join(
-            f"{name} ({size:,})" for name, size in zip(["strata", *scales], shape, strict=True) if size > 1
-        )
-        raise TooLarge(f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands.")
+    shape = _shape(int(rows[:, 0].max()) + 1, scales, gaps, MAX_OBSERVED_CELLS if placed.all() else MAX_RANDOM_CELLS)
     cells = np.arange(math.prod(shape)).reshape(shape)
     direct = np.zeros(shape)
     direct[tuple(rows[placed].T)] = shares[placed]
-    spread = missing == "random"
     patterns = [np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()]
     masses = direct.copy() if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
     if spread:
         direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
-    design = None
-    if weighted or counts.clusters is not None:
-        clusters = None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
-        weights = counts.weights[kept] / total
-        largest = (
-            counts.largest_weights[kept].max() / total if clusters is None else np.bincount(clusters, weights).max()
-        )
-        design = Design(pattern.ravel(), weights, counts.squared_weights[kept] / total**2, float(largest), clusters)
+    design = _design(counts, kept, pattern.ravel()) if weighted or counts.clusters is not None else None
     units = None if population else float(counts.units[kept].sum())
     incomplete, dropped = (float(counts.units[broken & side].sum()) for side in (kept, ~kept))
     return Sample(tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped)
+
+
+def _positions(counts: Counts, kept: Bools, scales: Mapping[str, Scale], adjust: Sequence[str]) -> Ints:
+    """Each kept entry's stratum, and then its position on each scale, or -1 for an empty cell."""
+    columns, codes = list(counts.scales), counts.codes[kept]
+    for name in adjust:
+        if (codes[:, columns.index(name)] < 0).any():
+            raise InputError(
+                f"adjust: the column {name!r} has empty cells, so those rows have no stratum. "
+                "Give them a label of their own, or set missing = 'drop'."
+            )
+    axes = [np.unique(codes[:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True)[1].ravel()]
+    for name, scale in scales.items():
+        places = {level: i for i, level in enumerate(scale.levels)}
+        moved = np.array([*(places[level] for level in counts.scales[name].levels), -1])
+        axes.append(moved[codes[:, columns.index(name)]])
+    return np.column_stack(axes)
+
+
+def _shape(strata: int, scales: Mapping[str, Scale], gaps: frozenset[str], limit: int) -> list[int]:
+    shape = [strata, *(len(scale) + (name in gaps) for name, scale in scales.items())]
+    if math.prod(shape) > limit:
+        sizes = ", ".join(
+            f"{name} ({size:,})" for name, size in zip(["strata", *scales], shape, strict=True) if size > 1
+        )
+        raise TooLarge(f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands.")
+    return shape
+
+
+def _design(counts: Counts, kept: Bools, pattern: Ints) -> Design:
+    total = counts.weights[kept].sum()
+    weights = counts.weights[kept] / total
+    clusters = None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
+    largest = counts.largest_weights[kept].max() / total if clusters is None else np.bincount(clusters, weights).max()
+    return Design(pattern, weights, counts.squared_weights[kept] / total**2, float(largest), clusters)
 
 
 def _placed(rows: Ints) -> Bools:
