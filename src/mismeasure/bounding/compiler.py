@@ -90,7 +90,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         *(parent for node in known for parent in structure.parents[node]),
     }
     program = draft.finished(networks, objectives)
-    return Compiled(program, Viewer(draft, strata, weights, placed, networks), tuple(sorted(left_out)), frozenset(arms))
+    return Compiled(program, Viewer(program, strata, weights, placed), tuple(sorted(left_out)), frozenset(arms))
 
 
 def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:

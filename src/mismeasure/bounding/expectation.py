@@ -3,6 +3,7 @@
 Values that cross from one district to another are enumerated. Everything else stays inside a circuit.
 """
 
+import copy
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -62,6 +63,13 @@ class Expectations:
         self._draft = draft
         self._rank = {node: i for i, node in enumerate(structure.parents)}
         self._means: dict[Term, Poly] = {}
+
+    def continued(self, draft: Draft) -> "Expectations":
+        """A copy that adds its new cells and shares to another draft. The circuits are shared."""
+        twin = copy.copy(self)
+        twin._draft, twin._means, twin.observed = draft, dict(self._means), self.observed.continued(draft)
+        twin.tables = {district: dict(tables) for district, tables in self.tables.items()}
+        return twin
 
     def mean(self, term: Term, given: Term | None = None) -> Poly:
         """E[term], or E[term times the indicator of `given`]."""

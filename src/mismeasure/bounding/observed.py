@@ -1,5 +1,6 @@
 """What the data say directly about one stratum, as the program's known variables."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
@@ -25,6 +26,12 @@ class Observed:
         self._cells = np.arange(self.masses.size).reshape(self.masses.shape) + stratum * self.masses.size
         self._whole = None if len(sample.masses) == 1 else self._cells.ravel()
         self._made: dict[object, Poly | None] = {}
+
+    def continued(self, draft: Draft) -> "Observed":
+        """A copy that adds its new shares to another draft."""
+        twin = copy.copy(self)
+        twin._draft, twin._made = draft, dict(self._made)
+        return twin
 
     def share(self, event: Setting, given: Setting) -> Poly | None:
         """P(event | given), or None if nobody meets the condition."""

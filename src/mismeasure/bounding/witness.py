@@ -12,7 +12,7 @@ from mismeasure.bounding.district import Untouched
 from mismeasure.bounding.expectation import Expectations, NotIdentified
 from mismeasure.bounding.network import Network, Units
 from mismeasure.bounding.polynomial import Poly, accumulate, evaluated, times
-from mismeasure.bounding.program import Draft
+from mismeasure.bounding.program import Draft, Program
 from mismeasure.bounding.structure import District
 from mismeasure.errors import TooLarge
 from mismeasure.notation.terms import Read
@@ -29,53 +29,46 @@ class Solution:
     units: tuple[Units, ...]
 
 
+@dataclass(frozen=True, slots=True)
 class Viewer:
     """Reads tables off a solution after the fact, so that they cost the program nothing."""
 
-    def __init__(
-        self,
-        draft: Draft,
-        strata: Sequence[Expectations],
-        weights: Sequence[Poly],
-        placed: Placed,
-        networks: Sequence[Network],
-    ) -> None:
-        self._draft, self._strata, self._weights, self._placed, self._networks = (
-            draft,
-            strata,
-            weights,
-            placed,
-            networks,
-        )
-        self._solved = len(draft.lower)
+    program: Program
+    strata: Sequence[Expectations]
+    weights: Sequence[Poly]
+    placed: Placed
 
     def tables(self, reads: Sequence[Read], solutions: Sequence[Solution]) -> list[Floats] | None:
         """The joint distribution of the reads in each solution, or None if the solutions leave it open."""
+        scratch = Draft(self.program)
+        strata = [stratum.continued(scratch) for stratum in self.strata]
         joint: dict[tuple[float, ...], Poly] = {}
         try:
-            for stratum, weight in zip(self._strata, self._weights, strict=True):
+            for stratum, weight in zip(strata, self.weights, strict=True):
                 for values, poly in stratum.joint(reads).items():
                     accumulate(joint.setdefault(values, {}), times(weight, poly))
         except (Untouched, NotIdentified, TooLarge):
             return None
-        domains = [self._strata[0].structure.values[read.name] for read in reads]
+        domains = [strata[0].structure.values[read.name] for read in reads]
+        points = (self._extended(solution, scratch, strata) for solution in solutions)
         return [
             np.reshape(
-                [evaluated(joint.get(values, {}), point) for values in product(*domains)],
-                list(map(len, domains)),
+                [evaluated(joint.get(values, {}), point) for values in product(*domains)], list(map(len, domains))
             )
-            for point in map(self._extended, solutions)
+            for point in points
         ]
 
-    def _extended(self, solution: Solution) -> list[float]:
-        point = np.append(solution.point[: self._solved], self._draft.lower[self._solved :])
-        for (index, district), (number, copy) in self._placed.items():
-            stratum, units = self._strata[index], solution.units[number]
-            tables = {wires: first for wires, first in stratum.tables[district].items() if first >= self._solved}
+    def _extended(self, solution: Solution, scratch: Draft, strata: Sequence[Expectations]) -> list[float]:
+        """The solution's point, with a value for each variable that only the scratch draft has."""
+        solved = len(self.program.lower)
+        point = np.append(solution.point[:solved], scratch.lower[solved:])
+        for (index, district), (number, copy) in self.placed.items():
+            stratum, units = strata[index], solution.units[number]
+            tables = {wires: first for wires, first in stratum.tables[district].items() if first >= solved}
             if not tables:
                 continue
             gates, mine = stratum.responses[district].circuit.gates, np.flatnonzero(units.copy == copy)
-            layers = zip(self._networks[number].layers, units.arcs, strict=True)
+            layers = zip(self.program.networks[number].layers, units.arcs, strict=True)
             known = {layer.choice: layer.position[arcs[mine]] for layer, arcs in layers}
             for wire in needed(gates, (wire for wires in tables for wire in wires)):
                 if gates[wire].operands:
