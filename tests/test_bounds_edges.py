@@ -140,6 +140,14 @@ def test_a_confounded_instrument_can_be_set_against_its_natural_value():
     assert (found.lower, found.upper) == pytest.approx((0.45, 0.95), abs=1e-4)
 
 
+def test_a_sum_over_a_child_of_the_natural_value_keeps_to_the_arm_that_is_set():
+    """D shares no cause with B, so setting B is the same as seeing it, and D follows B four times in five."""
+    data = tabulated("BCDFG", lambda b, c, d, f, g: (4 if d == b else 1) * (9 if c == d else 1))
+    graph = "B -> D; B <-> C; C <-> D; C -> G; D -> F; F <-> G"
+    found = bounds(data, count="n", graph=graph, query="P(D(B=1) = 1)", confidence=False)
+    assert (found.lower, found.upper) == pytest.approx((0.8, 0.8))
+
+
 @pytest.mark.parametrize("more", ["", "; W -> A"])
 def test_a_chain_of_confounders_allows_a_parity(more):
     """W can track A only as far as A follows their shared cause. At worst a tenth never take A and a tenth always
@@ -152,7 +160,7 @@ def test_a_chain_of_confounders_allows_a_parity(more):
     assert found.lower <= 0.45 + 1e-4 and found.upper >= 0.55 - 1e-4
 
 
-@pytest.mark.parametrize("assume", ["E[X] >= 2", "E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(P(X = 1)) >= 50"])
+@pytest.mark.parametrize("assume", ["E[X] >= 2", "E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(E[X]) >= 50"])
 @pytest.mark.parametrize("model", [{**SURVEY, "graph": "A -> X -> Y; X <-> Y"}, CHAIN])
 def test_a_limit_out_of_reach_is_refuted(model, assume):
     found = bounds(table("AY", [40, 10, 30, 20]), count="n", assume=assume, query="E[X]", time_limit=5, **model)

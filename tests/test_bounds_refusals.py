@@ -130,7 +130,9 @@ def test_a_variable_named_like_a_quantity(name):
         with pytest.raises(InputError, match=f"two readings. Write `{name}`"):
             bounds(data, assume=assume, query=harmed, **keys)
     assert bounds(data, assume=f"`{name}`(A=1) >= `{name}`(A=0)", query=harmed, **keys).upper == pytest.approx(0)
-    assert bounds(data, assume=["P[A = 1] <= 0.6", f"P({name} = 1) <= 0.5"], query=harmed, **keys).upper == pytest.approx(0.2)
+    assert bounds(
+        data, assume=["P[A = 1] <= 0.6", f"P({name} = 1) <= 0.5"], query=harmed, **keys
+    ).upper == pytest.approx(0.2)
 
 
 def test_a_potential_outcome_of_e_is_no_query():

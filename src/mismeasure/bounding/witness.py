@@ -10,7 +10,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bounding.circuit import cell, needed, output
 from mismeasure.bounding.district import Untouched
 from mismeasure.bounding.expectation import Expectations, NotIdentified
-from mismeasure.bounding.network import Network, Units
+from mismeasure.bounding.network import Units
 from mismeasure.bounding.polynomial import Poly, accumulate, evaluated, times
 from mismeasure.bounding.program import Draft, Program
 from mismeasure.bounding.structure import District

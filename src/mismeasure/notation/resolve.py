@@ -169,10 +169,10 @@ class Scope:
                         f"{left.word!r} and {right.word!r} put {label!r} in different places. "
                         "Give both the same list of levels."
                     )
-        if a and b and (label := a.misread or b.misread) and not self._common_scale(left, right):
+        if a and b and (misread := a.misread or b.misread) and not self._common_scale(left, right):
             raise left.error(
                 f"{left.word!r} ({_shown(a)}) and {right.word!r} ({_shown(b)}) would be matched by position, and "
-                f"the label {label!r} is not at the position that it reads as. Give both the same list of levels."
+                f"the label {misread!r} is not at the position that it reads as. Give both the same list of levels."
             )
 
     def check_builtins(self, statement: Node) -> None:
