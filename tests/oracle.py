@@ -48,6 +48,11 @@ class Population:
         return cells, matrix
 
 
+def reaches(parents, cause, effect):
+    """Whether arrows lead from the cause to the effect."""
+    return any(parent == cause or reaches(parents, cause, parent) for parent in parents.get(effect, ()))
+
+
 def full_program(matrix, data, limits, numerator, denominator=None):
     """Bounds on a ratio of linear forms, where each (row, limit) has row . x <= limit (Charnes-Cooper).
 

@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from oracle import Population, as_table, full_program
+from oracle import Population, as_table, full_program, reaches
 
 import mismeasure
 from mismeasure.bounding import simplex
@@ -31,7 +31,8 @@ def random_assumption(rng, units):
     """Its text, and its rows for the oracle."""
     sizes, names = units.sizes, list(units.sizes)
     levels, limit = range(sizes["X"]), round(float(rng.choice([0.0, 0.05, 0.2, 0.4])), 2)
-    cause, effect = (names[i] for i in sorted(rng.choice(len(names), 2, replace=False)))
+    paths = [pair for pair in combinations(names, 2) if reaches(units.parents, *pair)]
+    cause, effect = paths[rng.integers(len(paths))]
     sign = int(rng.choice([1, 1, -1]))
 
     def falls(v):

@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from oracle import as_table
+from oracle import as_table, reaches
 
 import mismeasure
 
@@ -101,6 +101,8 @@ def test_the_truth_lies_inside_the_sharp_bounds_and_they_inside_the_relaxed(seed
         f"monotone({cause}, {effect}, slack={min(v.mean(one < zero) + 0.01, 1)})",
         *(f"{rate - 0.05} <= P(Y = 1 | X = {x}) <= {rate + 0.05}" for x, rate in enumerate(rates)),
     ]
+    if not reaches(v.parents, cause, effect):
+        del options[1]
     observed = [node for node in v.nodes if node != "X" or seed % 5 == 0]
     cells = list(product((0, 1), repeat=len(observed)))
     masses = np.bincount(np.ravel_multi_index([v(n) for n in observed], [2] * len(observed)), v.weights, len(cells))
