@@ -2,9 +2,11 @@
 
 from itertools import product
 
+import highspy
 import pytest
 
 from mismeasure import bounds, sweep
+from mismeasure.errors import InputError, SolverError, TooLarge
 
 X = {"X": [0, 1]}
 EFFECT, RISK_RATIO = "E[X(A=1) - X(A=0)]", "P(X(A=1) = 1) / P(X(A=0) = 1)"
@@ -24,7 +26,6 @@ def rare(p):
 
 @pytest.mark.parametrize(("counts", "status"), [([490, 10, 300, 200], "refuted"), ([462, 38, 300, 200], "borderline")])
 def test_a_sample_outside_a_non_linear_model(counts, status):
-    """The second case shows fault 1b once the crash is mended."""
     assert bounds(table("AY", counts), count="n", assume=RATES, query=EFFECT, **CHAIN).status == status
 
 
@@ -125,3 +126,69 @@ def test_a_population_on_the_edge_of_a_non_linear_model_is_compatible():
     found = bounds(data, probability="p", assume=RATES, query=EFFECT, **CHAIN)
     assert found.status == "compatible"
     assert (found.lower, found.upper) == pytest.approx((0.3 / 0.8, 0.3 / 0.7), abs=1e-4)
+
+
+def tabulated(names, count):
+    return table(names, [count(*cell) for cell in product([0, 1], repeat=len(names))])
+
+
+def test_a_confounded_instrument_can_be_set_against_its_natural_value():
+    """P(Z = 1, A = 1) is 0.45, and the half with Z = 0 could do anything."""
+    data = tabulated("ZAMY", lambda z, a, m, y: 90 if z == a else 10)
+    graph = "Z -> A -> M -> X -> Y; Z <-> A; A <-> M; X <-> Y"
+    found = bounds(data, count="n", graph=graph, latent=X, query="P(A(Z=1) = 1)", confidence=False, time_limit=5)
+    assert (found.lower, found.upper) == pytest.approx((0.45, 0.95), abs=1e-4)
+
+
+def test_a_sum_over_a_child_of_the_natural_value_keeps_to_the_arm_that_is_set():
+    """D shares no cause with B, so setting B is the same as seeing it, and D follows B four times in five."""
+    data = tabulated("BCDFG", lambda b, c, d, f, g: (4 if d == b else 1) * (9 if c == d else 1))
+    graph = "B -> D; B <-> C; C <-> D; C -> G; D -> F; F <-> G"
+    found = bounds(data, count="n", graph=graph, query="P(D(B=1) = 1)", confidence=False)
+    assert (found.lower, found.upper) == pytest.approx((0.8, 0.8))
+
+
+@pytest.mark.parametrize("more", ["", "; W -> A"])
+def test_a_chain_of_confounders_allows_a_parity(more):
+    """W can track A only as far as A follows their shared cause. At worst a tenth never take A and a tenth always
+    do, and only the first tenth hide their Y(A=1). With W -> A there is more room.
+    """
+    data = tabulated("ZWAY", lambda z, w, a, y: 90 if w == z ^ a else 10)
+    graph = "Z <-> W; W <-> A; A <-> Y; A -> Y" + more
+    found = bounds(data, count="n", graph=graph, query="P(Y(A=1) = 1)", confidence=False, time_limit=2)
+    assert found.status != "refuted"
+    assert found.lower <= 0.45 + 1e-4 and found.upper >= 0.55 - 1e-4
+
+
+@pytest.mark.parametrize("assume", ["E[X] >= 2", "E[X] >= 1e25", "E[X] <= -1e21", "E[X] = 1e300", "log(E[X]) >= 50"])
+@pytest.mark.parametrize("model", [{**SURVEY, "graph": "A -> X -> Y; X <-> Y"}, CHAIN])
+def test_a_limit_out_of_reach_is_refuted(model, assume):
+    found = bounds(table("AY", [40, 10, 30, 20]), count="n", assume=assume, query="E[X]", time_limit=5, **model)
+    assert (found.status, found.answer.conflict) == ("refuted", [assume])
+
+
+def test_a_huge_non_linear_query_keeps_valid_bounds():
+    """Each factor can be anything from 0 to 1."""
+    query = "1e21 * P(X = 1 | A = 1) * P(X = 1 | A = 0)"
+    keys = {"graph": "A -> X -> Y; X <-> Y", "latent": X, "time_limit": 2}
+    found = bounds(table("AY", [40, 10, 30, 20]), count="n", query=query, **keys)
+    assert (found.lower, found.upper) == pytest.approx((0, 1e21))
+
+
+@pytest.mark.parametrize("error", [SolverError("The solver stopped."), TooLarge("Time ran out.")])
+def test_a_failed_interval_keeps_the_bounds_and_says_so(error, monkeypatch):
+    def fail(*args, **options):
+        raise error
+
+    monkeypatch.setattr("mismeasure.bounding.confidence.LinearSearch", fail)
+    found = bounds(table("Y", [700, 300]), count="n", assume="P(Y != X) <= 0.1", query="E[X]", **SURVEY)
+    interval, (note,) = found.queries[0].confidence, found.answer.notes
+    assert (found.lower, found.upper, interval.lower, interval.upper) == pytest.approx((0.2, 0.4, 0, 1))
+    assert "interval of E[X]" in note and str(error) in note
+
+
+@pytest.mark.parametrize(("status", "advice"), [("kUnbounded", "divisor"), ("kMemoryLimit", "out of memory")])
+def test_each_way_that_the_linear_solver_stops_has_its_own_advice(status, advice, monkeypatch):
+    monkeypatch.setattr(highspy.Highs, "getModelStatus", lambda _: getattr(highspy.HighsModelStatus, status))
+    with pytest.raises(InputError, match=advice):
+        bounds(table("Y", [700, 300]), count="n", query="E[X]", **SURVEY)

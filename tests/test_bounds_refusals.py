@@ -30,6 +30,8 @@ TRIAL = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "query": "E[X
         ({"assume": "monotonic(A, X)"}, "Did you mean 'monotone'"),
         ({"assume": "monotone(A, X, slack=2)"}, "between 0 and 1"),
         ({"assume": "monotone(A, X, direction='left')"}, "'up' or 'down'"),
+        ({"assume": "monotone(Y, A)"}, "no arrows lead from 'Y' to 'A'"),
+        ({"assume": "Y >= X and monotone(X, X) under each A"}, "no arrows lead"),
         ({"assume": "P(X = 1) != 0.5"}, "compares them with"),
         ({"levels": {"X": [0, 1]}}, "is latent"),
         ({"levels": {"Y": [0, 2]}}, "not one of the declared levels"),
@@ -37,6 +39,8 @@ TRIAL = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "query": "E[X
         ({"constants": {"A": 1}}, "also a node"),
         ({"probability": "n"}, "excludes `count`"),
         ({"probability": "n", "count": None}, "sums to 1000"),
+        ({"latent": {"X": [0, 1, float("nan")]}}, "latent.X: nan is not a finite number"),
+        ({"levels": {"Y": ["a", float("inf")]}}, "levels.Y: inf is not a finite number"),
         ({"confidence": 95}, "confidence"),
     ],
 )
@@ -115,3 +119,56 @@ def test_the_command_prints_one_message(model, data, message, tmp_path, capsys):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("mismeasure:")) == ("", 1)
     assert message in printed.err
+
+
+@pytest.mark.parametrize("name", ["E", "P", "odds"])
+def test_a_variable_named_like_a_quantity(name):
+    """The rates are 0.2 and 0.4, so without monotonicity up to a fifth could be harmed."""
+    data, keys = DATA | {name: DATA["Y"]}, {"graph": f"A -> {name}", "count": "n"}
+    harmed = f"P({name}(A=1) < {name}(A=0))"
+    for assume in (f"{name}(A=1) >= {name}(A=0)", f"E[A] <= 1 and {name}(A=0) = 0", f"{name}(A=1) >= {name}"):
+        with pytest.raises(InputError, match=f"two readings. Write `{name}`"):
+            bounds(data, assume=assume, query=harmed, **keys)
+    assert bounds(data, assume=f"`{name}`(A=1) >= `{name}`(A=0)", query=harmed, **keys).upper == pytest.approx(0)
+    assert bounds(
+        data, assume=["P[A = 1] <= 0.6", f"P({name} = 1) <= 0.5"], query=harmed, **keys
+    ).upper == pytest.approx(0.2)
+
+
+def test_a_potential_outcome_of_e_is_no_query():
+    with pytest.raises(InputError, match="two readings"):
+        bounds(DATA | {"E": DATA["Y"]}, graph="A -> E", query="E(A=1) - E(A=0)", count="n")
+
+
+BANDS = [1, 2, "3+"]
+BANDED = {"graph": "X -> Y; X <-> Y", "latent": {"X": BANDS}, "levels": {"Y": BANDS}, "count": "n"}
+ANSWERS = {"Y": ["1", "2", "3+"], "n": [70, 20, 10]}
+
+
+@pytest.mark.parametrize("query", ["P(X = 1)", "P(X <= 1)", "P(1 < X)", "P(X = k)", "E[X]", "P(Y(X=1) = '1')"])
+def test_a_label_that_reads_as_another_number_is_not_counted(query):
+    with pytest.raises(InputError, match="in quotes, as in X = '1'"):
+        bounds(ANSWERS, query=query, constants={"k": 1}, **BANDED)
+
+
+@pytest.mark.parametrize(
+    ("assume", "query", "expected"),
+    [
+        ("Y = X", "P(X = '1')", (0.7, 0.7)),
+        ("Y >= X", "P(X <= '2')", (0.9, 1)),
+        ("abs(Y - X) <= 1", "P(X = '3+')", (0, 0.3)),
+    ],
+)
+def test_such_labels_can_be_quoted_ranked_and_subtracted(assume, query, expected):
+    found = bounds(ANSWERS, assume=assume, query=query, **BANDED)
+    assert (found.lower, found.upper) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("assume", ["P(Y != X) <= 0.01", "Y >= X", "Y - X = 0", "symmetric(X, Y)"])
+def test_truth_values_are_not_matched_backwards(assume):
+    data, words = {"Y": ["TRUE", "FALSE"], "n": [90, 10]}, ["TRUE", "FALSE"]
+    keys = {"graph": "X -> Y; X <-> Y", "count": "n", "query": "P(X = 'TRUE')"}
+    with pytest.raises(InputError, match="Give both the same list of levels"):
+        bounds(data, latent={"X": words}, assume=assume, **keys)
+    for mended in ({"latent": {"X": words}, "levels": {"Y": words}}, {"latent": {"X": words[::-1]}}):
+        assert bounds(data, assume="Y = X", **keys, **mended).lower == pytest.approx(0.9)

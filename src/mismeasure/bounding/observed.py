@@ -1,5 +1,6 @@
 """What the data say directly about one stratum, as the program's known variables."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
@@ -25,6 +26,12 @@ class Observed:
         self._cells = np.arange(self.masses.size).reshape(self.masses.shape) + stratum * self.masses.size
         self._whole = None if len(sample.masses) == 1 else self._cells.ravel()
         self._made: dict[object, Poly | None] = {}
+
+    def continued(self, draft: Draft) -> "Observed":
+        """A copy that adds its new shares to another draft."""
+        twin = copy.copy(self)
+        twin._draft, twin._made = draft, dict(self._made)
+        return twin
 
     def share(self, event: Setting, given: Setting) -> Poly | None:
         """P(event | given), or None if nobody meets the condition."""
@@ -74,18 +81,24 @@ class Observed:
     def factor(self, district: District, event: Setting, inputs: Setting, *, lenient: bool = False) -> Poly | None:
         """The chance of an event in an observed district when its outside parents are set (Tian's formula).
 
-        None if that needs a condition that nobody meets; a `lenient` factor takes any value there.
+        None if that needs a condition that nobody meets, as when an instrument is set against its natural value.
+        A `lenient` factor takes any value where a condition merely has no data.
         """
         structure = self._structure
+        columns: dict[str, int] = {}
+        for node, position in inputs.items():
+            if columns.setdefault(structure.roots.get(node, node), position) != position:
+                return None
         nodes = district[: max(map(district.index, event)) + 1]
         summed = [node for node in nodes if node not in event]
         total: Poly = {}
         for positions in product(*(range(len(structure.values[node])) for node in summed)):
-            setting = {**inputs, **event, **dict(zip(summed, positions, strict=True))}
+            setting = {**columns, **event, **dict(zip(summed, positions, strict=True))}
             given: dict[str, int] = {}
             term = ONE
             for node in nodes:
-                given |= {structure.roots.get(p, p): setting.get(p, 0) for p in structure.parents[node]}
+                causes = (structure.roots.get(parent, parent) for parent in structure.parents[node])
+                given |= {column: setting.get(column, 0) for column in causes}
                 part = self.share({node: setting[node]}, given)
                 if part is None and not lenient:
                     if not self.vanishes(term):
