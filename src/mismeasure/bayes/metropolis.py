@@ -15,14 +15,13 @@ from mismeasure.bayes.density import Density
 from mismeasure.bayes.diagnostics import CHAINS, ess_and_r_hat
 from mismeasure.bayes.families import Random
 from mismeasure.bayes.laplace import Mode
+from mismeasure.bayes.ridges import ridge_points
 from mismeasure.parallel import Progress
 
 KEPT = 1_000
 CHEAP_WORK, BUDGET_WORK = 2e7, 3e8
 VISITS = 60
 """A run is at least this many times the largest weight, which is how long a chain can stay in one place."""
-RADII = (4.0, 6.0, 9.0, 14.0, 22.0, 35.0)
-DEPTH, BENT = 10.0, 1.6
 MANY = 12
 
 
@@ -92,7 +91,7 @@ def independent_draws(
     points, log_weights = weighed(max(cheap // 2, 500))
     if _efficiency(log_weights) < 0.01:
         return None
-    probes, heights = _probes(density, modes[0])
+    probes, heights = ridge_points(density, modes[0])
     for _ in range(3 if size <= MANY or cheap > 1_000 else 1):
         excess = heights - proposal.log_density(probes) - _log_mean(log_weights)
         if _efficiency(log_weights) > 0.65 and excess.max(initial=0.0) < 3:
@@ -134,44 +133,6 @@ def _efficiency(log_weights: Floats) -> float:
         if np.isfinite(log_weights.max())
         else 0.0
     )
-
-
-def _probes(density: Density, mode: Mode) -> tuple[Floats, Floats]:
-    """Points far out in each coordinate, the others being moved uphill, for as long as the density there matters."""
-    covariance = mode.root @ mode.root.T
-    directions = np.concatenate([covariance, -covariance]) / np.tile(np.sqrt(np.diag(covariance)), 2)[:, None]
-    axes, points, last = np.tile(np.arange(density.size), 2), np.tile(mode.point, (len(directions), 1)), 0.0
-    found: list[tuple[Floats, Floats]] = []
-    for radius in RADII:
-        points = points + (radius - last) * directions
-        heights = density.values(points)
-        # Only where the density falls well below the normal's can a ridge have bent away from the straight line.
-        bent = np.flatnonzero((mode.height - heights > BENT * radius**2 / 2) | (density.work * density.size < 1e5))
-        if len(bent):
-            points[bent], heights[bent] = _uphill(density, points[bent], covariance, axes[bent])
-        matters, onward = heights > mode.height - DEPTH, heights > mode.height - 0.7 * DEPTH
-        found.append((points[matters], heights[matters]))
-        points, directions, axes, last = points[onward], directions[onward], axes[onward], radius
-        if not len(points):
-            break
-    return np.concatenate([points for points, _ in found]), np.concatenate([heights for _, heights in found])
-
-
-def _uphill(density: Density, points: Floats, covariance: Floats, held: Ints) -> tuple[Floats, Floats]:
-    """A few Newton steps from each point, with one of its coordinates held."""
-    heights, slopes = density.gradients(points)
-    for damping in (1.0, 0.5, 1.0, 0.2)[: 2 if density.work * density.size > 1e5 else 4]:
-        step = slopes @ covariance
-        step -= covariance[held] * (step[np.arange(len(held)), held] / covariance[held, held])[:, None]
-        moved = points + damping * step
-        new_heights, new_slopes = density.gradients(moved)
-        better = new_heights > heights
-        points[better], heights[better], slopes[better] = (
-            moved[better],
-            new_heights[better],
-            new_slopes[better],
-        )
-    return points, heights
 
 
 def _adapted(proposal: Proposal, points: Floats, log_weights: Floats, missed: Floats) -> Proposal:

@@ -72,6 +72,13 @@ class Design:
     def shared(self) -> int:
         return self.planned.likelihood.transform.shared
 
+    @property
+    def coefficients(self) -> Ints:
+        """The places of the structural values other than the groups' sds, correlations and confusion matrices."""
+        transform = self.planned.likelihood.transform
+        sds = {int(place) for effects in transform.effects for place in transform.scalars.order[effects.sds]}
+        return np.array([place for place in range(len(transform.scalars.origin)) if place not in sds], int)
+
     def structure(self, shared: Floats) -> tuple[Floats, Floats]:
         """The parameters with every effect at zero, and the log prior of the structural values."""
         transform = self.planned.likelihood.transform

@@ -20,6 +20,8 @@ STRUCTURE_MOVES = 2
 WINDOWS = (8, 16)
 SLOWEST = 25
 """With more draws than this for each effective one, NUTS is both faster and safer."""
+SKEWED = 1.0
+"""A coefficient or rate more skewed than this marks a ridge, on which the effects may be far from normal."""
 STAYS = 6
 """A walker runs at least this many times as long as any has stayed in one place."""
 WATCHED, EFFECT_SHARE = 4, 0.2
@@ -42,6 +44,7 @@ class _Run:
     def sample(self, ess: int, most: int) -> Floats | None:
         """Each walker keeps at most `most` draws."""
         count, size = self.walkers.shared.shape
+        coefficients = self.approximation.design.coefficients
         draws, thinning, wanted = self.walkers.free[:, None][:, :0], 1, 2 * ess / count
         while wanted * count <= SLOWEST * ess:
             while wanted > most * thinning:
@@ -54,10 +57,10 @@ class _Run:
             sizes, r_hats = ess_and_r_hat(chains[..., :size])
             reached = max(min(sizes.min(), _slowest_effects(chains[..., size:]) / EFFECT_SHARE), 1)
             shortfall = max(ess / reached, STAYS * stay / draws.shape[1])
+            if done * count > 2 * SLOWEST * reached or _skewness(chains[..., coefficients]) > SKEWED:
+                break
             if shortfall <= 1 and settled(r_hats):
                 return chains
-            if done * count > 2 * SLOWEST * reached:
-                break
             wanted = done * np.clip(1.05 * shortfall, 1.15, 2)
             self._learn(draws)
         return None
@@ -100,6 +103,11 @@ def swept_draws(bulk: Bulk, random: Random, ess: int, progress: Progress) -> Flo
     for window in WINDOWS:
         run.warm_up(int(window * np.sqrt(8 / copies)))
     return run.sample(ess, most_draws(planned.likelihood.size, ess) // copies)
+
+
+def _skewness(chains: Floats) -> float:
+    scores = (chains - chains.mean(axis=(0, 1))) / chains.std(axis=(0, 1))
+    return float(np.abs((scores**3).mean(axis=(0, 1))).max(initial=0))
 
 
 def _longest_stay(paths: Floats) -> int:
