@@ -191,3 +191,12 @@ def test_a_rule_for_the_test_leaves_a_binary_truth_alone():
     assert mismeasure.prevalence(data, test="t", truth="x", count="n", positive_if="2").bounds.lower == pytest.approx(
         0.3
     )
+
+
+@pytest.mark.parametrize("classes", [["1", "2", "3+"], ["a", "it's", "x"]])
+def test_raters_name_their_classes_by_label(classes):
+    truth = np.repeat([0, 1, 2], [60, 30, 10])
+    data = {"item": np.tile(np.arange(100), 3), "rater": np.repeat(list("pqr"), 100)}
+    data["rating"] = np.take(classes, np.tile(truth, 3))
+    found = mismeasure.raters(data, item="item", rater="rater", rating="rating", levels=classes)
+    assert [found.shares[name]["mean"] for name in classes] == pytest.approx([0.6, 0.3, 0.1], abs=0.02)

@@ -85,7 +85,7 @@ def fitted(model: Model, read: Table | None, seed: int, progress: Progress = sil
         parameter.name: summary(flat[:, parameter.slot]) | {"ess": float(size), "r_hat": float(r_hat)}
         for parameter, size, r_hat in zip(free, sizes, r_hats, strict=True)
     }
-    answers = {query.text: query_draws(model, query, flat) for query in queries}
+    answers = {query.text: query_draws(query, flat) for query in queries}
     checks = []
     if checked:
         watched = answers | {parameter.name: flat[:, parameter.slot] for parameter in free}
@@ -123,4 +123,6 @@ def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess
             f"{posterior.divergent:.1%} of transitions diverged, so part of the posterior was "
             "missed. An sd near zero is the usual cause; give it a prior that keeps it away."
         )
+    if problems and any(".corr[" in name for name in parameters):
+        problems.append("A random slope is far easier to fit if its predictor is centred, so subtract a typical value.")
     return problems

@@ -8,8 +8,8 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.averages import Average
 from mismeasure.bayes.model import Model
 from mismeasure.errors import InputError
-from mismeasure.keys import as_list
-from mismeasure.notation.expressions import parse
+from mismeasure.notation.expressions import parsed_entries
+from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Mean, Term, parts, reads, summands
 from mismeasure.operators import evaluate
 
@@ -18,44 +18,42 @@ MAX_WORK = 6e8
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """Each mean in `term` is a weighted sum of `averages`."""
+
     text: str
     term: Term
+    averages: dict[Mean, list[tuple[float, Average]]]
 
 
 def parsed_queries(model: Model) -> list[Query]:
     """The model's queries, checked before any sampling is spent."""
-    texts = as_list(model.keys.query)
-    nodes = [parse(text, "query" if len(texts) == 1 else f"query, entry {i}") for i, text in enumerate(texts, 1)]
-    queries = [Query(node.text.content, model.scope.query(node)) for node in nodes]
-    causes = {name for node in model.nodes.values() for name in node.parents} | model.nodes.keys()
-    for query, node in zip(queries, nodes, strict=True):
-        if idle := [name for read in reads(query.term) for name, _ in read.world if name not in causes]:
-            raise node.error(
-                f"{idle[0]!r} is in no line of the model, so setting it means nothing. Add it to a formula."
-            )
-        for mean in (part for part in parts(query.term) if isinstance(part, Mean)):
-            for _, term in summands(mean.term):
-                Average(model, query.text, term, mean.given, _unit(model, mean))
-    return queries
+    return [_query(model, node) for node in parsed_entries(model.keys.query, "query")]
 
 
-def query_draws(model: Model, query: Query, params: Floats) -> Floats:
-    """One value for each row of `params`; for an even share of them if the rows of data are very many."""
+def _query(model: Model, node: Node) -> Query:
+    text, term = node.text.content, model.scope.query(node)
+    causes = {name for other in model.nodes.values() for name in other.parents} | model.nodes.keys()
+    if idle := [name for read in reads(term) for name, _ in read.world if name not in causes]:
+        raise node.error(f"{idle[0]!r} is in no line of the model, so setting it means nothing. Add it to a formula.")
     averages = {
         mean: [
-            (weight, Average(model, query.text, term, mean.given, _unit(model, mean)))
-            for weight, term in summands(mean.term)
+            (weight, Average(model, text, part, mean.given, _unit(model, mean))) for weight, part in summands(mean.term)
         ]
-        for mean in parts(query.term)
+        for mean in parts(term)
         if isinstance(mean, Mean)
     }
-    work = sum(average.size for found in averages.values() for _, average in found)
+    return Query(text, term, averages)
+
+
+def query_draws(query: Query, params: Floats) -> Floats:
+    """One value for each row of `params`; for an even share of them if the rows of data are very many."""
+    work = sum(average.size for found in query.averages.values() for _, average in found)
     params = params[:: int(np.clip(work * len(params) / MAX_WORK, 1, len(params) / 400))]
     with np.errstate(all="ignore"):
         values = evaluate(
             np,
             query.term,
-            lambda mean: sum(weight * average.of(params) for weight, average in averages[mean]),
+            lambda mean: sum(weight * average.of(params) for weight, average in query.averages[mean]),
         )
     if not np.isfinite(values).all():
         raise InputError(

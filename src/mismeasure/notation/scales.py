@@ -53,6 +53,13 @@ class Scale:
     def names(self) -> tuple[str, ...]:
         return tuple(map(spelled, self.levels))
 
+    def written(self, position: int) -> str:
+        """A level as the notation spells it. A label that holds both kinds of quote can only go by its position."""
+        name = self.names[position]
+        if not self.labelled:
+            return name
+        return next((f"{mark}{name}{mark}" for mark in "'\"" if mark not in name and "\n" not in name), str(position))
+
     @cached_property
     def misread(self) -> str | None:
         """A label that reads as one number but counts as another, as '1' does at the head of a list."""

@@ -71,7 +71,7 @@ def read_ratings(
         f"{quoted(rating)} ~ misclassified({quoted(truth)}, by={quoted(rater)})",
         "latent": [truth],
         "levels": {rating: list(scale.levels)},
-        "query": [f"P({quoted(truth)} = {value:g})" for value in scale.values],
+        "query": [f"P({quoted(truth)} = {scale.written(position)})" for position in range(len(scale))],
         "priors": {f"{truth}.Intercept": "logistic(0, 1)", **priors},
     }
     data = {

@@ -131,9 +131,7 @@ class Study:
     def _group_setting(self, position: int) -> list[str]:
         if not self.group:
             return []
-        level = self.levels[position]
-        written = str(position) if "'" in level else f"'{level}'" if self.table.scales[self.group].labelled else level
-        return [f"{quoted(self.group)}={written}"]
+        return [f"{quoted(self.group)}={self.table.scales[self.group].written(position)}"]
 
     def _accuracy(self, position: int) -> list[str]:
         own = "" if self.shared else "".join(f", {setting}" for setting in self._group_setting(position))

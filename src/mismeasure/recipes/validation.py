@@ -16,7 +16,7 @@ from mismeasure.recipes.study import RATES, Study
 from mismeasure.recipes.tables import Columns, declared_scale, job_table, verdicts
 
 COUNT_NAME = re.compile(r"(?i)\s*(n|n_\w+|(\w+_)?(counts?|freq|frequency)|num|tally|total|units)\s*")
-LAYOUT_ADVICE = re.compile(r"(?<=\. )[^.]*--(skip|footer|sheet)\b[^.]*\.$")
+LAYOUT_ADVICE = re.compile(r"(?<=\. )[^.]*--(skip|footer|sheet)\b.*", re.DOTALL)
 
 
 def validation_rates(

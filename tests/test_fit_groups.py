@@ -1,0 +1,132 @@
+"""The sampler for group effects, against exact posteriors and against NUTS."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, softmax
+
+from mismeasure import fit
+from mismeasure.bayes.backend import NUMPY
+from mismeasure.bayes.evidence import evidence
+from mismeasure.bayes.fitting import posed
+from mismeasure.bayes.groups.approximation import bulk_of
+from mismeasure.bayes.groups.moves import block_moved, structure_moved, tie_moved
+from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.planning import first_plan, workable
+
+RANDOM = np.random.default_rng(4)
+ROWS = 120
+X, NOISE = RANDOM.normal(size=(2, ROWS))
+DATA = {"x": X, "inner": np.arange(ROWS) // 4, "outer": np.arange(ROWS) // 20, "across": np.arange(ROWS) % 7}
+LEVEL = sum(RANDOM.normal(0, 0.8, 30)[DATA[name]] for name in ("inner", "outer", "across"))
+DATA |= {"y": LEVEL + X + 0.5 * NOISE, "yes": RANDOM.binomial(1, expit(LEVEL + X)), "w": RANDOM.normal(X, 0.5)}
+SDS = (np.arange(60) + 0.5) / 10
+
+
+def agrees(found, name, values, weights):
+    mean = weights @ values
+    sd = np.sqrt(weights @ (values - mean) ** 2)
+    assert found.status == "ok"
+    assert found.to_dict()["method"].startswith("blocked Metropolis")
+    assert found.parameters[name]["mean"] == pytest.approx(mean, abs=0.06 * sd)
+    assert found.parameters[name]["sd"] == pytest.approx(sd, rel=0.07)
+
+
+def test_the_eight_schools_have_their_exact_posterior():
+    """The data are Rubin's (1981). The sd may well be zero, which makes a funnel."""
+    y, se = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+    priors = {"y.Intercept": "normal(0, 5)", "y.sd[g]": "half_normal(10)"}
+    found = fit({"y": y, "se": se, "g": np.arange(8)}, model="y ~ normal(1 + (1 | g), sd=se)", priors=priors, ess=6_000)
+    sds = (np.arange(500) + 0.5) / 10
+    heights = [stats.multivariate_normal.logpdf(y, np.zeros(8), np.diag(se**2 + sd**2) + 25) for sd in sds]
+    agrees(found, "y.sd[g]", sds, softmax(heights + stats.norm.logpdf(sds, 0, 10)))
+
+
+@pytest.mark.parametrize("pair", [("outer", "inner"), ("inner", "outer"), ("inner", "across")])
+def test_nested_and_crossed_sds_have_their_exact_posterior(pair):
+    model = f"y ~ normal(offset(x) + (1 | {pair[0]}) + (1 | {pair[1]}), sd=0.8)"
+    found = fit(DATA, model=model, priors={"y.Intercept": "normal(0, 2)", "sds": "exponential(1)"}, ess=6_000)
+    one, other = (1.0 * (DATA[name][:, None] == DATA[name]) for name in pair)
+    covariances = [[4 + 0.64 * np.eye(ROWS) + a * a * one + b * b * other for b in SDS] for a in SDS[:40]]
+    left = DATA["y"] - X
+    heights = [[-np.linalg.slogdet(c)[1] - left @ np.linalg.solve(c, left) for c in row] for row in covariances]
+    weights = softmax(np.array(heights) / 2 - SDS[:40, None] - SDS)
+    agrees(found, f"y.sd[{pair[0]}]", SDS[:40], weights.sum(axis=1))
+    agrees(found, f"y.sd[{pair[1]}]", SDS, weights.sum(axis=0))
+
+
+def test_a_misclassified_outcome_has_its_exact_posterior():
+    model = "t ~ bernoulli(offset(x) + (1 | inner))\nyes ~ misclassified(t, sensitivity=0.9, specificity=0.95)"
+    priors = {"t.Intercept": 0.2, "sds": "exponential(1)"}
+    found = fit(DATA, model=model, latent="t", priors=priors, ess=6_000)
+    scores, sds = np.linspace(-6, 6, 121), (np.arange(100) + 0.5) / 10
+    chances = 0.05 + 0.85 * expit(0.2 + X + np.multiply.outer(sds, scores)[..., None])
+    groups = stats.bernoulli.pmf(DATA["yes"], chances).reshape(100, 121, 30, 4).prod(axis=3)
+    joint = groups * stats.norm.pdf(scores)[:, None]
+    weights = softmax(np.log(joint.sum(axis=1)).sum(axis=1) - sds)
+    agrees(found, "t.sd[inner]", sds, weights)
+    effects = weights * sds @ (scores @ joint / joint.sum(axis=1))
+    assert [found.draws(f"t.(Intercept|inner)[{g}]").mean() for g in range(30)] == pytest.approx(effects, abs=0.08)
+
+
+def test_random_slopes_on_a_latent_agree_with_nuts():
+    keys = {"model": "y ~ v + (1 + v | across)\nw ~ noisy(v, sd=0.5)", "latent": "v", "ess": 4_000}
+    ours, nuts = fit(DATA, **keys), fit(DATA, **keys, sampler="nuts")
+    assert ours.to_dict()["method"].startswith("blocked Metropolis")
+    for name, theirs in nuts.parameters.items():
+        assert ours.parameters[name]["mean"] == pytest.approx(theirs["mean"], abs=0.1 * theirs["sd"])
+        assert ours.parameters[name]["sd"] == pytest.approx(theirs["sd"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "latent"),
+    [
+        ("y ~ x + (1 + x | outer) + (1 + x | inner) + (1 | across)", []),
+        ("y ~ x + (1 | outer)\nyes ~ bernoulli(1 + (1 | outer) + (1 | across))", []),
+        ("y ~ 1 + (1 | outer)\nw ~ 1 + (1 | across)\ny <-> w", []),
+        ("v ~ 1 + (1 | outer)\nw ~ noisy(v, sd=0.5)\nyes ~ bernoulli(v + (1 | across))", ["v"]),
+        ("t[inner] ~ bernoulli(1 + (1 | outer))\nyes ~ misclassified(t, specificity=0.9)", ["t"]),
+        (
+            "t[inner] ~ bernoulli(1)\nyes ~ misclassified(t, sensitivity=logistic(1 + (1 | outer)), specificity=1)",
+            ["t"],
+        ),
+        ("u[inner] ~ 0\nv ~ offset(u) + (1 | outer)\nw ~ noisy(v, sd=0.5)", ["u", "v"]),
+    ],
+)
+def test_every_move_keeps_the_walkers_log_density_true(model, latent):
+    """It would not if a part read two groups of a block, or if a tie changed a prediction."""
+    built, _ = posed(DATA, FitKeys(model=model, latent=latent))
+    found, random = evidence(built.nodes, built.table), np.random.default_rng(0)
+    planned = workable(built, found, first_plan(found, 7))
+    bulk = bulk_of(planned, random, starts=1)
+    design, walkers = bulk.approximation.design, bulk.approximation.walkers(bulk.mode.draws(random, 8), random)
+
+    def checked(moved):
+        assert (moved.free != walkers.free).any()
+        assert moved.heights == pytest.approx(planned.likelihood.log_density(NUMPY, moved.free), abs=1e-8)
+        return moved
+
+    for b, quadratic in enumerate(bulk.approximation.local):
+        walkers = checked(block_moved(design, b, quadratic, walkers, random))
+    for tie in design.ties:
+        walkers = checked(tie_moved(design, tie, walkers, random))
+    checked(structure_moved(design, bulk.approximation.overall, walkers, bulk.mode.draws(random, 8), np.zeros(8)))
+
+
+def test_groups_that_share_a_unit_are_left_to_nuts():
+    model = "t[inner] ~ bernoulli(1)\nyes ~ misclassified(t, sensitivity=logistic(1 + (1 | across)), specificity=1)"
+    assert fit(DATA, model=model, latent="t", ess=200).to_dict()["method"].startswith("NUTS")
+
+
+def test_a_small_fit_with_groups_loads_neither_jax_nor_scipy():
+    script = f"""
+import sys, mismeasure
+mismeasure.fit({{"y": {DATA["y"].tolist()}, "g": {DATA["inner"].tolist()}}}, model="y ~ 1 + (1 | g)")
+print(*sys.modules)
+"""
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "mismeasure.bayes.groups.sweeps" in loaded
+    assert {"jax", "scipy"}.isdisjoint(loaded)
