@@ -1,6 +1,6 @@
 """Simulation-based calibration: a true value drawn from the prior must rank uniformly among the posterior draws.
 
-python benchmarks/calibration.py [--fits 500] [--jobs 2]
+python benchmarks/calibration.py [--fits 500] [--jobs 2] [WORD ...]   (words pick models by name)
 """
 
 import argparse
@@ -15,6 +15,7 @@ from mismeasure.parallel import Workers
 
 PRIORS = {"intercepts": "normal(0, 1)", "slopes": "normal(0, 1)", "sds": "lognormal(0, 0.4)"}
 RATES = {"t.sensitivity": "beta(8, 2)", "t.specificity": "beta(8, 2)"}
+GROUPS = "x ~ 1\nw ~ noisy(x, sd=0.7)\ny ~ x + (1 | g)"
 # Each model: its rows, its lines, and any further priors and keys. The latent is always x.
 MODELS = {
     "linear, 20 rows, heavy error": (20, "x ~ 1\nw ~ noisy(x, sd=2)\ny ~ x", {}, {}),
@@ -35,7 +36,20 @@ MODELS = {
         {},
     ),
     "detection limit": (60, "x ~ 1\nw ~ censored(x, below=-0.5)\ny ~ x", {"x.Intercept": "normal(0, 0.4)"}, {}),
-    "group effects (NUTS)": (60, "x ~ 1\nw ~ noisy(x, sd=0.7)\ny ~ x + (1 | g)", {}, {"groups": {"g": 12}}),
+    "12 groups": (60, GROUPS, {}, {"groups": {"g": 12}}),
+    "12 groups, by NUTS": (60, GROUPS, {}, {"groups": {"g": 12}, "sampler": "nuts"}),
+    "crossed groups, misclassified": (
+        200,
+        "x ~ bernoulli(1 + (1 | g) + (1 | h))\nt ~ misclassified(x, sensitivity=0.9, specificity=0.95)",
+        {},
+        {"groups": {"g": 20, "h": 8}},
+    ),
+    "random slopes, 10 groups": (
+        100,
+        "x ~ normal(0, sd=1)\nw ~ noisy(x, sd=0.5)\ny ~ x + (1 + x | g)",
+        {"y.corr": "uniform(-1, 1)"},
+        {"groups": {"g": 10}},
+    ),
 }
 
 
@@ -51,12 +65,15 @@ def ranks(task):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
     parser.add_argument("--fits", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     print("| Model | Parameters | 95% coverage | Uniformity p | Unreliable |\n|---|---|---|---|---|")
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
         for i, name in enumerate(MODELS):
+            if args.words and not any(word in name for word in args.words):
+                continue
             found = Workers(pool).map(name, ranks, [(name, 10_000 * (i + 1) + seed) for seed in range(args.fits)])
             shares = np.array([own for own, _ in found])
             least = min(1, shares.shape[1] * min(kstest(column, "uniform").pvalue for column in shares.T))
