@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from workloads import WORKLOADS
 
 import mismeasure
-from mismeasure.bounding.diagram import diagram
+from mismeasure.bounding.programs.diagram import diagram
 from mismeasure.present.model_text import as_toml
 
 NAMES = {"numpyro": "NumPyro", "full_program": "full program", "crowdkit": "crowd-kit"}

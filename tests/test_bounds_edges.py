@@ -180,7 +180,7 @@ def test_a_failed_interval_keeps_the_bounds_and_says_so(error, monkeypatch):
     def fail(*args, **options):
         raise error
 
-    monkeypatch.setattr("mismeasure.bounding.confidence.LinearSearch", fail)
+    monkeypatch.setattr("mismeasure.bounding.uncertainty.confidence.LinearSearch", fail)
     found = bounds(table("Y", [700, 300]), count="n", assume="P(Y != X) <= 0.1", query="E[X]", **SURVEY)
     interval, (note,) = found.queries[0].confidence, found.answer.notes
     assert (found.lower, found.upper, interval.lower, interval.upper) == pytest.approx((0.2, 0.4, 0, 1))

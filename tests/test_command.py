@@ -54,7 +54,7 @@ def test_linear_bounds_load_no_heavy_library(trial):
 def test_a_second_fit_neither_compiles_nor_changes_the_callers_precision():
     import jax
 
-    from mismeasure.bayes import nuts
+    from mismeasure.bayes.sampling import nuts
 
     sizes = []
     for seed in (0, 1):

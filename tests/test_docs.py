@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mismeasure.bayes.lines import parse_model
+from mismeasure.bayes.modelling.lines import parse_model
 from mismeasure.cli import run
 
 ROOT = Path(__file__).parents[1]

@@ -7,9 +7,9 @@ from scipy import optimize, stats
 from scipy.special import expit, softmax
 
 from mismeasure import fit
-from mismeasure.bayes import families as f
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.jitted import JAX
+from mismeasure.bayes.maths import families as f
+from mismeasure.bayes.integration.jitted import JAX
+from mismeasure.bayes.maths.backend import NUMPY
 
 INVERSE = {"logit": expit, "probit": stats.norm.cdf, "cloglog": lambda eta: -np.expm1(-np.exp(eta))}
 ARGS = {"eta": 0.4, "sd": 0.7, "df": 5.0, "shape": 2.5, "trials": 6.0, "crossing": -0.3}

@@ -9,13 +9,13 @@ from scipy import stats
 from scipy.special import expit, softmax
 
 from mismeasure import fit
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.evidence import evidence
 from mismeasure.bayes.fitting import posed
-from mismeasure.bayes.groups.approximation import bulk_of
-from mismeasure.bayes.groups.moves import block_moved, structure_moved, tie_moved
+from mismeasure.bayes.integration.planning import first_plan, workable
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.planning import first_plan, workable
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.modelling.evidence import evidence
+from mismeasure.bayes.sampling.groups.approximation import bulk_of
+from mismeasure.bayes.sampling.groups.moves import block_moved, structure_moved, tie_moved
 
 RANDOM = np.random.default_rng(4)
 ROWS = 120
@@ -128,5 +128,5 @@ mismeasure.fit({{"y": {DATA["y"].tolist()}, "g": {DATA["inner"].tolist()}}}, mod
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "mismeasure.bayes.groups.sweeps" in loaded
+    assert "mismeasure.bayes.sampling.groups.sweeps" in loaded
     assert {"jax", "scipy"}.isdisjoint(loaded)

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mismeasure
-from mismeasure.bayes.evidence import evidence
 from mismeasure.bayes.fitting import posed
+from mismeasure.bayes.integration.planning import first_plan, workable
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.lines import SIGNATURES
-from mismeasure.bayes.planning import first_plan, workable
+from mismeasure.bayes.modelling.evidence import evidence
+from mismeasure.bayes.modelling.lines import SIGNATURES
 from mismeasure.bayes.queries import parsed_queries
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.keys import checked

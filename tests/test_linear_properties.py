@@ -7,7 +7,7 @@ import pytest
 from oracle import Population, as_table, full_program, reaches
 
 import mismeasure
-from mismeasure.bounding import simplex
+from mismeasure.bounding.solving import simplex
 
 
 def random_graph(rng):

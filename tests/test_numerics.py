@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from mismeasure.bayes.climbing import climb
-from mismeasure.bayes.groups.proposal import Proposal
-from mismeasure.bayes.nuts import turning_step
+from mismeasure.bayes.sampling.climbing import climb
+from mismeasure.bayes.sampling.groups.proposal import Proposal
+from mismeasure.bayes.sampling.nuts import turning_step
 
 
 @pytest.mark.parametrize("size", [2, 10, 60])

@@ -14,7 +14,11 @@ from mismeasure.errors import InputError, TooLarge
 
 SECONDS = 0.3
 CLOSE = 3e-4
-LIMITS = {"diagram.MAX_ARCS": 50_000, "flows.MAX_WRITTEN_ARCS": 1_500, "lifting.MAX_PRODUCTS": 600}
+LIMITS = {
+    "programs.diagram.MAX_ARCS": 50_000,
+    "solving.flows.MAX_WRITTEN_ARCS": 1_500,
+    "solving.lifting.MAX_PRODUCTS": 600,
+}
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from mismeasure.bounding.analysis import analysed
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.problem import posed
+from mismeasure.bounding.posing.problem import posed
 from mismeasure.bounding.studies import climbed, with_worth
 from mismeasure.keys import checked
 from mismeasure.parallel import Workers

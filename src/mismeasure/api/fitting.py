@@ -5,8 +5,8 @@ from typing import Any
 
 from mismeasure.bayes.fitting import fitted, posed
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.naive import naive_model
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.naive import naive_model
 from mismeasure.bayes.simulation import simulation
 from mismeasure.keys import checked, checked_seed
 from mismeasure.present.files import Location

@@ -11,7 +11,7 @@ import msgspec
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.problem import Problem, posed
+from mismeasure.bounding.posing.problem import Problem, posed
 from mismeasure.bounding.studies import briefly, with_worth, without_intervals
 from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
@@ -23,7 +23,7 @@ from mismeasure.present.sweep import Point
 
 if TYPE_CHECKING:
     from mismeasure.bayes.keys import FitKeys
-    from mismeasure.bayes.model import Model
+    from mismeasure.bayes.modelling.model import Model
     from mismeasure.data.columns import Table
 
 Grid = Mapping[str, list[float]]
@@ -105,8 +105,8 @@ def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float])
 
 
 def _model_at(table: Table, keys: FitKeys, constants: dict[str, float]) -> Model:
-    from mismeasure.bayes.lines import parse_model
-    from mismeasure.bayes.model import built
+    from mismeasure.bayes.modelling.lines import parse_model
+    from mismeasure.bayes.modelling.model import built
 
     return built(table, msgspec.structs.replace(keys, constants=keys.constants | constants), *parse_model(keys.model))
 

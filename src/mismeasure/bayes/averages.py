@@ -9,15 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from mismeasure.arrays import Array, Floats
-from mismeasure.bayes import special
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.density import in_chunks
-from mismeasure.bayes.families import Classes, Count, Hurdle, Normal, Positive, Student
-from mismeasure.bayes.forward import bound_arguments, correlated_value
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.nodes import Node
-from mismeasure.bayes.quadrature import widened_points
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.integration.density import in_chunks
+from mismeasure.bayes.maths import special
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.families import Classes, Count, Hurdle, Normal, Positive, Student
+from mismeasure.bayes.maths.quadrature import widened_points
+from mismeasure.bayes.modelling.forward import bound_arguments, correlated_value
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.nodes import Node
+from mismeasure.bayes.modelling.units import grouping
 from mismeasure.data.columns import all_distinct
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads

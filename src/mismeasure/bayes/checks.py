@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.binding import without_gaps
-from mismeasure.bayes.families import Random
-from mismeasure.bayes.forward import simulated
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.families import Random
+from mismeasure.bayes.modelling.binding import without_gaps
+from mismeasure.bayes.modelling.forward import simulated
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.units import grouping
 from mismeasure.data.columns import Table, all_distinct, distinct
 from mismeasure.errors import listing
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.families import Bernoulli, Classes
 from mismeasure.bayes.fitting import Fit
-from mismeasure.bayes.forward import bound_arguments
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.families import Bernoulli, Classes
+from mismeasure.bayes.modelling.forward import bound_arguments
 from mismeasure.notation.terms import Read
 
 DRAWS, ROWS = 500, 200

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.checks import Check, predictive_checks, prior_check
-from mismeasure.bayes.dataset import read_table
-from mismeasure.bayes.diagnostics import ess_and_r_hat
-from mismeasure.bayes.evidence import evidence
 from mismeasure.bayes.identification import check_identified
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.lines import parse_model
-from mismeasure.bayes.model import Model, built
-from mismeasure.bayes.posterior import Posterior, sampled
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.modelling.dataset import read_table
+from mismeasure.bayes.modelling.evidence import evidence
+from mismeasure.bayes.modelling.lines import parse_model
+from mismeasure.bayes.modelling.model import Model, built
 from mismeasure.bayes.queries import parsed_queries, query_draws
+from mismeasure.bayes.sampling.diagnostics import ess_and_r_hat
+from mismeasure.bayes.sampling.posterior import Posterior, sampled
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.parallel import Progress, silent

@@ -10,14 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.density import CHUNK_WORK, in_chunks
-from mismeasure.bayes.evidence import Evidence, evidence
-from mismeasure.bayes.forward import simulated
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.parameters import Parameter
-from mismeasure.bayes.planning import Planned, first_plan, workable
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.integration.density import CHUNK_WORK, in_chunks
+from mismeasure.bayes.integration.planning import Planned, first_plan, workable
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.modelling.evidence import Evidence, evidence
+from mismeasure.bayes.modelling.forward import simulated
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.parameters import Parameter
+from mismeasure.bayes.modelling.units import grouping
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, listing
 

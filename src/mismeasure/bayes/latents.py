@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Array, Floats
-from mismeasure.bayes import special
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.evidence import evidence
-from mismeasure.bayes.families import Random
-from mismeasure.bayes.likelihood import Likelihood, Stage, taken
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.planning import first_plan, workable
-from mismeasure.bayes.posterior import Posterior
-from mismeasure.bayes.quadrature import line_rule
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.integration.likelihood import Likelihood, Stage, taken
+from mismeasure.bayes.integration.planning import first_plan, workable
+from mismeasure.bayes.maths import special
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.families import Random
+from mismeasure.bayes.maths.quadrature import line_rule
+from mismeasure.bayes.modelling.evidence import evidence
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.units import grouping
+from mismeasure.bayes.sampling.posterior import Posterior
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.scales import Scale

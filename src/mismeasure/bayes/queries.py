@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.averages import Average
-from mismeasure.bayes.model import Model
+from mismeasure.bayes.modelling.model import Model
 from mismeasure.errors import InputError
 from mismeasure.notation.expressions import parsed_entries
 from mismeasure.notation.syntax import Node

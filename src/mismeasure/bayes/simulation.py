@@ -7,17 +7,17 @@ import msgspec
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
-from mismeasure.bayes.dataset import mentions, read_table
-from mismeasure.bayes.evidence import check_inputs
-from mismeasure.bayes.families import Random
-from mismeasure.bayes.forward import simulated
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.lines import Line, parse_model
-from mismeasure.bayes.model import Model, built
-from mismeasure.bayes.nodes import names_in
-from mismeasure.bayes.parameters import REAL, Parameter
-from mismeasure.bayes.transform import Simplexes
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.families import Random
+from mismeasure.bayes.maths.transform import Simplexes
+from mismeasure.bayes.modelling.dataset import mentions, read_table
+from mismeasure.bayes.modelling.evidence import check_inputs
+from mismeasure.bayes.modelling.forward import simulated
+from mismeasure.bayes.modelling.lines import Line, parse_model
+from mismeasure.bayes.modelling.model import Model, built
+from mismeasure.bayes.modelling.nodes import names_in
+from mismeasure.bayes.modelling.parameters import REAL, Parameter
 from mismeasure.data.columns import MAX_ROWS, Table
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.keys import as_list

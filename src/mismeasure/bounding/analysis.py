@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
-from mismeasure.bounding.clock import Clock
-from mismeasure.bounding.confidence import ASYMPTOTIC, FINITE, Found, Limit, lower_limit, trusted
-from mismeasure.bounding.engines import global_search
 from mismeasure.bounding.evidence import prices, witnesses
-from mismeasure.bounding.problem import Problem, Query
-from mismeasure.bounding.program import Objective
-from mismeasure.bounding.search import End, Extent, Undefined
-from mismeasure.bounding.simplex import MANY_ROWS
+from mismeasure.bounding.posing.problem import Problem, Query
+from mismeasure.bounding.programs.program import Objective
+from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.engines import global_search
+from mismeasure.bounding.solving.search import End, Extent, Undefined
+from mismeasure.bounding.solving.simplex import MANY_ROWS
 from mismeasure.bounding.strata import parts, pooled
+from mismeasure.bounding.uncertainty.confidence import ASYMPTOTIC, FINITE, Found, Limit, lower_limit, trusted
 from mismeasure.bounding.verdict import Verdict, conflict, judged, reconciled
 from mismeasure.errors import InputError
 from mismeasure.parallel import SERIAL, Workers, side_by_side

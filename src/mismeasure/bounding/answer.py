@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mismeasure.arrays import Floats, Interval
-from mismeasure.bounding.search import attains
+from mismeasure.bounding.solving.search import attains
 
 Status = Literal["compatible", "borderline", "refuted", "undecided", "undefined"]
 

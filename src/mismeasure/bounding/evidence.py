@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from mismeasure.bounding.answer import Table
-from mismeasure.bounding.problem import Problem, Query
-from mismeasure.bounding.program import Program
-from mismeasure.bounding.quantities import Transformed
-from mismeasure.bounding.search import End
-from mismeasure.bounding.witness import Viewer
+from mismeasure.bounding.compiling.witness import Viewer
+from mismeasure.bounding.posing.problem import Problem, Query
+from mismeasure.bounding.programs.program import Program
+from mismeasure.bounding.programs.quantities import Transformed
+from mismeasure.bounding.solving.search import End
 from mismeasure.notation.terms import Read, reads
 
 LARGEST_TABLE = 12_000

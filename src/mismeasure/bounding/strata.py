@@ -7,8 +7,8 @@ from dataclasses import replace
 import msgspec
 
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
-from mismeasure.bounding.compiler import compiled
-from mismeasure.bounding.problem import Problem
+from mismeasure.bounding.compiling.compiler import compiled
+from mismeasure.bounding.posing.problem import Problem
 from mismeasure.notation.terms import Constant, Mean, summands
 
 STRATA_PER_TASK = 100

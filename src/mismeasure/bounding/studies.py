@@ -7,7 +7,7 @@ import msgspec
 
 from mismeasure.bounding.analysis import NoValue, analysed
 from mismeasure.bounding.answer import Answer
-from mismeasure.bounding.problem import Problem
+from mismeasure.bounding.posing.problem import Problem
 from mismeasure.errors import TooLarge
 from mismeasure.parallel import Workers
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from mismeasure.bounding.answer import FitTest, Status
-from mismeasure.bounding.clock import Clock
-from mismeasure.bounding.compiler import Compiled, compiled
-from mismeasure.bounding.engines import search
-from mismeasure.bounding.linear import LinearSearch
-from mismeasure.bounding.nearest import nearest
-from mismeasure.bounding.problem import Problem
-from mismeasure.bounding.program import Program
-from mismeasure.bounding.search import Search
+from mismeasure.bounding.compiling.compiler import Compiled, compiled
+from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.programs.program import Program
+from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.engines import search
+from mismeasure.bounding.solving.linear import LinearSearch
+from mismeasure.bounding.solving.search import Search
+from mismeasure.bounding.uncertainty.nearest import nearest
 from mismeasure.errors import InputError
 from mismeasure.notation.expressions import parse
 

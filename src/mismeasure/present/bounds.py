@@ -7,7 +7,7 @@ from typing import Any
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
-from mismeasure.bounding.problem import Problem
+from mismeasure.bounding.posing.problem import Problem
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
 from mismeasure.present.model_text import as_toml, stated_keys
 from mismeasure.present.result import Pictures, Provenance, Result

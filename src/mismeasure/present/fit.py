@@ -12,9 +12,9 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.fitting import Fit, summary
 from mismeasure.bayes.latents import Truths, truths
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.new_rows import new_table
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.new_rows import new_table
+from mismeasure.bayes.modelling.units import grouping
 from mismeasure.errors import InputError, suggestion
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
 from mismeasure.present.files import Location, write_table

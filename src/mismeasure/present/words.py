@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from mismeasure.bounding.graph import ancestors
-from mismeasure.bounding.problem import Problem
+from mismeasure.bounding.posing.graph import ancestors
+from mismeasure.bounding.posing.problem import Problem
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
 from mismeasure.notation.resolve import mentions_quantity

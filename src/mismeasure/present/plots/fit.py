@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.backend import NUMPY
 from mismeasure.bayes.confusion import confusion_matrices
-from mismeasure.bayes.forward import bound_arguments
-from mismeasure.bayes.model import Model
-from mismeasure.bayes.nodes import Node
-from mismeasure.bayes.pilots import measured_value
-from mismeasure.bayes.units import grouping
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.modelling.forward import bound_arguments
+from mismeasure.bayes.modelling.model import Model
+from mismeasure.bayes.modelling.nodes import Node
+from mismeasure.bayes.modelling.pilots import measured_value
+from mismeasure.bayes.modelling.units import grouping
 from mismeasure.notation.terms import Read
 from mismeasure.present.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, density, heat_map, plain
 from mismeasure.present.plots.graph import graph_picture

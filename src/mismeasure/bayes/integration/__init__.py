@@ -1,0 +1,1 @@
+"""From a model to a log density, with its latents integrated out."""

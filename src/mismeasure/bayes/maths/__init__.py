@@ -1,0 +1,1 @@
+"""Distributions and array operations, written once for NumPy and JAX."""

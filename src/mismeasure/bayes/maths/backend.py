@@ -1,0 +1,57 @@
+"""The array operations that a density needs, so that it is written once for NumPy and for JAX."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+from mismeasure.arrays import Array
+from mismeasure.bayes.maths import special
+
+IMPOSSIBLE = -1e30
+"""The log of zero. Being finite, it survives a product with zero and has a gradient."""
+NEGLIGIBLE = -100.0
+"""The log of what adds nothing to 1. Stopping there keeps `exp` from underflow, where it is ten times slower."""
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    """`add_by(values, owners, size, picks)` sums the last axis, or some picks from it, into `size` bins.
+
+    `held` hides a value from gradients."""
+
+    xp: ModuleType
+    special: ModuleType
+    add_by: Callable[..., Array]
+    log_sigmoid: Callable[[Array], Array]
+    held: Callable[[Array], Array]
+
+    def take(self, values: Array, places: Array) -> Array:
+        """Along the last axis. Unlike indexing, it leaves that axis last in memory too, where NumPy is fastest."""
+        return self.xp.take(values, places, axis=-1, mode="clip")
+
+    def log(self, x: Array) -> Array:
+        return self.xp.where(x > 0, self.xp.log(self.xp.where(x > 0, x, 1.0)), IMPOSSIBLE)
+
+    def log_complement(self, x: Array) -> Array:
+        """log(1 - exp(x)), for x below zero."""
+        return self.log(-self.xp.expm1(x))
+
+    def log_sum_exp(self, x: Array, axis: int | tuple[int, ...]) -> Array:
+        top = self.held(x.max(axis=axis, keepdims=True))
+        return top + self.xp.log(self.xp.exp(self.xp.maximum(x - top, NEGLIGIBLE)).sum(axis=axis, keepdims=True))
+
+
+def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Array:
+    values = values if picks is None else np.take(values, picks, axis=-1)
+    lines = np.broadcast_to(values, (*np.shape(values)[:-1], len(owners))).reshape(-1, len(owners))
+    bins = (owners + size * np.arange(len(lines))[:, None]).ravel()
+    return np.bincount(bins, lines.ravel(), size * len(lines)).reshape(*np.shape(values)[:-1], size)
+
+
+def _log_sigmoid(x: Array) -> Array:
+    return np.minimum(x, 0.0) - np.log1p(np.exp(np.maximum(-np.abs(x), NEGLIGIBLE)))
+
+
+NUMPY = Backend(np, special, _add_by, _log_sigmoid, lambda x: x)

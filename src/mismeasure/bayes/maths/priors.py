@@ -1,0 +1,116 @@
+"""The prior distributions that a model may name."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from mismeasure.arrays import Array
+from mismeasure.bayes.maths.backend import Backend
+from mismeasure.bayes.maths.families import Random
+from mismeasure.errors import InputError, suggestion
+from mismeasure.notation.expressions import parse
+from mismeasure.notation.resolve import Scope
+
+INF = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Law:
+    """`log_kernel(be, x, 1 - x, *arguments)` is the log density up to a constant.
+
+    The first `signed` arguments may be negative.
+    """
+
+    arguments: tuple[str, ...]
+    signed: int
+    log_kernel: Callable[..., Array]
+    draw: Callable[..., Array]
+    support: Callable[..., tuple[float, float]] = lambda *_: (-INF, INF)
+
+
+def _student(be: Backend, x: Array, _: Array, df: Array, m: Array, s: Array) -> Array:
+    return -(df + 1) / 2 * be.xp.log1p(((x - m) / s) ** 2 / df)
+
+
+def _logistic(be: Backend, x: Array, _: Array, m: Array, s: Array) -> Array:
+    return be.log_sigmoid((x - m) / s) + be.log_sigmoid((m - x) / s)
+
+
+def _lognormal(be: Backend, x: Array, _: Array, m: Array, s: Array) -> Array:
+    return -0.5 * ((be.xp.log(x) - m) / s) ** 2 - be.xp.log(x)
+
+
+def _beta(be: Backend, x: Array, rest: Array, a: Array, b: Array) -> Array:
+    return (a - 1) * be.xp.log(x) + (b - 1) * be.xp.log(rest)
+
+
+def _positive(*_: float) -> tuple[float, float]:
+    return 0.0, INF
+
+
+LAWS = {
+    "normal": Law(("m", "s"), 1, lambda be, x, _, m, s: -0.5 * ((x - m) / s) ** 2, Random.normal),
+    "student": Law(("df", "m", "s"), 0, _student, lambda r, df, m, s, n: m + s * r.standard_t(df, n)),
+    "logistic": Law(("m", "s"), 1, _logistic, Random.logistic),
+    "half_normal": Law(
+        ("s",), 0, lambda be, x, _, s: -0.5 * (x / s) ** 2, lambda r, s, n: abs(r.normal(0, s, n)), _positive
+    ),
+    "exponential": Law(("rate",), 0, lambda be, x, _, k: -k * x, lambda r, k, n: r.exponential(1 / k, n), _positive),
+    "lognormal": Law(("m", "s"), 1, _lognormal, Random.lognormal, _positive),
+    "gamma": Law(
+        ("shape", "rate"),
+        0,
+        lambda be, x, _, a, k: (a - 1) * be.xp.log(x) - k * x,
+        lambda r, a, k, n: r.gamma(a, 1 / k, n),
+        _positive,
+    ),
+    "beta": Law(("a", "b"), 0, _beta, Random.beta, lambda *_: (0.0, 1.0)),
+    "uniform": Law(("a", "b"), 2, lambda be, x, _, a, b: 0 * x, Random.uniform, lambda a, b: (a, b)),
+}
+DIRICHLET = ("diagonal", "other")
+
+
+@dataclass(frozen=True, slots=True)
+class Prior:
+    """A law of LAWS; `fixed`, with its value; or `dirichlet`, for the rows of a confusion matrix."""
+
+    law: str
+    arguments: tuple[float, ...]
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return LAWS[self.law].support(*self.arguments)
+
+    def draws(self, random: Random, count: int) -> Array:
+        return LAWS[self.law].draw(random, *self.arguments, count)
+
+    def __str__(self) -> str:
+        numbers = ", ".join(f"{value:.4g}" for value in self.arguments)
+        return numbers if self.law == "fixed" else f"{self.law}({numbers})"
+
+
+def fixed(value: float) -> Prior:
+    return Prior("fixed", (value,))
+
+
+def stated(name: str, value: float | str, constants: Mapping[str, float]) -> Prior:
+    if not isinstance(value, str):
+        if not math.isfinite(value):
+            raise InputError(f"priors, {name!r}: {value} is not a finite number. Correct it.")
+        return fixed(value)
+    node, scope = parse(value, f"priors, {name!r}").bare(), Scope({}, constants)
+    if node.kind != "call" or node.is_builtin("log", "exp", "sqrt", "abs"):
+        return fixed(scope.number(node))
+    if node.word not in (*LAWS, "dirichlet"):
+        raise node.error(
+            f"there is no prior {node.word!r}. {suggestion(node.word, [*LAWS, 'dirichlet'], kind='priors')}"
+        )
+    names, signed = (DIRICHLET, 0) if node.word == "dirichlet" else (LAWS[node.word].arguments, LAWS[node.word].signed)
+    given = node.arguments(names)
+    numbers = tuple(scope.number(given[key]) for key in names)
+    for key, number in list(zip(names, numbers, strict=True))[signed:]:
+        if number <= 0 and key != "m":
+            raise given[key].error(f"{key} must be above zero. To fix a parameter, give a plain number.")
+    if node.word == "uniform" and numbers[0] >= numbers[1]:
+        raise node.error("the lower end must be below the upper. To fix a parameter, give a plain number.")
+    return Prior(node.word, numbers)

@@ -1,0 +1,214 @@
+"""From a free vector, on which the samplers move, to every parameter's value and the log prior.
+
+Arrays may have leading axes for several vectors at once. What JAX traces is held in named tuples.
+"""
+
+from typing import NamedTuple
+
+from mismeasure.arrays import Array, Floats, Ints
+from mismeasure.bayes.maths.backend import Backend
+from mismeasure.bayes.maths.priors import LAWS
+
+WALL = 1e4
+
+
+class Mixing(NamedTuple):
+    """Adds `weights @ values` to some values. `targets` gives each value's row of weights, or the last, of zeros."""
+
+    weights: Floats
+    targets: Ints
+
+    def applied(self, values: Array) -> Array:
+        return values + (values @ self.weights.T)[..., self.targets] if len(self.weights) > 1 else values
+
+
+class PriorGroup(NamedTuple):
+    law: str
+    slots: Ints
+    arguments: Floats
+
+
+class Scalars(NamedTuple):
+    """In order: `reals` unbounded values, `halves` with a lower limit, those in an interval, and fixed ones.
+
+    The last intervals are sensitivities, held above 1 less their `partners`. `order` sorts the values into slots.
+    """
+
+    reals: int
+    halves: int
+    origin: Floats
+    step: Floats
+    low: Floats
+    high: Floats
+    partners: Ints
+    fixed: Floats
+    order: Ints
+    uncentring: Mixing
+    recentring: Mixing
+    priors: tuple[PriorGroup, ...]
+
+    def computed(self, be: Backend, free: Array) -> tuple[Array, Array, Array, Array]:
+        """The values, 1 less each of them, the log prior and the log Jacobian."""
+        xp, first, size = be.xp, self.reals + self.halves, len(self.origin)
+        raw = self.origin + self.step * free[..., :size]
+        values = [raw[..., : self.reals], self.low[self.reals : first] + xp.exp(raw[..., self.reals : first])]
+        rests = [1 - part for part in values]
+        jacobian = raw[..., self.reals : first].sum(axis=-1)
+        middle = size - len(self.partners)
+        for start, stop in ((first, middle), (middle, size)):
+            if start < stop:
+                low, high = self.low[start:stop], self.high[start:stop]
+                if start == middle:
+                    low = xp.maximum(low, rests[2][..., self.partners])
+                up, down = be.log_sigmoid(raw[..., start:stop]), be.log_sigmoid(-raw[..., start:stop])
+                values.append(low + (high - low) * xp.exp(up))
+                rests.append((1 - high) + (high - low) * xp.exp(down))
+                jacobian = jacobian + (xp.log(high - low) + up + down).sum(axis=-1)
+        fixed = xp.broadcast_to(self.fixed, (*free.shape[:-1], len(self.fixed)))
+        value = self.uncentring.applied(xp.concatenate([*values, fixed], axis=-1)[..., self.order])
+        rest = xp.concatenate([*rests, 1 - fixed], axis=-1)[..., self.order]
+        judged = self.recentring.applied(value)
+        terms = (
+            LAWS[g.law].log_kernel(be, judged[..., g.slots], rest[..., g.slots], *g.arguments) for g in self.priors
+        )
+        return value, rest, sum((term.sum(axis=-1) for term in terms), 0 * jacobian), jacobian
+
+
+class Logits(NamedTuple):
+    """The log odds of some rates, exact at 0 and 1."""
+
+    slots: Ints
+
+    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+        return be.log(value[..., self.slots]) - be.log(rest[..., self.slots]), 0.0, 0.0
+
+
+class Simplexes(NamedTuple):
+    """Rows of probabilities under Dirichlet priors: first the probabilities, then their logs."""
+
+    first: int
+    concentration: Floats
+    basis: Floats
+
+    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+        rows, classes = self.concentration.shape
+        raw = free[..., self.first : self.first + rows * (classes - 1)].reshape(*free.shape[:-1], rows, classes - 1)
+        logits = raw @ self.basis + 1.5 * be.xp.log(self.concentration)
+        logs = (logits - be.log_sum_exp(logits, -1)).reshape(*free.shape[:-1], -1)
+        return (
+            be.xp.concatenate([be.xp.exp(logs), logs], axis=-1),
+            logs @ (self.concentration.ravel() - 1),
+            logs.sum(axis=-1),
+        )
+
+
+class Correlations(NamedTuple):
+    """A correlation matrix, its Cholesky factor, and each variable's regression on the earlier ones, each by rows.
+
+    `entries[i][j]`, for j below i, is a fixed value or a law and its arguments.
+    """
+
+    first: int
+    entries: tuple[tuple[float | tuple[str, tuple[float, ...]], ...], ...]
+
+    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+        xp, size, position = be.xp, len(self.entries), self.first
+        zero = 0 * value[..., 0]
+        matrix, factor, inverse = ([[zero] * size for _ in range(size)] for _ in range(3))
+        prior = jacobian = zero
+        for i, row in enumerate(self.entries):
+            left = zero + 1
+            for j, entry in enumerate(row):
+                shared = sum((factor[i][k] * factor[j][k] for k in range(j)), zero)
+                if isinstance(entry, tuple):
+                    low, high = LAWS[entry[0]].support(*entry[1])
+                    reach = factor[j][j] * xp.sqrt(left)
+                    low, high = xp.maximum(low, shared - reach), xp.minimum(high, shared + reach)
+                    up, down = (
+                        be.log_sigmoid(2 * free[..., position]),
+                        be.log_sigmoid(-2 * free[..., position]),
+                    )
+                    matrix[i][j], position = low + (high - low) * xp.exp(up), position + 1
+                    jacobian = jacobian + xp.log(high - low) + up + down
+                    prior = prior + LAWS[entry[0]].log_kernel(be, matrix[i][j], 1 - matrix[i][j], *entry[1])
+                else:
+                    matrix[i][j] = zero + entry
+                factor[i][j] = (matrix[i][j] - shared) / factor[j][j]
+                left = left - factor[i][j] ** 2
+            factor[i][i] = xp.sqrt(left)
+            jacobian = jacobian + 0 * factor[i][i]
+            for j in range(i):
+                inverse[i][j] = sum(factor[i][k] / factor[k][k] * ((k == j) - inverse[k][j]) for k in range(j, i))
+        return (
+            xp.stack([cell for part in (matrix, factor, inverse) for row in part for cell in row], axis=-1),
+            prior,
+            jacobian,
+        )
+
+
+class Effects(NamedTuple):
+    """Group effects, term by term.
+
+    `centring` runs from 0 (free values are standard scores) to 1 (they are the effects). Two of `terms` are equal
+    where they multiply the same thing in the same predictor.
+    """
+
+    first: int
+    terms: tuple[str, ...]
+    sds: Ints
+    units: Floats
+    centring: Floats
+    factor: Ints | None
+
+    def stretch(self, be: Backend, value: Array) -> Array:
+        """The log of each sd in its own units, with an axis for the groups."""
+        return be.xp.log(be.xp.maximum(value[..., self.sds] / self.units, 1e-150))[..., None]
+
+    def computed(self, be: Backend, local: Array, value: Array) -> tuple[Array, Array]:
+        raw = local[..., self.first : self.first + self.centring.size].reshape(*local.shape[:-1], *self.centring.shape)
+        log_scale = self.centring * self.stretch(be, value)
+        scores = raw * be.xp.exp(-log_scale)
+        mixed = scores if self.factor is None else value[..., self.factor] @ scores
+        effects = (value[..., self.sds][..., None] * mixed).reshape(*local.shape[:-1], -1)
+        return effects, (-0.5 * scores**2 - log_scale).sum(axis=(-1, -2))
+
+
+class Wall(NamedTuple):
+    """Keeps each weighted sum of values above zero, so that classes keep their labels."""
+
+    slots: Ints
+    weights: Floats
+
+
+class Transform(NamedTuple):
+    """The free vector holds `shared` structural values, then `local` group effects.
+
+    The values are the scalars, then each block's and each effect's; `order` sorts them into slots.
+    """
+
+    shared: int
+    local: int
+    scalars: Scalars
+    blocks: tuple[Logits | Simplexes | Correlations, ...]
+    effects: tuple[Effects, ...]
+    walls: tuple[Wall, ...]
+    order: Ints
+
+    def computed(self, be: Backend, free: Array) -> tuple[Array, Array, Array]:
+        """The values by slot, the log prior of the structural ones, and the rest of the free vector's log density."""
+        scalars, rest, prior, other = self.scalars.computed(be, free)
+        parts = [scalars]
+        for block in self.blocks:
+            values, log_prior, jacobian = block.computed(be, free[..., len(self.scalars.origin) :], scalars, rest)
+            parts.append(values)
+            prior, other = prior + log_prior, other + jacobian
+        structural = be.xp.concatenate(parts, axis=-1)
+        for effects in self.effects:
+            values, log_density = effects.computed(be, free[..., self.shared :], structural)
+            parts.append(values)
+            other = other + log_density
+        value = be.xp.concatenate(parts, axis=-1)[..., self.order] if len(parts) > 1 else scalars
+        for wall in self.walls:
+            margins = (value[..., wall.slots] * wall.weights).sum(axis=-1)
+            other = other - WALL * (be.xp.minimum(margins, 0.0) ** 2).sum(axis=-1)
+        return value, prior, other

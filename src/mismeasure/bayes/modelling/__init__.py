@@ -1,0 +1,1 @@
+"""From a model's lines and its data to nodes and parameters."""

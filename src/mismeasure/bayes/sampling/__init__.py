@@ -1,0 +1,1 @@
+"""From a log density to draws that have passed their diagnostics."""

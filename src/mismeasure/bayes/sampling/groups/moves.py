@@ -1,0 +1,111 @@
+"""The Metropolis and Gibbs moves of a batch of walkers. Each leaves the exact posterior unchanged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.maths.families import Random
+from mismeasure.bayes.sampling.groups.design import Design, Tie
+from mismeasure.bayes.sampling.groups.normal import Quadratic, mixed, shifted
+
+DF = 8.0
+"""Of the t distribution that proposes a group's effects."""
+
+
+@dataclass(frozen=True, slots=True)
+class Walkers:
+    """Points of the posterior along the first axis. `roots` times `scores` are the effects, which `params` holds."""
+
+    shared: Floats
+    prior: Floats
+    params: Floats
+    parts: Floats
+    roots: Sequence[Floats]
+    scores: Sequence[Floats]
+
+    @property
+    def free(self) -> Floats:
+        return np.hstack([self.shared, *(scores.reshape(len(scores), -1) for scores in self.scores)])
+
+    @property
+    def effects(self) -> list[Floats]:
+        return list(map(mixed, self.roots, self.scores))
+
+    @property
+    def heights(self) -> Floats:
+        """The log density of `free`."""
+        squares = sum((scores * scores).sum(axis=(1, 2)) for scores in self.scores)
+        return np.asarray(self.prior + self.parts.sum(axis=1) - squares / 2)
+
+
+def placed(
+    design: Design, quadratics: Sequence[Quadratic], shared: Floats, white: Sequence[Floats]
+) -> tuple[Walkers, Floats]:
+    """Walkers whose effects lie at standard normal values of the approximation, and the log density of those."""
+    params, prior = design.structure(shared)
+    roots = design.roots(params)
+    normals = [quadratic.given(root, shared) for quadratic, root in zip(quadratics, roots, strict=True)]
+    scores = [normal.scores(own) for normal, own in zip(normals, white, strict=True)]
+    params = _with_effects(design, params, roots, dict(enumerate(scores)))
+    walkers = Walkers(shared, prior, params, design.parts(params), roots, scores)
+    return walkers, walkers.heights + sum(normal.log_volume for normal in normals)
+
+
+def structure_moved(
+    design: Design, quadratics: Sequence[Quadratic], now: Walkers, shared: Floats, hurdle: Floats
+) -> Walkers:
+    """Propose structural values, the effects keeping their places in the approximation. So no sd makes a funnel.
+
+    A walker moves if its log density gains more than `hurdle`.
+    """
+    normals = [quadratic.given(root, now.shared) for quadratic, root in zip(quadratics, now.roots, strict=True)]
+    white = [normal.white(scores) for normal, scores in zip(normals, now.scores, strict=True)]
+    new, heights = placed(design, quadratics, shared, white)
+    accepted = np.isfinite(heights) & (heights - now.heights - sum(normal.log_volume for normal in normals) > hurdle)
+
+    def chosen(proposed: Floats, old: Floats) -> Floats:
+        return np.where(accepted.reshape(-1, *[1] * (old.ndim - 1)), proposed, old)
+
+    return Walkers(
+        chosen(new.shared, now.shared),
+        chosen(new.prior, now.prior),
+        chosen(new.params, now.params),
+        chosen(new.parts, now.parts),
+        list(map(chosen, new.roots, now.roots)),
+        list(map(chosen, new.scores, now.scores)),
+    )
+
+
+def block_moved(design: Design, b: int, quadratic: Quadratic, now: Walkers, random: Random) -> Walkers:
+    """Propose new effects for every group of one block, and accept them group by group."""
+    block, old = design.blocks[b], now.scores[b]
+    count, terms, groups = old.shape
+    normals = quadratic.given(now.roots[b], now.shared, now.effects)
+    white = random.standard_normal(old.shape) / np.sqrt(random.chisquare(DF, (count, 1, groups)) / DF)
+    new = normals.scores(white)
+    parts = design.parts(_with_effects(design, now.params, now.roots, {b: new}))
+    odds = (DF + (white**2).sum(axis=1)) / (DF + (normals.white(old) ** 2).sum(axis=1))
+    gain = block.by_group(parts - now.parts) + (old * old - new * new).sum(axis=1) / 2 + (DF + terms) / 2 * np.log(odds)
+    accepted = np.isfinite(gain) & (gain > -random.standard_exponential(gain.shape))
+    scores = [np.where(accepted[:, None], new, old) if i == b else own for i, own in enumerate(now.scores)]
+    return replace(
+        now,
+        params=_with_effects(design, now.params, now.roots, {b: scores[b]}),
+        parts=np.where(np.take(accepted, block.owners, axis=1, mode="clip"), parts, now.parts),
+        scores=scores,
+    )
+
+
+def tie_moved(design: Design, tie: Tie, now: Walkers, random: Random) -> Walkers:
+    scores = shifted(tie, now.roots, now.scores, random.standard_normal((len(now.shared), tie.clusters)))
+    params = _with_effects(design, now.params, now.roots, {b: scores[b] for b, _, _ in tie.sides})
+    return replace(now, params=params, scores=scores)
+
+
+def _with_effects(design: Design, params: Floats, roots: Sequence[Floats], scores: dict[int, Floats]) -> Floats:
+    params = params.copy()
+    for b, own in scores.items():
+        params[:, design.blocks[b].slots] = mixed(roots[b], own)
+    return params

@@ -1,0 +1,141 @@
+"""A problem as one program, for linear and non-linear models alike."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mismeasure.arrays import Interval
+from mismeasure.bounding.compiling.constraints import Claims, data_rows, mean_parts
+from mismeasure.bounding.compiling.district import Crowded
+from mismeasure.bounding.compiling.expectation import Expectations, NotIdentified
+from mismeasure.bounding.compiling.observed import Observed
+from mismeasure.bounding.compiling.witness import Placed, Viewer
+from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.posing.structure import District
+from mismeasure.bounding.programs.diagram import MAX_ARCS, Blueprint, diagram
+from mismeasure.bounding.programs.network import Network
+from mismeasure.bounding.programs.polynomial import ONE, Poly, combined, symbol, times
+from mismeasure.bounding.programs.program import DATA, Draft, Program, Row, Share
+from mismeasure.bounding.programs.quantities import Algebra, means
+from mismeasure.errors import TooLarge
+from mismeasure.notation.terms import Mean
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`."""
+
+    program: Program
+    viewer: Viewer
+    left_out: tuple[int, ...]
+    arms: frozenset[str]
+
+
+def compiled(problem: Problem) -> Compiled:
+    """Take as few districts as possible to be unknown, and read the others off the data."""
+    structure, complete = problem.structure, problem.sample.complete
+    districts = structure.districts()
+    seen = {*complete, *structure.roots}
+    hidden = {d for d in districts if not all(n in seen and seen.issuperset(structure.parents[n]) for n in d)}
+    first_guess = {max(reversed(districts), key=len)} if districts else set()
+    split: set[str] = set()
+    while True:
+        try:
+            return _compiled(problem, hidden or first_guess, split)
+        except NotIdentified as found:
+            hidden.add(found.district)
+        except Crowded as found:
+            split.add(found.node)
+
+
+def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Compiled:
+    draft, sample = Draft(), problem.sample
+    wanted = list(dict.fromkeys(mean for query in problem.queries for mean in means(query.quantity.inner)))
+    strata, parts = [], []
+    left_out: set[int] = set()
+    for index in range(len(sample.masses)):
+        stratum = Expectations(
+            problem.structure, Observed(sample, index, problem.structure, draft), draft, unknown, split
+        )
+        draft.rows += data_rows(stratum, draft)
+        claims = Claims(stratum, draft)
+        for source, assumption in enumerate(problem.assumptions):
+            for claim in assumption.claims:
+                rows = claims.rows(claim, source)
+                if problem.linear_only and not all(draft.is_linear(row.poly) for row in rows):
+                    left_out.add(source)
+                else:
+                    draft.rows += rows
+        parts.append({mean: mean_parts(stratum, mean) for mean in wanted})
+        draft.rows += claims.finished()
+        strata.append(stratum)
+    weights = _stratum_weights(problem, draft)
+
+    def pooled(mean: Mean) -> tuple[Poly, Poly, Interval]:
+        tops, bottoms, ranges = zip(*(part[mean] for part in parts), strict=True)
+        numerator, denominator = (
+            combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True)) for side in (tops, bottoms)
+        )
+        return numerator, ONE if mean.given is None else denominator, ranges[0]
+
+    objectives = [Algebra(draft, pooled).objective(query.quantity.inner) for query in problem.queries]
+    networks, placed = _networks(strata, draft)
+    structure = problem.structure
+    known = [node for district in structure.districts() if district not in unknown for node in district]
+    arms = {
+        *structure.roots.values(),
+        *known,
+        *(parent for node in known for parent in structure.parents[node]),
+    }
+    program = draft.finished(networks, objectives)
+    return Compiled(program, Viewer(program, strata, weights, placed), tuple(sorted(left_out)), frozenset(arms))
+
+
+def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:
+    masses = problem.sample.masses
+    if len(masses) == 1:
+        return [ONE]
+    cells = np.arange(masses.size).reshape(len(masses), -1)
+    return [
+        symbol(draft.share(Share(own, None, weighs=True), float(mass.sum())))
+        for own, mass in zip(cells, masses, strict=True)
+    ]
+
+
+def _networks(strata: Sequence[Expectations], draft: Draft) -> tuple[list[Network], Placed]:
+    """One network for each distinct diagram, with a copy for each stratum that has it."""
+    users: dict[Blueprint, list[tuple[int, District]]] = {}
+    for index, stratum in enumerate(strata):
+        for district, tables in stratum.tables.items():
+            responses = stratum.responses[district]
+            events = [*stratum.forbidden[district], *responses.clashes()]
+            forbidden = sorted({wire for wire in events if responses.circuit.value(wire) != 0})
+            responses.closed = True
+            if tables or forbidden:
+                blueprint = Blueprint(tuple(responses.circuit.gates), tuple(tables), tuple(forbidden))
+                users.setdefault(blueprint, []).append((index, district))
+    networks: list[Network] = []
+    placed: Placed = {}
+    arcs = 0
+    for blueprint, places in users.items():
+        layers = diagram(blueprint)
+        if layers is None:
+            draft.rows.append(Row({}, 1.0, 1.0, DATA))
+        if not layers:
+            continue
+        if (arcs := arcs + len(places) * sum(len(layer.source) for layer in layers)) > MAX_ARCS:
+            raise TooLarge(f"The strata together need more than {MAX_ARCS:,} columns. Merge strata or levels.")
+        sizes = [math.prod(len(blueprint.gates[wire].domain) for wire in table) for table in blueprint.tables]
+        variables = [
+            [
+                v
+                for first, size in zip(strata[i].tables[d].values(), sizes, strict=True)
+                for v in range(first, first + size)
+            ]
+            for i, d in places
+        ]
+        placed |= {place: (len(networks), copy) for copy, place in enumerate(places)}
+        networks.append(Network.tiled(layers, np.array(variables, dtype=np.int32), sizes))
+    return networks, placed

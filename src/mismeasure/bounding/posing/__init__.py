@@ -1,0 +1,1 @@
+"""From a model's keys and its data to a checked problem."""

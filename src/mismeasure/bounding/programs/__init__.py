@@ -1,0 +1,1 @@
+"""Polynomial programs, and the decision diagrams that they hold."""

@@ -1,0 +1,1 @@
+"""From a program to proven and attained ends."""

@@ -1,0 +1,34 @@
+"""Which search a program needs. Linear problems never load SCIP."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bounding.programs.program import DEFINITION, Program, Row
+from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.linear import LinearSearch
+from mismeasure.bounding.solving.search import Search
+
+
+def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> Search:
+    from mismeasure.bounding.solving.nonlinear import GAP, GlobalSearch
+
+    return GlobalSearch(program, clock, gap=gap or GAP)
+
+
+def search(program: Program, clock: Clock) -> Search:
+    """For a folded program's rows, and any query that is linear."""
+    return LinearSearch(program, seconds=clock.seconds) if program.linear else global_search(program, clock)
+
+
+def near(program: Program, point: Floats, *, reach: float | None = None) -> Program:
+    """The tangent program at a point, which may lack the later variables. Cells stay within `reach` of it."""
+    about = np.zeros(len(program.lower))
+    about[: len(point)] = point[: len(about)]
+    linear = program.tangent(about)
+    if reach is None:
+        return linear
+    cells = [v for network in program.networks for v in network.variables.ravel().tolist()]
+    rows = (Row({(v,): 1.0}, about[v] - reach, about[v] + reach, DEFINITION) for v in cells)
+    return replace(linear, rows=(*linear.rows, *rows))

@@ -1,0 +1,224 @@
+"""Bounds over a polynomial program, valid at any moment, and the holes between them."""
+
+import math
+import time
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from mismeasure.arrays import Floats, Interval
+from mismeasure.bounding.programs.polynomial import degree, evaluated, minus, symbol, times
+from mismeasure.bounding.programs.program import DEFINITION, Objective, Program, Row
+from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.flows import written_out
+from mismeasure.bounding.solving.lifting import lifted
+from mismeasure.bounding.solving.newton import Projector
+from mismeasure.bounding.solving.scaling import grain, sizes
+from mismeasure.bounding.solving.scip import TOLERANCE, Goal, solved
+from mismeasure.bounding.solving.search import SHARP, End, Extent, Undefined
+
+GAP = 0.4 * SHARP
+HUGE = 1e5
+RARE = 1e-5
+ACCEPTED = 1e-6
+RESOLUTION = 0.02
+HOLE_SECONDS = 2.0
+GUESSES = 3
+
+
+class GlobalSearch:
+    def __init__(self, program: Program, clock: Clock, *, gap: float = GAP) -> None:
+        self._program, self._clock, self._gap = program, clock, gap
+
+    def feasible(self) -> bool | None:
+        valued, seconds = _Valued(self._program, Objective({}, low=0.0, high=0.0), self._clock), self._clock.allot()
+        found = valued.guessed(1.0) or valued.least(1.0, seconds, self._gap)
+        return True if found.solution else False if found.bound == math.inf else None
+
+    def least(self, objective: Objective) -> End:
+        return self._end(_Valued(self._program, objective, self._clock), 1.0)
+
+    def extent(self, objective: Objective) -> Extent:
+        valued, started = _Valued(self._program, objective, self._clock), time.monotonic()
+        lower, upper = self._end(valued, 1.0), self._end(valued, -1.0).negated()
+        if lower.attained is None or upper.attained is None or not math.isfinite(upper.bound - lower.bound):
+            return Extent(lower, upper, resolution=math.inf)
+        seconds = min(self._clock.left / self._clock.planned, max(HOLE_SECONDS, time.monotonic() - started))
+        with self._clock.listening():
+            return Extent(lower, upper, *valued.holes(time.monotonic() + seconds))
+
+    def _end(self, valued: "_Valued", sign: float) -> End:
+        objective = valued.objective if sign > 0 else valued.objective.negated()
+        end = valued.least(sign, self._clock.allot(), self._gap)
+        if end.attained is None and (guess := valued.guessed(sign)):
+            end = replace(guess, bound=-math.inf if end.bound == math.inf else min(end.bound, guess.attained or 0.0))
+        if end.bound == math.inf:
+            if not valued.reached and all(self._nearest_zero(objective, side) for side in (1.0, -1.0)):
+                raise Undefined
+            end = replace(end, bound=-math.inf)
+        if not end.sharp and (degree(objective.denominator) or objective.guards):
+            # The solver may have stopped where the query is 0/0. Look again where it has a value.
+            inner = _Valued(self._program, valued.objective, self._clock, floor=RARE * valued.grain)
+            retried = inner.least(sign, self._clock.left / (self._clock.planned + 1), self._gap)
+            if retried.attained is not None and (end.attained is None or retried.attained < end.attained):
+                end = replace(retried, bound=end.bound)
+                valued.reached |= inner.reached
+        if end.bound <= -0.99 * valued.cap and objective.low == -math.inf:
+            endless = (
+                end.attained is not None and end.attained <= -0.1 * valued.cap and self._nearest_zero(objective, 1.0)
+            )
+            return replace(end, bound=-math.inf, attained=-math.inf if endless else end.attained)
+        return replace(end, bound=max(end.bound - 10 * TOLERANCE * max(abs(end.bound), valued.grain), objective.low))
+
+    def _nearest_zero(self, objective: Objective, sign: float) -> bool:
+        """Whether sign * denominator can fall to zero."""
+        valued = _Valued(self._program, Objective(objective.denominator, rows=objective.rows), self._clock)
+        end = valued.least(sign, self._clock.left / (self._clock.planned + 1), TOLERANCE * valued.grain)
+        return (
+            end.attained is not None
+            and end.attained <= ACCEPTED * valued.grain
+            and (sign > 0 or end.bound >= -ACCEPTED * valued.grain)
+        )
+
+
+class _Valued:
+    """The program with one more variable, the last, that equals the objective."""
+
+    def __init__(self, program: Program, objective: Objective, clock: Clock, *, floor: float = 0.0) -> None:
+        self.objective, self._clock = objective, clock
+        self.reached: dict[float, Floats] = {}
+        if not objective.denominator or not all(objective.guards):
+            raise Undefined
+        self._written = written_out(program)
+        base = self._written.program
+        self._value = len(base.lower)
+        self.grain = grain(program)
+        self._tolerance = max(ACCEPTED * self.grain, 1e-13)
+        top, bottom = (
+            max(map(abs, poly.values()), default=1.0) for poly in (objective.numerator, objective.denominator)
+        )
+        cap = self.cap = HUGE * max(top / bottom, 1.0) if degree(objective.denominator) or objective.rows else math.inf
+        self._limits = (
+            objective.low if objective.low > -math.inf else -cap,
+            objective.high if objective.high < math.inf else cap,
+        )
+        rows = [
+            Row(
+                minus(times(symbol(self._value), objective.denominator), objective.numerator),
+                0.0,
+                0.0,
+                DEFINITION,
+            )
+        ]
+        if floor:
+            rows += [Row(poly, floor, math.inf, DEFINITION) for poly in (objective.denominator, *objective.guards)]
+        self._program = replace(
+            base,
+            lower=np.append(base.lower, self._limits[0]),
+            upper=np.append(base.upper, self._limits[1]),
+            rows=(*base.rows, *objective.rows, *rows),
+            objectives=(),
+        )
+        self._lifted = lifted(self._program)
+        self._sizes = sizes(self._program, self._lifted)
+        self._sizes[self._value] = 1.0
+        self._projectors: dict[tuple[bool, ...], Projector] = {}
+
+    def least(
+        self,
+        sign: float,
+        seconds: float,
+        gap: float,
+        limits: Interval | None = None,
+        enough: float | None = None,
+    ) -> End:
+        """The least of sign * objective."""
+        outcome = solved(
+            self._lifted,
+            self._sizes,
+            Goal(self._value, sign, limits or self._limits, seconds, gap, enough, max(self.grain, 1e-2)),
+            self._clock,
+        )
+        for point in outcome.points:
+            point = point[: self._value + 1]
+            polished = self._projected(point, (point[-1], point[-1]))
+            polished = self._projected(point, self._limits) if polished is None else polished
+            value = self._accepted(point if polished is None else polished)
+            if value is not None:
+                solution = self._written.solution(self.reached[value])
+                return End(min(outcome.bound, sign * value), sign * value, solution)
+        return End(outcome.bound)
+
+    def guessed(self, sign: float) -> End | None:
+        """Any feasible point that Newton's steps reach from a few random starts. It proves no bound."""
+        random = np.random.default_rng(0)
+        for _ in range(GUESSES):
+            if not self._clock.left:
+                break
+            point = self._projected(random.uniform(0.05, 0.5, self._value + 1), self._limits)
+            if point is not None and (value := self._accepted(point)) is not None:
+                return End(-math.inf, sign * value, self._written.solution(point))
+        return None
+
+    def holes(self, deadline: float) -> tuple[list[Interval], float]:
+        """Fill the range with attained values; where that fails, prove the gap empty."""
+        holes: list[Interval] = []
+        wanted = max(RESOLUTION * (max(self.reached) - min(self.reached)), 10 * SHARP)
+        settled: dict[float, float] = {}
+        while True:
+            open_ = [(b - a, a, b) for a, b in pairwise(sorted(self.reached)) if a not in settled]
+            width, low, high = max(open_, default=(0.0, 0.0, 0.0))
+            if width <= wanted or time.monotonic() > deadline or self._clock.interrupted:
+                return sorted(holes), max(wanted, width, *settled.values())
+            middle, inner = (low + high) / 2, (low + width / 4, high - width / 4)
+            for weight in (0.5, 0.05, 0.95):
+                point = self._projected(
+                    weight * self.reached[low] + (1 - weight) * self.reached[high], (middle, middle)
+                )
+                if point is not None and (value := self._accepted(point)) is not None and inner[0] < value < inner[1]:
+                    break
+            else:
+                below = self.least(
+                    -1.0, deadline - time.monotonic(), GAP, (self._limits[0], middle), -inner[0]
+                ).negated()
+                if below.attained is not None and below.attained >= inner[0]:
+                    continue
+                above = self.least(1.0, deadline - time.monotonic(), GAP, (middle, self._limits[1]), inner[1])
+                if above.attained is not None and above.attained <= inner[1]:
+                    continue
+                start = max(value for value in self.reached if value < middle)
+                stop = min(value for value in self.reached if value > middle)
+                hole = max(below.bound, start), min(above.bound, stop)
+                proven = hole[0] < middle < hole[1]
+                holes += [hole] if proven else []
+                settled[start] = max(hole[0] - start, stop - hole[1]) if proven else stop - start
+
+    def _projected(self, start: Floats, limits: Interval) -> Floats | None:
+        at = start.tolist()
+        binding = tuple(
+            not row.guards or all(evaluated(g, at) > self._tolerance for g in row.guards) for row in self._program.rows
+        )
+        if binding not in self._projectors:
+            rows = [row for row, binds in zip(self._program.rows, binding, strict=True) if binds]
+            self._projectors[binding] = Projector(self._program, rows)
+        return self._projectors[binding].projected(start, limits)
+
+    def _accepted(self, point: Floats) -> float | None:
+        """Record the objective's value at a point, if the point keeps every row and the value is defined."""
+        objective, at = self.objective, point.tolist()
+        conditions = [poly for poly in (objective.denominator, *objective.guards) if degree(poly)]
+        top = abs(evaluated(objective.numerator, at))
+        vanishing = [
+            abs(evaluated(poly, at)) + (top if poly is objective.denominator else 0) < RARE / 2 * self.grain
+            for poly in conditions
+        ]
+        if any(vanishing) or self._program.violation(point, self._tolerance) > self._tolerance:
+            return None
+        bottom = evaluated(objective.denominator, at)
+        value = min(
+            max(evaluated(objective.numerator, at) / bottom if bottom else at[-1], self._limits[0]),
+            self._limits[1],
+        )
+        self.reached[value] = point
+        return float(value)

@@ -1,0 +1,164 @@
+"""Confidence limits for the ends of the bounds: the extremes of the query over distributions near the sample."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bounding.posing.sample import Sample
+from mismeasure.bounding.programs.program import DATA, Objective, Program
+from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.engines import global_search, near
+from mismeasure.bounding.solving.lifting import envelope
+from mismeasure.bounding.solving.linear import LinearSearch
+from mismeasure.bounding.solving.search import End, Undefined, attains
+from mismeasure.bounding.uncertainty.box import boxed
+from mismeasure.bounding.uncertainty.design_effect import effective_units
+from mismeasure.bounding.uncertainty.nearest import closest
+from mismeasure.bounding.uncertainty.region import Region, region
+from mismeasure.errors import SolverError, TooLarge
+from mismeasure.tails import chi_square_quantile
+
+ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
+SMALL_ARM, SMALL_GROUP, FEW_CLUSTERS = 20, 10, 8
+ROUNDS = 4
+FEW_PATTERNS, FEW_ARCS = 64, 1_000
+REACH = 0.25
+GAP = 1e-3
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """The lower confidence limit of one objective, to be found. `point` attains its bound in `program`."""
+
+    program: Program
+    objective: Objective
+    sample: Sample
+    point: Floats | None
+    level: float
+    method: str
+    linear: bool
+    borderline: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """A valid limit. `trouble` says why it may be further out than the method would put it."""
+
+    value: float
+    trouble: str | None = None
+
+
+def trusted(sample: Sample, given: frozenset[str]) -> bool:
+    """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
+    if sample.design and sample.design.clusters is not None and sample.design.independent_units < FEW_CLUSTERS:
+        return False
+    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
+    groups = sample.direct.sum(axis=others) * effective_units(sample) + 1e-6
+    arms = groups.sum(axis=0)
+    return bool(
+        arms[arms > 0.01].min(initial=math.inf) >= SMALL_ARM
+        and groups[groups < SMALL_GROUP].sum() <= 0.1 * groups.sum()
+    )
+
+
+def lower_limit(limit: Limit, clock: Clock) -> Found:
+    """Where the search fails, the limit is the least value that the query could ever have."""
+    program, low = replace(limit.program, objectives=(limit.objective,)), limit.objective.low
+    try:
+        if limit.method == FINITE:
+            return _finite(limit, program, clock)
+        if limit.point is None:
+            return Found(low, "No distribution was found that attains the bound.")
+        return _asymptotic(limit, program, limit.point, clock)
+    except Undefined:
+        return Found(low, "The query has no value at the distributions near the sample that were tried.")
+    except (SolverError, TooLarge) as error:
+        return Found(low, str(error))
+
+
+def _finite(limit: Limit, program: Program, clock: Clock) -> Found:
+    box = boxed(program, limit.sample, limit.level).folded()
+    if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
+        box = envelope(box)
+        return Found(LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound)
+    return _searched(box, box.objectives[0], clock)
+
+
+def _searched(program: Program, objective: Objective, clock: Clock) -> Found:
+    end = global_search(program, clock, gap=GAP).least(objective)
+    if attains(end.attained, end.bound, within=2 * GAP):
+        return Found(end.bound)
+    return Found(end.bound, "The search for it did not finish. A higher time_limit may help.")
+
+
+def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> Found:
+    sample = limit.sample
+    inversion = _Inversion(limit, region(program, sample, effective_units(sample)), point, clock)
+    end = inversion.end(1)
+    if sample.design and end.multipliers is not None:
+        units = effective_units(sample, inversion.around.direction(end.multipliers), limit.level)
+        inversion = _Inversion(limit, region(program, sample, units), point, clock)
+        end = inversion.end(1)
+    df = 1
+    for _ in range(ROUNDS):
+        # A value is kept if its distance is below the critical value for the rank of its own constraints.
+        rank = inversion.rank(end)
+        further = inversion.end(max(rank, df + 1))
+        if rank <= df and inversion.rank(further) <= df:
+            break
+        end, df = further, max(rank, df + 1)
+    if limit.linear and not _curved(program):
+        return Found(end.bound)
+    if limit.linear and not _is_small(program, sample):
+        for _ in range(ROUNDS):
+            end = _Inversion(limit, inversion.around, end.solution.point, clock).end(df) if end.solution else end
+        return Found(end.bound)
+    return _searched(inversion.around.within(inversion.radius(df)), limit.objective, clock)
+
+
+def _is_small(program: Program, sample: Sample) -> bool:
+    return len(sample.patterns) <= FEW_PATTERNS and sum(network.arcs for network in program.networks) <= FEW_ARCS
+
+
+def _curved(program: Program) -> bool:
+    """Whether estimates other than the sizes of arms multiply, so that one tangent would miss how the query bends."""
+    polys = [row.poly for row in program.rows if row.source != DATA]
+    polys += [poly for objective in program.objectives for poly in (objective.numerator, objective.denominator)]
+    return any(
+        sum(v not in program.shares or not program.shares[v].weighs for v in monomial) > 1
+        for poly in polys
+        for monomial in poly
+    )
+
+
+class _Inversion:
+    """The tangent program over a region, re-solved for each critical value."""
+
+    def __init__(self, limit: Limit, around: Region, point: Floats, clock: Clock) -> None:
+        self.around, self._level = around, limit.level
+        self._least, self._spent = 0.0, 0
+        if limit.borderline:
+            found, self._spent = closest(around, limit.program, clock)
+            self._least = found.attained or 0.0
+        about = np.array(point[: around.first])
+        tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
+        self._objective, self._search = (
+            tangent.objectives[0],
+            LinearSearch(tangent, hopeful=True, seconds=clock.seconds),
+        )
+        if not self._search.feasible():
+            raise Undefined
+
+    def radius(self, df: int) -> float:
+        return self._least + chi_square_quantile(self._level, df)
+
+    def end(self, df: int) -> End:
+        self._search.raise_limit(len(self.around.program.rows) - 1, self.radius(df))
+        return self._search.least(self._objective)
+
+    def rank(self, end: End) -> int:
+        if end.solution is None or end.multipliers is None or not end.multipliers[len(self.around.program.rows) - 1]:
+            return 0
+        return self.around.rank(end.solution.point) - self._spent
