@@ -7,8 +7,8 @@ from scipy import optimize, stats
 from scipy.special import expit, softmax
 
 from mismeasure import fit
-from mismeasure.bayes.maths import families as f
 from mismeasure.bayes.integration.jitted import JAX
+from mismeasure.bayes.maths import families as f
 from mismeasure.bayes.maths.backend import NUMPY
 
 INVERSE = {"logit": expit, "probit": stats.norm.cdf, "cloglog": lambda eta: -np.expm1(-np.exp(eta))}

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mismeasure.api.model_file import read_model
     from mismeasure.api.sweeping import sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "bounds",
