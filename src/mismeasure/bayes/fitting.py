@@ -100,12 +100,12 @@ def fitted(model: Model, read: Table | None, seed: int, progress: Progress = sil
         values,
         parameters,
         answers,
-        _problems(parameters, posterior, model.keys.ess),
+        _problems(model, parameters, posterior),
         checks,
     )
 
 
-def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess: int) -> list[str]:
+def _problems(model: Model, parameters: dict[str, dict[str, float]], posterior: Posterior) -> list[str]:
     problems = []
     worst = max(parameters, key=lambda name: parameters[name]["r_hat"])
     if parameters[worst]["r_hat"] > WORST_R_HAT + 0.02 * (len(parameters) > 30):
@@ -114,7 +114,7 @@ def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess
             "several modes. Stronger priors or a simpler model may help."
         )
     worst = min(parameters, key=lambda name: parameters[name]["ess"])
-    if parameters[worst]["ess"] < LEAST_ESS_SHARE * min(ess, 1_000):
+    if parameters[worst]["ess"] < LEAST_ESS_SHARE * min(model.keys.ess, 1_000):
         problems.append(
             f"The chains mix too slowly: {worst} has an effective sample size of {parameters[worst]['ess']:.0f}."
         )
@@ -122,6 +122,12 @@ def _problems(parameters: dict[str, dict[str, float]], posterior: Posterior, ess
         problems.append(
             f"{posterior.divergent:.1%} of transitions diverged, so part of the posterior was "
             "missed. An sd near zero is the usual cause; give it a prior that keeps it away."
+        )
+    if posterior.uncovered is not None:
+        name = next(name for name, slot in model.effects.items() if slot == posterior.uncovered)
+        problems.append(
+            f"The group effect {name} was not fully explored, and may have several modes. In place of (1 | g), "
+            "write offset(u), with a latent for each group, u[g] ~ 0, which is integrated out."
         )
     if problems and any(".corr[" in name for name in parameters):
         problems.append("A random slope is far easier to fit if its predictor is centred, so subtract a typical value.")

@@ -15,6 +15,7 @@ from mismeasure.bayes.integration.planning import Planned, first_plan, workable
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.modelling.evidence import Evidence, evidence
 from mismeasure.bayes.modelling.forward import simulated
+from mismeasure.bayes.modelling.lines import Line
 from mismeasure.bayes.modelling.model import Model
 from mismeasure.bayes.modelling.parameters import Parameter
 from mismeasure.bayes.modelling.units import grouping
@@ -99,7 +100,7 @@ def _information(current: Planned, point: Floats, places: list[int]) -> Floats:
 
 
 def _check_spreads(model: Model, found: Evidence) -> None:
-    """Two faults that the scores do not show: a constant outcome, and a group for each row."""
+    """Faults that the scores do not show: an outcome that is constant, or is so in each group; a group for each row."""
     named = {parameter.name for parameter in model.parameters if parameter.source == "name"}
     for line in (line for line in model.lines if line.kind in ("normal", "student", "lognormal", "gamma")):
         name, spread = line.names[0], "shape" if line.kind == "gamma" else "sd"
@@ -113,14 +114,24 @@ def _check_spreads(model: Model, found: Evidence) -> None:
             )
         for terms, groups in line.formulas()["formula"].groups:
             rows = np.column_stack([model.table.values[group] for group in groups])[grouping(model.table, line.unit)[0]]
-            alone = (
-                len(np.unique(rows, axis=0)) == len(rows) and len(line.names) == 1 and model.table.weights.max() == 1
-            )
+            count = len(np.unique(rows, axis=0))
+            alone = count == len(rows) and len(line.names) == 1 and model.table.weights.max() == 1
+            if () in terms and not alone and len(line.names) == 1 and not line.unit and not np.isnan(values).any():
+                _check_varies_within(line, groups, len(np.unique(np.column_stack([rows, values]), axis=0)) > count)
             if alone and () in terms and line.kind != "gamma" and f"{name}.sd[{':'.join(groups)}]" not in named:
                 raise line.node.error(
                     f"every group of {':'.join(groups)} has one row, so its effect cannot be told from the "
                     "residual. Remove the term."
                 )
+
+
+def _check_varies_within(line: Line, groups: tuple[str, ...], varies: bool) -> None:
+    if not varies:
+        name, unit = line.names[0], ":".join(groups)
+        raise line.node.error(
+            f"{name!r} has one value in each group of {unit}, so no residual is left to estimate. Remove the group "
+            f"term, and keep one row for each group{f', or write {name}[{unit}] on the left' * (len(groups) == 1)}."
+        )
 
 
 def _refusal(model: Model, parameters: list[Parameter]) -> InputError:

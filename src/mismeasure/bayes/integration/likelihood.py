@@ -45,12 +45,12 @@ class Pool(NamedTuple):
         return values if self.owners is None else be.add_by(values, self.owners, self.size)
 
     def links(self, count: int) -> tuple[Ints, Ints]:
-        """Each use of one of `count` values: its place, and its owner."""
+        """Each use of a value: its place, and its owner among `count`."""
         if self.matrix is not None:
             places, owners = self.matrix.nonzero()
             return places, owners
-        places = np.arange(count) if self.pattern is None else self.pattern
-        return places, np.arange(len(places)) if self.owners is None else self.owners
+        owners = np.arange(count) if self.owners is None else self.owners
+        return np.arange(len(owners)) if self.pattern is None else self.pattern, owners
 
 
 class Factor(NamedTuple):

@@ -43,6 +43,10 @@ class Backend:
         return top + self.xp.log(self.xp.exp(self.xp.maximum(x - top, NEGLIGIBLE)).sum(axis=axis, keepdims=True))
 
 
+def is_possible(log_density: float) -> bool:
+    return log_density > IMPOSSIBLE * 1e-5
+
+
 def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Array:
     values = values if picks is None else np.take(values, picks, axis=-1)
     lines = np.broadcast_to(values, (*np.shape(values)[:-1], len(owners))).reshape(-1, len(owners))

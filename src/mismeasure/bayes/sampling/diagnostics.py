@@ -69,3 +69,11 @@ def _ess(scores: Floats) -> Floats:
     # Geyer's initial positive, monotone sequence of pairs.
     pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1).clip(0)
     return np.asarray(chains * length / np.maximum(2 * pairs.sum(axis=1) - 1, 1 / np.log10(chains * length)))
+
+
+def slowest(draws: Floats) -> tuple[int, float]:
+    """Among many quantities, the place and the ESS of the slowest of the few whose draws follow one another closest."""
+    some = draws[:, : max(2_000_000 // draws[:, 0].size, 50)]
+    watched = np.argsort((np.diff(some, axis=1) ** 2).mean(axis=(0, 1)) / some.var(axis=(0, 1)))[:4]
+    sizes = ess_and_r_hat(draws[..., watched])[0]
+    return int(watched[sizes.argmin()]), float(sizes.min())

@@ -138,7 +138,7 @@ class _Chains:
             ).mean(axis=0)
             # Judge by a low value of the sd, since centring makes a funnel of an sd that may be near zero.
             gain = np.maximum(precision - 1, 0) * np.exp(-3 * stretch.std(axis=0))
-            centring = gain / (1 + gain)
+            centring = gain / (1 + gain) * (values[:, effects.sds].min(axis=0) > 0)[:, None]
             free[:, transform.shared :][:, own] *= np.exp((centring - effects.centring) * stretch).reshape(
                 len(free), -1
             )

@@ -7,7 +7,6 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.integration.surface import Surface
-from mismeasure.bayes.maths.backend import IMPOSSIBLE
 from mismeasure.bayes.maths.families import Random
 from mismeasure.bayes.sampling.climbing import climb
 
@@ -26,10 +25,6 @@ class Mode:
     @property
     def log_mass(self) -> float:
         return self.height + float(np.linalg.slogdet(self.root)[1])
-
-    @property
-    def is_possible(self) -> bool:
-        return self.height > IMPOSSIBLE * 1e-5
 
     def distance(self, point: Floats) -> float:
         return float(np.linalg.norm(np.linalg.solve(self.root, point - self.point)))

@@ -9,11 +9,13 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.integration.density import Density, log_density
 from mismeasure.bayes.integration.planning import MAX_SAMPLED, Planned, first_plan, workable
+from mismeasure.bayes.maths.backend import is_possible
 from mismeasure.bayes.maths.families import Random
 from mismeasure.bayes.maths.quadrature import ORDERS
 from mismeasure.bayes.modelling.evidence import Evidence
 from mismeasure.bayes.modelling.model import Model
 from mismeasure.bayes.sampling.groups.approximation import Bulk, bulk_of
+from mismeasure.bayes.sampling.groups.audit import uncovered_effect
 from mismeasure.bayes.sampling.groups.sweeps import swept_draws
 from mismeasure.bayes.sampling.laplace import Mode, modes
 from mismeasure.bayes.sampling.metropolis import independent_draws
@@ -32,11 +34,12 @@ Outcome = TypeVar("Outcome")
 
 @dataclass(frozen=True, slots=True)
 class Posterior:
-    """`draws` are free vectors, as [chain, draw, value]."""
+    """`draws` are free vectors, as [chain, draw, value]. `uncovered` is the slot of an effect that they fail."""
 
     draws: Floats
     planned: Planned
     method: str
+    uncovered: int | None
     divergent: float = 0.0
 
     def thinned(self, count: int) -> Floats:
@@ -44,6 +47,7 @@ class Posterior:
         return np.asarray(flat[np.linspace(0, len(flat) - 1, min(count, len(flat))).astype(int)])
 
 
+@np.errstate(all="ignore")
 def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -> Posterior:
     current, peaks = _first(model, found, random), list[Mode]()
     plain = not (found.hidden or any(line.kind == "student" for line in model.lines))
@@ -57,8 +61,9 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
             coarse, current = current.plan, _settled(model, found, current, likely.draws(random, 8), ORDERS[0])
             if current.plan.order > coarse.order or current.plan.sampled != coarse.sampled:
                 continue
-        posterior = _quickly(current, peaks, bulk, random, model.keys.ess, progress) if quick else None
-        posterior = posterior or _by_nuts(current, peaks, random, model.keys.ess, progress)
+        samplers = _Samplers(current, random, model.keys.ess, progress, audited=not plain)
+        posterior = samplers.blocked(bulk) if bulk else samplers.independent(peaks) if quick and peaks else None
+        posterior = posterior or samplers.nuts(peaks)
         better = _settled(model, found, posterior.planned, posterior.thinned(12), current.plan.order, 2 * STEADY)
         if better.plan == current.plan:
             return posterior
@@ -66,46 +71,62 @@ def sampled(model: Model, found: Evidence, random: Random, progress: Progress) -
         model = replace(model, transform=better.likelihood.transform)
 
 
+@dataclass(frozen=True, slots=True)
+class _Samplers:
+    """Those that compile nothing give None when they doubt their draws. If `audited`, so are the group effects."""
+
+    current: Planned
+    random: Random
+    ess: int
+    progress: Progress
+    audited: bool
+
+    def independent(self, peaks: list[Mode]) -> Posterior | None:
+        draws = independent_draws(Density(self.current), peaks, self.random, self.ess, self.progress)
+        return None if draws is None else self._posterior("independence Metropolis", draws, self.current)
+
+    def blocked(self, bulk: Bulk, *, hopping: bool = False) -> Posterior | None:
+        draws = _attempt(swept_draws, bulk.on(self.current), self.random, self.ess, self.progress, hopping=hopping)
+        if draws is None:
+            return None
+        found = self._posterior("blocked Metropolis", draws, self.current)
+        return found if found.uncovered is None or hopping else self.blocked(bulk, hopping=True) or found
+
+    def nuts(self, peaks: list[Mode]) -> Posterior:
+        self.progress("Compiling", None)
+        from mismeasure.bayes.sampling.hamiltonian import hamiltonian_draws
+
+        run = hamiltonian_draws(self.current, peaks, self.random, self.ess, self.progress)
+        _check_possible(log_density(run.planned, run.draws[:, -1]).max())
+        return replace(self._posterior("NUTS", run.draws, run.planned), divergent=run.divergent)
+
+    def _posterior(self, method: str, draws: Floats, planned: Planned) -> Posterior:
+        uncovered = uncovered_effect(planned, draws, self.ess, self.random) if self.audited else None
+        return Posterior(draws, planned, method + _integration(planned), uncovered)
+
+
 def _peaks(current: Planned, random: Random, starts: int, earlier: list[Mode]) -> list[Mode]:
     """`earlier` are those under a coarser quadrature. If it had just one, a finer one only moves it."""
     near = (earlier[0].point, earlier[0].root) if earlier else None
     peaks = modes(Density(current), random, starts=1 if len(earlier) == 1 else starts, near=near)
-    if not peaks[0].is_possible:
+    _check_possible(peaks[0].height)
+    return peaks
+
+
+def _check_possible(height: float) -> None:
+    if not is_possible(height):
         raise InputError(
             "The model gives these data no chance at all: an error rate of zero, a fixed parameter or a "
             "transform rules out some row. Loosen it, or correct the data."
         )
-    return peaks
 
 
 def _attempt(step: Callable[P, Outcome | None], *args: P.args, **kwargs: P.kwargs) -> Outcome | None:
     """A step that rests on an approximation, which may break down. NUTS needs none."""
     try:
-        with np.errstate(all="ignore"):
-            return step(*args, **kwargs)
+        return step(*args, **kwargs)
     except np.linalg.LinAlgError:
         return None
-
-
-def _quickly(
-    current: Planned, peaks: list[Mode], bulk: Bulk | None, random: Random, ess: int, progress: Progress
-) -> Posterior | None:
-    """By the samplers that compile nothing, unless they doubt their draws."""
-    if bulk:
-        method, draws = "blocked Metropolis", _attempt(swept_draws, bulk.on(current), random, ess, progress)
-    elif peaks:
-        method, draws = "independence Metropolis", independent_draws(Density(current), peaks, random, ess, progress)
-    else:
-        return None
-    return None if draws is None else Posterior(draws, current, method + _integration(current))
-
-
-def _by_nuts(current: Planned, peaks: list[Mode], random: Random, ess: int, progress: Progress) -> Posterior:
-    progress("Compiling", None)
-    from mismeasure.bayes.sampling.hamiltonian import hamiltonian_draws
-
-    run = hamiltonian_draws(current, peaks, random, ess, progress)
-    return Posterior(run.draws, run.planned, "NUTS" + _integration(current), run.divergent)
 
 
 def _integration(current: Planned) -> str:

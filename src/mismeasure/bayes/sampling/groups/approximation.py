@@ -8,6 +8,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.integration.planning import Planned
 from mismeasure.bayes.integration.surface import Surface, defined
+from mismeasure.bayes.maths.backend import is_possible
 from mismeasure.bayes.maths.families import Random
 from mismeasure.bayes.sampling.groups.design import Design, design_of
 from mismeasure.bayes.sampling.groups.expansion import Expansion
@@ -84,8 +85,9 @@ class _Profile(Surface):
 
 
 def bulk_of(found: Planned, random: Random, *, starts: int) -> Bulk | None:
-    """None unless the groups can move at once, and the turns settle on a single mode."""
-    if (design := design_of(found)) is None:
+    """None unless the effects are standard scores that can move at once, and the turns settle on a single mode."""
+    centred = any(effects.centring.any() for effects in found.likelihood.transform.effects)
+    if centred or (design := design_of(found)) is None:
         return None
     units = [np.broadcast_to(block.units[:, None], block.slots.shape) for block in design.blocks]
     signs = [random.choice([-1.0, 1.0], unit.shape) for unit in units]
@@ -102,7 +104,7 @@ def bulk_of(found: Planned, random: Random, *, starts: int) -> Bulk | None:
             return None
         if longest < 1 and after - before < SETTLED:
             peaks = modes(profile, random, starts=starts, near=(shared, root))
-            return Bulk(approximation, peaks[0]) if len(peaks) == 1 and peaks[0].is_possible else None
+            return Bulk(approximation, peaks[0]) if len(peaks) == 1 and is_possible(peaks[0].height) else None
         # The expansion holds only nearby, so no effect moves by more than its unit.
         means = [old + move.clip(-1, 1) * unit for move, old, unit in zip(moves, means, units, strict=True)]
     return None

@@ -106,10 +106,10 @@ class Design:
 def design_of(found: Planned) -> Design | None:
     """None if some part reads two groups of a block, as a site seen by several observers does.
 
-    Also if latents are sampled, or the effects are not held as standard scores.
+    Also if latents are sampled.
     """
     likelihood = found.likelihood
-    if likelihood.sampled or any(effects.centring.any() for effects in likelihood.transform.effects):
+    if likelihood.sampled:
         return None
     transform, weights = likelihood.transform, np.concatenate(likelihood.weights)
     slot_of, blocks = np.argsort(transform.order), []
@@ -126,7 +126,10 @@ def design_of(found: Planned) -> Design | None:
             return None
         factor = None if effects.factor is None else slot_of[effects.factor]
         blocks.append(Block(effects.terms, slots, slot_of[effects.sds], factor, effects.units, owners))
-    return Design(found, tuple(blocks), tuple(_ties(blocks)), weights)
+    # A block with an sd that is fixed at zero cannot follow a tie.
+    start = transform.computed(NUMPY, np.zeros((1, likelihood.size)))[0][0]
+    ties = [tie for tie in _ties(blocks) if all(start[blocks[b].sds].all() for b, _, _ in tie.sides)]
+    return Design(found, tuple(blocks), tuple(ties), weights)
 
 
 def _reads(likelihood: Likelihood) -> Iterator[tuple[Ints, Ints]]:

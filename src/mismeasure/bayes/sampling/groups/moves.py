@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Array, Floats
 from mismeasure.bayes.maths.families import Random
 from mismeasure.bayes.sampling.groups.design import Design, Tie
 from mismeasure.bayes.sampling.groups.normal import Quadratic, mixed, shifted
@@ -79,17 +79,28 @@ def structure_moved(
 
 
 def block_moved(design: Design, b: int, quadratic: Quadratic, now: Walkers, random: Random) -> Walkers:
-    """Propose new effects for every group of one block, and accept them group by group."""
-    block, old = design.blocks[b], now.scores[b]
+    """Propose new effects for every group of one block, from the approximation."""
+    old = now.scores[b]
     count, terms, groups = old.shape
     normals = quadratic.given(now.roots[b], now.shared, now.effects)
     white = random.standard_normal(old.shape) / np.sqrt(random.chisquare(DF, (count, 1, groups)) / DF)
     new = normals.scores(white)
-    parts = design.parts(_with_effects(design, now.params, now.roots, {b: new}))
     odds = (DF + (white**2).sum(axis=1)) / (DF + (normals.white(old) ** 2).sum(axis=1))
-    gain = block.by_group(parts - now.parts) + (old * old - new * new).sum(axis=1) / 2 + (DF + terms) / 2 * np.log(odds)
+    gain = (old * old - new * new).sum(axis=1) / 2 + (DF + terms) / 2 * np.log(odds)
+    return _group_by_group(design, b, now, new, gain, random)
+
+
+def block_hopped(design: Design, b: int, now: Walkers, random: Random) -> Walkers:
+    """Propose them from their prior. Few are accepted, but those can reach another mode of a group's effect."""
+    return _group_by_group(design, b, now, random.standard_normal(now.scores[b].shape), 0.0, random)
+
+
+def _group_by_group(design: Design, b: int, now: Walkers, new: Floats, gain: Array, random: Random) -> Walkers:
+    """Accept or refuse each group's new scores. `gain` is the log Metropolis ratio apart from the likelihood."""
+    block, parts = design.blocks[b], design.parts(_with_effects(design, now.params, now.roots, {b: new}))
+    gain = gain + block.by_group(parts - now.parts)
     accepted = np.isfinite(gain) & (gain > -random.standard_exponential(gain.shape))
-    scores = [np.where(accepted[:, None], new, old) if i == b else own for i, own in enumerate(now.scores)]
+    scores = [np.where(accepted[:, None], new, own) if i == b else own for i, own in enumerate(now.scores)]
     return replace(
         now,
         params=_with_effects(design, now.params, now.roots, {b: scores[b]}),
