@@ -15,7 +15,8 @@ from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.modelling.evidence import evidence
 from mismeasure.bayes.sampling.groups.approximation import bulk_of
-from mismeasure.bayes.sampling.groups.moves import block_moved, structure_moved, tie_moved
+from mismeasure.bayes.sampling.groups.moves import block_hopped, block_moved, structure_moved, tie_moved
+from mismeasure.errors import InputError
 
 RANDOM = np.random.default_rng(4)
 ROWS = 120
@@ -23,6 +24,7 @@ X, NOISE = RANDOM.normal(size=(2, ROWS))
 DATA = {"x": X, "inner": np.arange(ROWS) // 4, "outer": np.arange(ROWS) // 20, "across": np.arange(ROWS) % 7}
 LEVEL = sum(RANDOM.normal(0, 0.8, 30)[DATA[name]] for name in ("inner", "outer", "across"))
 DATA |= {"y": LEVEL + X + 0.5 * NOISE, "yes": RANDOM.binomial(1, expit(LEVEL + X)), "w": RANDOM.normal(X, 0.5)}
+DATA |= {"gaps": np.where(np.arange(ROWS) % 9, DATA["y"], np.nan), "cut": np.maximum(DATA["w"], -0.3)}
 SDS = (np.arange(60) + 0.5) / 10
 
 
@@ -93,6 +95,9 @@ def test_random_slopes_on_a_latent_agree_with_nuts():
             "t[inner] ~ bernoulli(1)\nyes ~ misclassified(t, sensitivity=logistic(1 + (1 | outer)), specificity=1)",
             ["t"],
         ),
+        ("gaps ~ v + (1 | across)\nw ~ noisy(v, sd=0.5)", ["v"]),
+        ("v ~ 1 + (1 | across)\ncut ~ censored(v, below=-0.3)\ngaps ~ v + (0 + v | outer)", ["v"]),
+        ("v ~ 1 + (1 | outer)\n{gaps, w} ~ noisy(v)", ["v"]),
         ("u[inner] ~ 0\nv ~ offset(u) + (1 | outer)\nw ~ noisy(v, sd=0.5)", ["u", "v"]),
     ],
 )
@@ -111,9 +116,51 @@ def test_every_move_keeps_the_walkers_log_density_true(model, latent):
 
     for b, quadratic in enumerate(bulk.approximation.local):
         walkers = checked(block_moved(design, b, quadratic, walkers, random))
+        walkers = checked(block_hopped(design, b, walkers, random))
     for tie in design.ties:
         walkers = checked(tie_moved(design, tie, walkers, random))
     checked(structure_moved(design, bulk.approximation.overall, walkers, bulk.mode.draws(random, 8), np.zeros(8)))
+
+
+@pytest.mark.parametrize(
+    ("seed", "sampler", "status"), [(0, "auto", "ok"), (6, "auto", "ok"), (4, "nuts", "unreliable")]
+)
+def test_effects_with_two_modes_are_covered_or_called_unreliable(seed, sampler, status):
+    """A group's mean may be due to its class or to its effect. A latent for each group is integrated exactly."""
+    random, group = np.random.default_rng(seed), np.arange(240) // 8
+    truth = (random.random(30) < 0.5)[group]
+    data = {"g": group, "w": 1 * np.where(random.random(240) < 0.3, ~truth, truth)}
+    data["y"] = random.normal(0, 0.7, 30)[group] + 3 * truth + random.normal(0, 0.4, 240)
+    lines = "t[g] ~ bernoulli(1)\nw ~ misclassified(t, sensitivity=0.7, specificity=0.7)\n"
+    found = fit(data, model=lines + "y ~ t + (1 | g)", latent="t", sampler=sampler)
+    assert found.status == status
+    if status == "ok":
+        exact = fit(data, model=lines + "u[g] ~ 0\ny ~ t + offset(u)", latent=["t", "u"])
+        assert found.latent("t")["P(1)"].to_numpy() == pytest.approx(exact.latent("t")["P(1)"].to_numpy(), abs=0.07)
+    else:
+        assert "u[g] ~ 0" in found.problems[-1]
+
+
+@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+def test_a_term_whose_sd_is_fixed_at_zero_changes_nothing(sampler):
+    found = fit(DATA, model="y ~ x + (1 | outer) + (1 | inner)", priors={"y.sd[outer]": 0}, sampler=sampler)
+    assert found.status == "ok"
+    for name, without in fit(DATA, model="y ~ x + (1 | inner)").parameters.items():
+        assert found.parameters[name]["mean"] == pytest.approx(without["mean"], abs=0.2 * without["sd"])
+
+
+def test_huge_counts_pin_each_groups_rate():
+    levels = np.random.default_rng(0).normal(0, 0.3, 30)
+    counts = np.random.default_rng(1).poisson(1e7 * np.exp(levels[DATA["inner"]]))
+    found = fit({"y": counts, "g": DATA["inner"]}, model="y ~ poisson(1 + (1 | g))")
+    rates = [found.draws("y.Intercept") + found.draws(f"y.(Intercept|g)[{g}]") for g in range(30)]
+    assert found.status == "ok"
+    assert np.mean(rates, axis=1) == pytest.approx(np.log(counts.reshape(30, 4).mean(axis=1)), abs=5e-5)
+
+
+def test_an_outcome_that_is_constant_in_each_group_is_refused():
+    with pytest.raises(InputError, match="one value in each group of inner"):
+        fit(DATA, model="outer ~ 1 + (1 | inner)")
 
 
 def test_groups_that_share_a_unit_are_left_to_nuts():

@@ -16,7 +16,9 @@ from mismeasure.bayes.sampling.groups.moves import Walkers, placed
 from mismeasure.bayes.sampling.groups.normal import Quadratic, mixed
 from mismeasure.bayes.sampling.laplace import Mode, climbed, modes
 
-TURNS, SETTLED = 30, 1.0
+NEAR = 5.0
+"""In sds."""
+TURNS, SETTLED = 60, 1.0
 """The turns end when a climb gains less than SETTLED in log density."""
 REACH = np.sqrt(3)
 """Differences over this many sds average a derivative over the posterior, as Gauss-Hermite on three nodes does."""
@@ -94,17 +96,17 @@ def bulk_of(found: Planned, random: Random, *, starts: int) -> Bulk | None:
     shared, means, sds = np.zeros(design.shared), [0 * unit for unit in units], [0.1 * unit for unit in units]
     for _ in range(TURNS):
         approximation = Approximation.about(design, shared, means, sds)
-        profile = _Profile(approximation, signs)
-        root = profile.scales(shared)
-        last, shared = shared, climbed(profile, shared, root)
-        before, after = profile.values(np.array([last, shared]))
         wanted, sds = approximation.effects(shared)
-        moves = [(new - old) / unit for new, old, unit in zip(wanted, means, units, strict=True)]
-        if not np.isfinite(longest := np.max([np.abs(move).max() for move in moves])):
-            return None
-        if longest < 1 and after - before < SETTLED:
-            peaks = modes(profile, random, starts=starts, near=(shared, root))
-            return Bulk(approximation, peaks[0]) if len(peaks) == 1 and is_possible(peaks[0].height) else None
-        # The expansion holds only nearby, so no effect moves by more than its unit.
-        means = [old + move.clip(-1, 1) * unit for move, old, unit in zip(moves, means, units, strict=True)]
+        # The expansion holds only nearby. So the effects settle before each climb, moving at most a unit at a time.
+        if all((np.abs(new - old) <= NEAR * sd).all() for new, old, sd in zip(wanted, means, sds, strict=True)):
+            profile = _Profile(approximation, signs)
+            root = profile.scales(shared)
+            last, shared = shared, climbed(profile, shared, root)
+            if np.diff(profile.values(np.array([last, shared])))[0] < SETTLED:
+                peaks = modes(profile, random, starts=starts, near=(shared, root))
+                return Bulk(approximation, peaks[0]) if len(peaks) == 1 and is_possible(peaks[0].height) else None
+            wanted, sds = approximation.effects(shared)
+        means = [old + np.clip(new - old, -unit, unit) for new, old, unit in zip(wanted, means, units, strict=True)]
+        if not all(np.isfinite(mean).all() for mean in means):
+            break
     return None
