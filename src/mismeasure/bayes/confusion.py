@@ -21,13 +21,14 @@ def confusion_matrices(fit: Fit, name: str) -> dict[str, Floats]:
     by = node.line.args["by"].word if "by" in node.line.args else None
     family = node.family if isinstance(node.family, Classes) else Bernoulli()
     flat = fit.values.reshape(-1, fit.values.shape[-1])
-    params, classes = flat[:: max(len(flat) // DRAWS, 1)], np.reshape(table.scales[truth].values, (-1, 1, 1))
+    params, classes = flat[:: max(len(flat) // DRAWS, 1)].copy(), np.reshape(table.scales[truth].values, (-1, 1, 1))
     others = {other: model.rough.values[other] for other in node.parents if other not in table.values}
-    found = {}
+    rough, found = table.with_values(others), {}
+    codes = table.codes(by) if by else np.zeros(len(table))
     for position, level in enumerate(table.scales[by].names if by else [name]):
-        rows = np.flatnonzero(table.codes(by) == position) if by else np.arange(len(table))
+        rows = np.flatnonzero(codes == position)
         if len(rows):
-            arguments = bound_arguments(node, table.with_values(others), rows[:: max(len(rows) // ROWS, 1)], {truth})
+            arguments = bound_arguments(node, rough, rows[:: max(len(rows) // ROWS, 1)], {truth})
             args = {
                 key: argument.value(NUMPY, params, {Read(truth): classes}) + 0 * classes
                 for key, argument in arguments.items()

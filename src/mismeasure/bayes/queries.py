@@ -48,7 +48,7 @@ def _query(model: Model, node: Node) -> Query:
 def query_draws(query: Query, params: Floats) -> Floats:
     """One value for each row of `params`; for an even share of them if the rows of data are very many."""
     work = sum(average.size for found in query.averages.values() for _, average in found)
-    params = params[:: int(np.clip(work * len(params) / MAX_WORK, 1, len(params) / 400))]
+    params = np.ascontiguousarray(params[:: int(np.clip(work * len(params) / MAX_WORK, 1, len(params) / 400))])
     with np.errstate(all="ignore"):
         values = evaluate(
             np,

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 NUMPY_WORK = 5e8
 CHUNK_WORK = 500_000
+FEW_POINTS = 4
+"""Not worth compiling a second function for."""
 
 
 @cache
@@ -64,7 +66,7 @@ class Density(Surface):
         return self.planned.likelihood
 
     def values(self, batch: Floats) -> Floats:
-        if not self.compiled:
+        if not self.compiled or len(batch) <= FEW_POINTS:
             return log_density(self.planned, batch)
         size = int(np.clip(2 * CHUNK_WORK / self.work, 1, 100))
         padded = np.resize(batch, (len(batch) + -len(batch) % size, self.size))

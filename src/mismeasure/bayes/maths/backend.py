@@ -28,7 +28,10 @@ class Backend:
     held: Callable[[Array], Array]
 
     def take(self, values: Array, places: Array) -> Array:
-        """Along the last axis. Unlike indexing, it leaves that axis last in memory too, where NumPy is fastest."""
+        """Along the last axis. Unlike indexing, it leaves that axis last in memory too, where NumPy is fastest.
+
+        NumPy first copies `values` unless they are contiguous.
+        """
         return self.xp.take(values, places, axis=-1, mode="clip")
 
     def log(self, x: Array) -> Array:

@@ -65,7 +65,7 @@ class Scalars(NamedTuple):
                 rests.append((1 - high) + (high - low) * xp.exp(down))
                 jacobian = jacobian + (xp.log(high - low) + up + down).sum(axis=-1)
         fixed = xp.broadcast_to(self.fixed, (*free.shape[:-1], len(self.fixed)))
-        value = self.uncentring.applied(xp.concatenate([*values, fixed], axis=-1)[..., self.order])
+        value = self.uncentring.applied(be.take(xp.concatenate([*values, fixed], axis=-1), self.order))
         rest = xp.concatenate([*rests, 1 - fixed], axis=-1)[..., self.order]
         judged = self.recentring.applied(value)
         terms = (
@@ -207,7 +207,7 @@ class Transform(NamedTuple):
             values, log_density = effects.computed(be, free[..., self.shared :], structural)
             parts.append(values)
             other = other + log_density
-        value = be.xp.concatenate(parts, axis=-1)[..., self.order] if len(parts) > 1 else scalars
+        value = be.take(be.xp.concatenate(parts, axis=-1), self.order) if len(parts) > 1 else scalars
         for wall in self.walls:
             margins = (value[..., wall.slots] * wall.weights).sum(axis=-1)
             other = other - WALL * (be.xp.minimum(margins, 0.0) ** 2).sum(axis=-1)

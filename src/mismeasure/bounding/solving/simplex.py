@@ -24,7 +24,7 @@ CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
 LEAST_SECONDS = 20.0
 MANY_ROWS, MANY_CELLS, MOST_INTERIOR = 3_000, 800, 1_500_000
-DUAL, PRIMAL = 1, 4
+DUAL, PRIMAL, MOST_PRIMAL = 1, 4, 400_000
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "primal_feasibility_tolerance": 1e-9,
@@ -198,8 +198,9 @@ class Simplex:
     def _run(self) -> tuple[Floats, Floats]:
         highs = self._highs
         highs.setOptionValue("presolve", "on" if self.large else "off")
-        # New arcs leave the last basis feasible, which suits the primal method.
-        highs.setOptionValue("simplex_strategy", PRIMAL if self._partial else DUAL)
+        # New arcs leave the last basis feasible, which suits the primal method, but its steps cost more with size.
+        primal = self._partial and sum(network.arcs for network in self._program.networks) <= MOST_PRIMAL
+        highs.setOptionValue("simplex_strategy", PRIMAL if primal else DUAL)
         highs.run()
         if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit):
             # Unless it is hopeful, a program here is feasible and bounded, so this is numerical trouble:
