@@ -12,7 +12,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.integration.density import CHUNK_WORK, in_chunks
 from mismeasure.bayes.integration.planning import Planned, first_plan, workable
-from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.backend import NUMPY, is_possible
 from mismeasure.bayes.modelling.evidence import Evidence, evidence
 from mismeasure.bayes.modelling.forward import simulated
 from mismeasure.bayes.modelling.lines import Line
@@ -91,7 +91,9 @@ def _information(current: Planned, point: Floats, places: list[int]) -> Floats:
         with np.errstate(all="ignore"):
             params, values, _ = likelihood.unpacked(NUMPY, np.concatenate([point + moves, point - moves]))
             terms = np.concatenate([np.zeros((len(params), 0)), *likelihood.terms(NUMPY, params, values)], axis=1)
-            slopes = np.where(terms[: len(moves)] > -1e25, terms[: len(moves)] - terms[len(moves) :], 0.0) / (2 * STEP)
+            slopes = np.where(is_possible(terms[: len(moves)]), terms[: len(moves)] - terms[len(moves) :], 0.0) / (
+                2 * STEP
+            )
         return np.asarray(NUMPY.add_by(np.nan_to_num(slopes) * signs, np.arange(parts) % buckets, buckets))
 
     moves = STEP * (np.arange(len(point)) == np.array(places)[:, None])
@@ -116,8 +118,9 @@ def _check_spreads(model: Model, found: Evidence) -> None:
             rows = np.column_stack([model.table.values[group] for group in groups])[grouping(model.table, line.unit)[0]]
             count = len(np.unique(rows, axis=0))
             alone = count == len(rows) and len(line.names) == 1 and model.table.weights.max() == 1
-            if () in terms and not alone and len(line.names) == 1 and not line.unit and not np.isnan(values).any():
-                _check_varies_within(line, groups, len(np.unique(np.column_stack([rows, values]), axis=0)) > count)
+            comparable = () in terms and len(line.names) == 1 and not line.unit and not np.isnan(values).any()
+            if comparable and not alone and len(np.unique(np.column_stack([rows, values]), axis=0)) == count:
+                raise _constant_within(line, groups)
             if alone and () in terms and line.kind != "gamma" and f"{name}.sd[{':'.join(groups)}]" not in named:
                 raise line.node.error(
                     f"every group of {':'.join(groups)} has one row, so its effect cannot be told from the "
@@ -125,13 +128,12 @@ def _check_spreads(model: Model, found: Evidence) -> None:
                 )
 
 
-def _check_varies_within(line: Line, groups: tuple[str, ...], varies: bool) -> None:
-    if not varies:
-        name, unit = line.names[0], ":".join(groups)
-        raise line.node.error(
-            f"{name!r} has one value in each group of {unit}, so no residual is left to estimate. Remove the group "
-            f"term, and keep one row for each group{f', or write {name}[{unit}] on the left' * (len(groups) == 1)}."
-        )
+def _constant_within(line: Line, groups: tuple[str, ...]) -> InputError:
+    name, unit = line.names[0], ":".join(groups)
+    return line.node.error(
+        f"{name!r} has one value in each group of {unit}, so no residual is left to estimate. Remove the group "
+        f"term, and keep one row for each group{f', or write {name}[{unit}] on the left' * (len(groups) == 1)}."
+    )
 
 
 def _refusal(model: Model, parameters: list[Parameter]) -> InputError:

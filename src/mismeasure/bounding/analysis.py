@@ -112,7 +112,7 @@ def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, 
     holes = [hole for hole in extent.holes if not transform.logged or hole[0] > 0]
     edges = sorted([lower.value, *(transform(edge) for hole in holes for edge in hole), upper.value])
     intervals = list(zip(edges[::2], edges[1::2], strict=True))
-    return QueryAnswer(query.text, lower, upper, lower.sharp and upper.sharp, intervals, extent.resolution)
+    return QueryAnswer(query.text, lower, upper, intervals, extent.resolution)
 
 
 def _with_intervals(

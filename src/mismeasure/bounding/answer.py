@@ -49,11 +49,14 @@ class QueryAnswer:
     query: str
     lower: Bound
     upper: Bound
-    sharp: bool
     intervals: list[Interval]
     resolution: float = 0.0
     confidence: Confidence | None = None
     without: dict[str, Interval] | None = None
+
+    @property
+    def sharp(self) -> bool:
+        return self.lower.sharp and self.upper.sharp
 
 
 @dataclass(frozen=True, slots=True)

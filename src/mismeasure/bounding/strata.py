@@ -42,8 +42,8 @@ def pooled(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer
             _average([v.lower for v in versions], weights),
             _average([v.upper for v in versions], weights),
         )
-        sharp, intervals = lower.sharp and upper.sharp, [(lower.value, upper.value)]
-        queries.append(QueryAnswer(versions[0].query, lower, upper, sharp, intervals, 0.0 if linear else math.inf))
+        intervals = [(lower.value, upper.value)]
+        queries.append(QueryAnswer(versions[0].query, lower, upper, intervals, 0.0 if linear else math.inf))
     return Answer(
         "compatible",
         queries,

@@ -23,7 +23,6 @@ class Ratings:
     """In `job`, each of the data's `items` stands as often as `copies` says, in the same order."""
 
     job: Job
-    rating: str
     truth: str
     items: tuple[str, ...]
     copies: Ints
@@ -81,7 +80,7 @@ def read_ratings(
         for name, values in table.values.items()
     }
     items, copies = tuple(data[item][first].tolist()), table.weights[first].astype(np.int64)
-    return Ratings(Job(keys, _repeated(data, item, owner, copies) if count else data), rating, truth, items, copies)
+    return Ratings(Job(keys, _repeated(data, item, owner, copies) if count else data), truth, items, copies)
 
 
 def _check_counts(table: Table, item: str, count: str, expected: Floats) -> None:

@@ -46,7 +46,7 @@ class Backend:
         return top + self.xp.log(self.xp.exp(self.xp.maximum(x - top, NEGLIGIBLE)).sum(axis=axis, keepdims=True))
 
 
-def is_possible(log_density: float) -> bool:
+def is_possible(log_density: Array) -> Array:
     return log_density > IMPOSSIBLE * 1e-5
 
 

@@ -241,11 +241,11 @@ class Context:
         reach = 1.0
         for term in terms:
             keys, numeric, values = self._parts(term)
+            mean, sd = self.moments(values)
             for cell in self._levels(term, keys, present):
                 picks = tuple(self.scope.is_level(key, i) for key, i in zip(keys, cell, strict=True))
                 title = ":".join(map(label, term)) + "".join(f"={level}" for level in self._index(keys, cell))
-                columns.append((title or "Intercept", numeric + picks, response.scale / self.moments(values)[1]))
-                mean, sd = self.moments(values)
+                columns.append((title or "Intercept", numeric + picks, response.scale / sd))
                 reach += (mean / sd) ** 2 * bool(numeric)
         # Random slopes spread the intercepts of a predictor whose zero lies far from its data.
         columns = [(title, factors, unit if factors else unit * math.sqrt(reach)) for title, factors, unit in columns]

@@ -25,6 +25,11 @@ VISITS = 60
 MANY = 12
 
 
+def light_df(size: int) -> float:
+    """Degrees of freedom at which a t in `size` dimensions is nearly normal."""
+    return 10.0 + 4 * size
+
+
 def log_t(squares: Floats, df: float, size: int) -> Floats:
     """The log density of a standard t in `size` dimensions, at some squared distances."""
     constant = lgamma((df + size) / 2) - lgamma(df / 2) - size / 2 * np.log(np.pi * df)
@@ -118,7 +123,7 @@ def independent_draws(
 
 
 def _pair(weight: float, centre: Floats, root: Floats) -> tuple[Component, Component]:
-    return Component(0.92 * weight, centre, root, 10.0 + 4 * len(centre)), Component(
+    return Component(0.92 * weight, centre, root, light_df(len(centre))), Component(
         0.08 * weight, centre, 1.2 * root, 3.0
     )
 

@@ -102,6 +102,10 @@ class Program:
     def linear(self) -> bool:
         return all(degree(row.poly) <= 1 and not row.guards for row in self.rows)
 
+    @property
+    def arcs(self) -> int:
+        return sum(network.arcs for network in self.networks)
+
     def mapped(self, change: Callable[[Poly], Poly]) -> "Program":
         rows = tuple(row.mapped(change) for row in self.rows)
         return replace(self, rows=rows, objectives=tuple(objective.mapped(change) for objective in self.objectives))

@@ -30,7 +30,7 @@ class Written:
 
 
 def written_out(program: Program) -> Written:
-    if sum(network.arcs for network in program.networks) > MAX_WRITTEN_ARCS:
+    if program.arcs > MAX_WRITTEN_ARCS:
         raise TooLarge(
             f"The non-linear program would need more than {MAX_WRITTEN_ARCS:,} columns. Merge levels into bands, "
             "or set method = 'relaxed' for outer bounds."

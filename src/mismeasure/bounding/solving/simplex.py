@@ -199,7 +199,7 @@ class Simplex:
         highs = self._highs
         highs.setOptionValue("presolve", "on" if self.large else "off")
         # New arcs leave the last basis feasible, which suits the primal method, but its steps cost more with size.
-        primal = self._partial and sum(network.arcs for network in self._program.networks) <= MOST_PRIMAL
+        primal = self._partial and self._program.arcs <= MOST_PRIMAL
         highs.setOptionValue("simplex_strategy", PRIMAL if primal else DUAL)
         highs.run()
         if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit):

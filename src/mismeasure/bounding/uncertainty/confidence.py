@@ -119,7 +119,7 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
 
 
 def _is_small(program: Program, sample: Sample) -> bool:
-    return len(sample.patterns) <= FEW_PATTERNS and sum(network.arcs for network in program.networks) <= FEW_ARCS
+    return len(sample.patterns) <= FEW_PATTERNS and program.arcs <= FEW_ARCS
 
 
 def _curved(program: Program) -> bool:

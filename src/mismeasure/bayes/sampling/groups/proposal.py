@@ -10,7 +10,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.maths.families import Random
-from mismeasure.bayes.sampling.metropolis import log_t
+from mismeasure.bayes.sampling.metropolis import light_df, log_t
 
 POWERS = np.linspace(0.5, 1.5, 11)
 SHARES = np.array([0.5, 0.2, 0.3])
@@ -72,7 +72,7 @@ class Proposal:
         """An independent draw for each row, and the gain in log density that it needs to be accepted."""
         count, size = values.shape
         kinds = random.choice(len(SHARES), (count, 1), p=SHARES)
-        dfs = np.where(kinds == 0, _light(size), HEAVY)
+        dfs = np.where(kinds == 0, light_df(size), HEAVY)
         squares = random.chisquare(dfs, values.shape) / dfs
         white = random.standard_normal(values.shape) / np.sqrt(np.where(kinds == 2, squares, squares[:, :1]))
         proposed = self.warp.undone(self.centre + white @ self.root.T)
@@ -83,12 +83,8 @@ class Proposal:
         warped, slopes = self.warp.applied(values)
         squares, size = np.linalg.solve(self.root, (warped - self.centre).T) ** 2, len(self.centre)
         whole = squares.sum(axis=0)
-        parts = [log_t(whole, _light(size), size), log_t(whole, HEAVY, size), log_t(squares, HEAVY, 1).sum(axis=0)]
+        parts = [log_t(whole, light_df(size), size), log_t(whole, HEAVY, size), log_t(squares, HEAVY, 1).sum(axis=0)]
         return np.asarray(np.logaddexp.reduce(np.log(SHARES)[:, None] + parts) + slopes.sum(axis=1))
-
-
-def _light(size: int) -> float:
-    return 10.0 + 4 * size
 
 
 def _symmetric_root(correlation: Floats) -> Floats:
