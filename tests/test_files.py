@@ -43,6 +43,13 @@ def check(data, **options):
         "Trial results,,\n,,\n" + CLEAN,
         CLEAN.replace("drug,0", "\n,,\ndrug,0") + ",,\n",
         CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r\n", 2).replace("drug,0", "  \rdrug,0") + "  ",
+        CLEAN.replace("0\n", "0,\n"),
+        CLEAN.replace("n\n", "n,\n", 1),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("n\n", "n,note\n", 1).replace("0\n", '0,"a, ""b""\n\nc"\n'),
+        CLEAN.replace("n\n", "n,note\n", 1).replace("0\n", '0,"a \\"b\\", c"\n'),
+        CLEAN.replace("n\n", "n,note\n", 1).replace("0\n", '0,"C:\\"\n'),
         CLEAN.replace("arm,answer,n", "ARM,Answer,N"),
         CLEAN.replace(",0,", ",FALSE,").replace(",1,", ",TRUE,"),
         CLEAN.replace("\n", ",\n").replace("n,\n", "n,notes\n", 1),
@@ -99,7 +106,23 @@ def test_standard_input(monkeypatch):
         (CLEAN.replace("drug,0", "drug.,0"), "stands beside", None),
         (CLEAN.replace("drug,0", "drug,[masked]"), r"row 3: '\[masked\]' stands among numbers", None),
         (CLEAN.replace("\n", ",0\n").replace("n,0", "n,answer", 1), "two columns are named 'answer'", None),
-        (CLEAN.replace("\n", "\r\n", 2), "line ends", None),
+        (CLEAN.replace("drug,1,150", "drug,1,1,500"), r"row 4 \(line 5\) has 4 cells", None),
+        (CLEAN.replace("\n", ",\n").replace("n,\n", "n,note\n", 1).replace("150", "1,500"), "row 4", None),
+        (CLEAN.replace("drug,0,50", "drug,0"), "row 3 .* has 2 cells", None),
+        (CLEAN.replace("drug,0", '"drug,0'), "row 3 .* Close its quotes", None),
+        (CLEAN + "\nSource: a trial\n", "--footer", {"footer": 1}),
+        (CLEAN + "arm,answer,n,age\ndrug,1,5,40\n", "row 5 .* second header", None),
+        (CLEAN + "n,arm,answer\n5,drug,1\n", "row 5 is a second header", None),
+        ("group,said,k\n" + "drug,1,5\n" * 3 + CLEAN, "--skip 4", {"skip": 4}),
+        (CLEAN.replace(",", ":"), "--separator", {"separator": ":"}),
+        (CLEAN.replace(",", " "), "--separator", {"separator": "space"}),
+        (CLEAN + "All,0,170\nAll,1,230\n", "row 5: 'All' looks like a row of totals", {"footer": 2}),
+        (CLEAN + "Overall,,390\n", "--footer 1", {"footer": 1}),
+        (CLEAN.replace("drug,0", "control Total,,200\ndrug,0"), "row 3: 'control Total'", None),
+        (CLEAN.replace("drug,0", "Total control,0,120\ndrug,0"), "row 3: 'Total control'", None),
+        (CLEAN.replace("drug,0", "#REF!,0"), "row 3: #REF! is a spreadsheet's error", None),
+        (CLEAN.replace("\n", ",\u2019\u20ac\n").encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
         ("", "the file is empty", None),
         ("arm,answer,n\n", "no row of data", None),
     ],
@@ -195,8 +218,8 @@ def test_labels_with_underscores_are_not_numbers(tmp_path, form):
     labels = ["1_1", "1_10", "11_0", "2_1"]
     path = saved(tmp_path, "w;y\n" + "".join(f"{label};1\n" for label in labels))
     data = pandas.DataFrame({"w": pandas.Categorical(labels)}) if form == "category" else path
-    with opened(data, Reading(decimal="," if form == "comma" else None)) as source:
-        table = read_columns(source, {"w": "w"}, {}, [], None)
+    with opened(data, Reading(decimal="," if form == "comma" else None), ["w"]) as source:
+        table = read_columns(source, {"w": source.find("w")}, {}, [], None)
     assert [table.scales["w"].names[code] for code in table.codes("w")] == labels
 
 
@@ -210,5 +233,5 @@ def test_labels_with_underscores_are_not_numbers(tmp_path, form):
     ],
 )
 def test_a_query_that_is_cut_short_is_not_blamed_on_the_file(error, raised, words):
-    with pytest.raises(raised, match=words), opened(FRAME, Reading()):
+    with pytest.raises(raised, match=words), opened(FRAME, Reading(), []):
         raise error

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
-LISTED = 12
+LISTED, CHOICES = 30, 200
 
 
 class InputError(ValueError):
@@ -18,11 +18,12 @@ class SolverError(InputError):
     """A solver could not reach an answer that passes our own checks."""
 
 
-def listing(items: Iterable[object], show: Callable[[object], str] = repr) -> str:
+def listing(items: Iterable[object], show: Callable[[object], str] = repr, most: int = LISTED) -> str:
     """Items, quoted by default, and cut short when there are many."""
     shown = [show(item) for item in items]
-    rest = f" and {len(shown) - LISTED:,} more" if len(shown) > LISTED else ""
-    return ", ".join(shown[:LISTED]) + rest if shown else "none"
+    if len(shown) > most:
+        return f"{', '.join(shown[:LISTED])} and so on, {len(shown):,} in all"
+    return ", ".join(shown) or "none"
 
 
 def suggestion(name: str, valid: Iterable[str], *, kind: str) -> str:
@@ -31,4 +32,4 @@ def suggestion(name: str, valid: Iterable[str], *, kind: str) -> str:
     folded = {candidate.casefold(): candidate for candidate in names}
     near = get_close_matches(name.casefold(), folded, n=1)
     guess = f"Did you mean {folded[near[0]]!r}? " if near else ""
-    return f"{guess}The {kind} are: {listing(names)}."
+    return f"{guess}The {kind} are: {listing(names, most=CHOICES)}."

@@ -16,11 +16,25 @@ Whole = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """Options that settle how a file is read."""
 
-    encoding: Literal["utf-8", "utf-16", "latin-1"] = "utf-8"
+    encoding: str = "utf-8"
+    separator: str | None = None
     decimal: Literal[".", ","] | None = None
     skip: Whole | None = None
     footer: Whole | None = None
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise ValueError(f"{self.encoding!r} is no encoding of text, such as cp1252, latin-1 or utf-16") from None
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
+            raise ValueError(f"the separator must be one character, or the word tab or space, not {self.separator!r}")
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator as a character."""
+        return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
 
 
 class ModelKeys(Reading, frozen=True, kw_only=True):
@@ -31,6 +45,7 @@ class ModelKeys(Reading, frozen=True, kw_only=True):
     missing: Literal["random", "drop"] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, value in self.constants.items():
             if not math.isfinite(value):
                 raise ValueError(f"constants.{name} is {value}, not a finite number")
@@ -66,8 +81,21 @@ def checked(keys: Mapping[str, Any], kind: type[Keys]) -> Keys:
 
 def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     """The keys with arrays and ranges as lists."""
-    found: dict[str, Any] = msgspec.to_builtins(dict(keys), enc_hook=_plain)
+    ordered = {key: in_order(value, key, matters=key == "query") for key, value in keys.items()}
+    found: dict[str, Any] = msgspec.to_builtins(ordered, enc_hook=_plain)
     return found
+
+
+def in_order(value: Any, place: str, *, matters: bool) -> Any:
+    """A set as a sorted list. Where the order of its words `matters`, as that of levels does, it is refused."""
+    if isinstance(value, Mapping):
+        return {name: in_order(item, f"{place}.{name}", matters=True) for name, item in value.items()}
+    if not isinstance(value, set | frozenset):
+        return value
+    words = any(isinstance(item, str) for item in value)
+    if matters and words and len(value) > 1:
+        raise InputError(f"{place}: a set has no order, and here the order matters. Write a list, in square brackets.")
+    return sorted(value, key=str if words else None)
 
 
 def _plain(value: Any) -> Any:

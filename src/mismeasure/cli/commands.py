@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 import mismeasure
 from mismeasure.cli import jobs
-from mismeasure.cli.options import OUTPUT, READING, RUNNING, Data, Output, Reading, Running
+from mismeasure.cli.options import OUTPUT, READING, RUNNING, Data, Output, Reading, Running, Whole
 from mismeasure.errors import InputError
 
 app = App(
@@ -85,7 +85,7 @@ def fit(
     *,
     naive: bool = False,
     latent: Path | None = None,
-    seed: int = 0,
+    seed: Whole = 0,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> int:
@@ -114,9 +114,9 @@ def simulate(
     /,
     *,
     out: Path,
-    rows: int | None = None,
+    rows: Whole | None = None,
     truth: bool = False,
-    seed: int = 0,
+    seed: Whole = 0,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> int:
@@ -149,7 +149,7 @@ def sweep(
     *,
     vary: list[str],
     threshold: float = 0.0,
-    seed: int = 0,
+    seed: Whole = 0,
     output: Output = OUTPUT,
     reading: Reading = READING,
     running: Running = RUNNING,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import mismeasure
-from mismeasure.cli.options import OUTPUT, READING, Data, Output, Reading
+from mismeasure.cli.options import OUTPUT, READING, Data, Output, Reading, Whole
 
 Count = Annotated[str | None, Parameter(help="The column that says how many units a row stands for.")]
 Sensitivity = Annotated[
@@ -19,7 +19,7 @@ PositiveIf = Annotated[
     Parameter(help="What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'."),
 ]
 Levels = Annotated[str | None, Parameter(help="The whole scale, such as 0,1,2,3. A value off it is an error.")]
-Seed = Annotated[int, Parameter(help="The seed of the sampler.")]
+Seed = Annotated[Whole, Parameter(help="The seed of the sampler.")]
 ShowModel = Annotated[bool, Parameter(help="Also print the models that were built.")]
 
 
@@ -29,8 +29,8 @@ def prevalence(
     ] = None,
     /,
     *,
-    positive: int | None = None,
-    tested: int | None = None,
+    positive: Whole | None = None,
+    tested: Whole | None = None,
     sensitivity: Sensitivity = None,
     specificity: Specificity = None,
     test: str | None = None,

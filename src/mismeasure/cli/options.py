@@ -2,14 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from mismeasure.errors import InputError, listing
 from mismeasure.present.files import PAGES, PLOTS, TABLES, check_target
@@ -18,16 +19,32 @@ from mismeasure.present.result import Result
 UNANSWERED = 3
 
 
+def _whole(_: object, tokens: Sequence[Token]) -> int:
+    """Cyclopts would round a fraction."""
+    (token,) = tokens
+    try:
+        if (number := Decimal(token.value)) == int(number):
+            return int(number)
+    except (ArithmeticError, ValueError):
+        pass
+    raise InputError(f"{token.keyword} is {token.value}, but it must be a whole number. Give a count, not a share.")
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
+
+
 @Parameter(name="*", group="Reading the data")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     encoding: str | None = None
-    """utf-8 (the default), latin-1 or utf-16."""
+    """The encoding of text, such as cp1252 or utf-16. The default is utf-8."""
+    separator: str | None = None
+    """What parts the cells of a row: one character, tab or space. By default the header shows it."""
     decimal: str | None = None
     """The decimal mark, . or ,"""
-    skip: int | None = None
+    skip: Whole | None = None
     """Lines above the header."""
-    footer: int | None = None
+    footer: Whole | None = None
     """Rows to leave out at the end."""
     sheet: str | None = None
     """The sheet of a workbook."""
@@ -75,7 +92,7 @@ class Output:
 @Parameter(name="*", group="Running")
 @dataclass(frozen=True, kw_only=True)
 class Running:
-    jobs: int = 1
+    jobs: Whole = 1
     """Local processes for independent solves."""
     scheduler: str | None = None
     """The address of a Dask scheduler to run them on."""

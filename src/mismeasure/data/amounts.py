@@ -1,23 +1,40 @@
 """Checks of the columns that say how much a row counts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from mismeasure.arrays import Bools, Floats
+from mismeasure.data.cells import EMPTY, THOUSANDS, Column
 from mismeasure.data.levels import not_a_number
-from mismeasure.data.source import EMPTY, THOUSANDS, Source, identifier
+from mismeasure.data.source import Source
 from mismeasure.errors import InputError
 
 
-def is_bad(source: Source, key: str, column: str) -> str:
+def amount_column(source: Source, key: str, name: str, used: Mapping[str, Column]) -> Column:
+    """The column that a key such as `count` names. It can have no other part in the model."""
+    column = source.column(name, key)
+    if any(column in (other, other.codes) or other == column.codes for other in used.values()):
+        raise InputError(
+            f"{key}: {name!r} is a variable of the model, so it cannot also say how much each row counts. Name "
+            f"another column, or leave out the {key}."
+        )
+    if column.merged:
+        raise InputError(
+            f"{source.name}: a merged cell of {name!r} spans several rows, so their {key}s are not known. Give each "
+            "row its own."
+        )
+    return column
+
+
+def is_bad(source: Source, key: str, column: Column) -> str:
     number = source.number(column)
     whole = f" AND {number} = floor({number})" if key == "count" else ""
     if key == "count" and source.decimal(column) is None:
-        whole += f" AND NOT suffix({identifier(column)}, '.000')"
+        whole += f" AND NOT suffix({source.text(column)}, '.000')"
     return f"NOT coalesce({number} BETWEEN 0 AND 1e100{whole}, false)"
 
 
-def bad_amount(source: Source, amounts: dict[str, str], kept: str) -> InputError:
+def bad_amount(source: Source, amounts: Mapping[str, Column], kept: str, *, shares: bool) -> InputError:
+    """With `shares`, the caller has the keys `weight` and `probability`, so they may be advised."""
     for key, column in amounts.items():
         condition = f"{kept} AND {is_bad(source, key, column)}"
         if not source.fetch(f"SELECT 1 FROM {source.rows} WHERE {condition} LIMIT 1"):
@@ -27,23 +44,13 @@ def bad_amount(source: Source, amounts: dict[str, str], kept: str) -> InputError
             return InputError(f"{place}: the {key} is empty. Fill it in, or remove the row.")
         if cell.startswith("-"):
             return InputError(f"{place}: a {key} cannot be negative, and this one is {cell}. Correct it.")
-        if key == "count" and re.fullmatch(THOUSANDS, cell) and not source.reading.decimal:
+        if key == "count" and re.fullmatch(THOUSANDS, cell) and not source.decimal(column):
             return InputError(
                 f"{place}: in the count {cell}, the point may mark thousands. Name the decimal mark with --decimal."
             )
-        if key == "count" and cell.replace(".", "", 1).isdigit():
-            return InputError(
-                f"{place}: the count {cell} is not a whole number. Name the column under `weight` for survey "
-                "weights, or under `probability` for population shares."
-            )
+        if key == "count" and cell.replace(source.decimal(column) or ".", "", 1).isdigit():
+            others = "Name the column under `weight` for survey weights, or under `probability` for population shares."
+            fix = others if shares else "A count is the number of units that a row stands for, so correct it."
+            return InputError(f"{place}: the count {cell} is not a whole number. {fix}")
         return not_a_number(place, cell)
     raise AssertionError("a bad amount was counted but not found")
-
-
-def check_unlabelled(source: Source, columns: Iterable[str], amounts: Floats, unlabelled: Bools) -> None:
-    if source.may_hold_totals and 2 * amounts[unlabelled].sum() == amounts.sum():
-        empty = " AND ".join([f"NOT {source.is_spacing()}", *map(source.is_empty, columns)])
-        raise InputError(
-            f"{source.name}: a row without labels holds the sum of all the others, like a row of totals. "
-            + source.footer_advice(empty)
-        )

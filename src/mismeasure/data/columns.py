@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.amounts import bad_amount, check_unlabelled, is_bad
-from mismeasure.data.levels import as_number, check_spellings, coded
-from mismeasure.data.source import EMPTY, PADDING, Source, identifier
+from mismeasure.data.amounts import amount_column, bad_amount, is_bad
+from mismeasure.data.cells import Column
+from mismeasure.data.levels import coded
+from mismeasure.data.source import Source, by_codes
+from mismeasure.data.strays import Strays
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale, spelled
 
 MAX_ROWS = 20_000_000
-FEW_IDS = 100
-"""Among more than this, ids that differ only in case may well be different."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,56 +64,51 @@ class Table:
 
 def read_columns(
     source: Source,
-    columns: Mapping[str, str],
+    columns: Mapping[str, Column],
     declared: Mapping[str, Scale],
     ids: Collection[str],
     count: str | None,
 ) -> Table:
     """`ids` name units or groups, so each distinct text is one level. Rows with a count of zero are left out."""
-    wanted = {**columns, **({count: source.column(count, "count")} if count else {})}
+    columns = by_codes(columns, declared)
+    amounts = {"count": amount_column(source, "count", count, columns)} if count else {}
     textual = {name for name in columns if name in ids or name in declared}
     parts = [
-        f"{identifier(column)}::VARCHAR"
-        if name in textual
-        else f"coalesce({source.number(column)}, CASE WHEN {source.is_empty(column)} THEN 'nan' ELSE 'inf' END::DOUBLE)"
-        for name, column in wanted.items()
+        f"{column.sql}::VARCHAR" if name in textual else _numbers(source, column) for name, column in columns.items()
     ]
-    blank, labelling = source.is_spacing(), source.labelling(columns, declared)
-    flag = f"CASE WHEN {source.is_total(labelling)} THEN 2 WHEN {blank} THEN 1 ELSE 0 END"
-    *fetched, flags = _fetched(source, [*parts, flag])
-    source.check_rows(labelling, totals=(flags == 2).any(), filled=(flags == 0).any())
-    if count and source.fetch(
-        f"SELECT 1 FROM {source.rows} WHERE NOT {blank} AND {is_bad(source, 'count', wanted[count])} LIMIT 1"
-    ):
-        raise bad_amount(source, {"count": wanted[count]}, f"NOT {blank}")
+    spacing, strays = source.is_spacing(), Strays(source, columns, declared, amounts.get("count"))
+    bad = is_bad(source, "count", amounts["count"]) if count else "false"
+    amount = f"coalesce({source.number(amounts['count'])}, 0)" if count else "1"
+    *fetched, counts, is_wrong, is_spacing, is_suspect = _fetched(
+        source, [*parts, amount, bad, spacing, strays.suspect()]
+    )
+    strays.check(suspect=bool(is_suspect.any()), filled=not is_spacing.all())
+    if (is_wrong & ~is_spacing).any():
+        raise bad_amount(source, amounts, f"NOT {spacing}", shares=False)
     values, scales = {}, {}
-    for (name, column), cells in zip(wanted.items(), fetched, strict=True):
+    for (name, column), cells in zip(columns.items(), fetched, strict=True):
         if name not in textual and not np.isinf(cells).any():
             values[name] = np.asarray(cells, float)
             continue
-        texts = (cells if name in textual else _fetched(source, [f"{identifier(column)}::VARCHAR"])[0]).tolist()
-        scale, codes = (
-            _ids(texts, source, column)
-            if name in ids and name not in declared
-            else coded(source, column, texts, declared.get(name))
-        )
+        texts = (cells if name in textual else _fetched(source, [f"{column.sql}::VARCHAR"])[0]).tolist()
+        scale, codes = coded(source, column, texts, declared.get(name), ids=name in ids)
         values[name] = np.array([*scale.values, np.nan])[codes]
         if name in textual or scale.labelled:
             scales[name] = scale
-    table = Table(source.name, values, scales, np.arange(1, len(flags) + 1), np.ones(len(flags)))
-    table = table.take(flags == 0) if flags.any() else table
+    table = Table(source.name, values, scales, np.arange(1, len(counts) + 1), np.asarray(counts, float))
+    table = table.take(~is_spacing) if is_spacing.any() else table
     if count is None:
         return table
-    counts = table.values[count]
-    if not counts.any():
+    if not table.weights.any():
         raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
-    check_unlabelled(
-        source,
-        columns.values(),
-        counts,
-        np.all([np.isnan(table.values[name]) for name in columns], axis=0) & np.full(len(table), bool(columns)),
-    )
-    return replace(table, values={name: table.values[name] for name in columns}, weights=counts).take(counts > 0)
+    if columns:
+        strays.check_unlabelled(table.weights, np.all([np.isnan(table.values[name]) for name in columns], axis=0))
+    return table.take(table.weights > 0)
+
+
+def _numbers(source: Source, column: Column) -> str:
+    """SQL for a column with NaN for an empty cell, and infinity for one that is no number."""
+    return f"coalesce({source.number(column)}, CASE WHEN {source.is_empty(column)} THEN 'nan' ELSE 'inf' END::DOUBLE)"
 
 
 def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
@@ -124,21 +119,6 @@ def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
     if len(found[0]) > MAX_ROWS:
         raise TooLarge(f"{source.name}: a fit takes at most {MAX_ROWS:,} rows. Count identical rows, or take a sample.")
     return found
-
-
-def _ids(cells: list[str | None], source: Source, column: str) -> tuple[Scale, Ints]:
-    texts = {cell: (cell or "").strip(PADDING) for cell in dict.fromkeys(cells)}
-    names = sorted(set(texts.values()) - set(EMPTY))
-    numbers = {number: name for name in names if (number := as_number(name, source.decimal(column))) is not None}
-    # 1.1 and 1.10 may be two sites, so numbers serve only where they tell all the names apart.
-    if len(numbers) == len(names) and max(map(abs, numbers), default=0) < 1e15:
-        scale, names = Scale(tuple(sorted(numbers))), [numbers[number] for number in sorted(numbers)]
-    else:
-        check_spellings(source, column, names if len(names) <= FEW_IDS else [])
-        scale = Scale(tuple(names), ordered=False)
-    positions = {name: i for i, name in enumerate(names)}
-    codes = {cell: positions.get(text, -1) for cell, text in texts.items()}
-    return scale, np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
 
 
 def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None) -> tuple[Ints, Ints] | None:

@@ -1,14 +1,16 @@
 """Count the rows of a table by some discrete columns, streaming over it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.data.amounts import bad_amount, check_unlabelled, is_bad
+from mismeasure.data.amounts import amount_column, bad_amount, is_bad
+from mismeasure.data.cells import PADDING, Column
 from mismeasure.data.levels import coded
-from mismeasure.data.source import EMPTY, PADDING, Source, identifier
+from mismeasure.data.source import Source, by_codes
+from mismeasure.data.strays import Strays
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import MAX_LEVELS, Scale
 
@@ -17,12 +19,17 @@ MAX_GROUPS = 2_000_000
 
 @dataclass(frozen=True, slots=True)
 class Roles:
-    """The columns that say how much a row counts, by the key that names each."""
+    """The columns that say how much a row counts, by the key that names each.
+
+    `ids` are the variables that name strata, and `arms` those whose numbers may be names too.
+    """
 
     count: str | None = None
     probability: str | None = None
     weight: str | None = None
     cluster: str | None = None
+    ids: Collection[str] = ()
+    arms: Collection[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,35 +45,38 @@ class Counts:
     clusters: Ints | None
 
 
-def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Scale], roles: Roles) -> Counts:
+def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, Scale], roles: Roles) -> Counts:
     """Counts by `columns`, which maps each variable to its column."""
+    columns = by_codes(columns, declared)
+    named = {"count": roles.count, "probability": roles.probability, "weight": roles.weight}
+    if roles.count is not None and roles.count == roles.weight:
+        raise InputError(f"`count` and `weight` both name {roles.count!r}, which would count it twice. Keep one.")
+    # A weight may well be a variable of the model too, as when it is constant within strata.
     amounts = {
-        key: source.column(name, key)
-        for key, name in (
-            ("count", roles.count),
-            ("probability", roles.probability),
-            ("weight", roles.weight),
-        )
+        key: amount_column(source, key, name, {} if key == "weight" else columns)
+        for key, name in named.items()
         if name is not None
     }
     cluster = [source.column(roles.cluster, "cluster")] if roles.cluster else []
     keys = [*columns.values(), *cluster]
-    labelling = source.labelling(columns, declared)
-    groups = _groups(source, keys, amounts, labelling, "true")
+    strays = Strays(source, columns, declared, amounts.get("count") or amounts.get("probability"))
+    groups = _groups(source, keys, amounts, strays, "true")
     # Telling a blank row takes every column, so it waits until the model's own are blank somewhere.
     blank = any(all(not (cell or "").strip(PADDING) for cell in group[: len(keys)]) for group in groups)
     kept = f"NOT {source.is_spacing()}" if blank and source.is_spacing() != "false" else "true"
     if kept != "true":
-        groups = _groups(source, keys, amounts, labelling, kept)
-    source.check_rows(labelling, totals=any(group[-1] for group in groups), filled=bool(groups))
+        groups = _groups(source, keys, amounts, strays, kept)
+    strays.check(suspect=any(group[-1] for group in groups), filled=bool(groups))
     *cells, units, weights, squares, largest, bad, _ = zip(*groups, strict=True)
     if any(bad):
-        raise bad_amount(source, amounts, kept)
+        raise bad_amount(source, amounts, kept, shares=True)
     scales, codes = {}, []
     for (name, column), texts in zip(columns.items(), cells, strict=False):
         if len(set(texts)) > MAX_LEVELS:
-            raise TooLarge(f"{source.name}: {column!r} has more than {MAX_LEVELS:,} levels. Merge them into bands.")
-        scales[name], positions = coded(source, column, texts, declared.get(name))
+            raise TooLarge(f"{source.name}: {name!r} has more than {MAX_LEVELS:,} levels. Merge them into bands.")
+        scales[name], positions = coded(
+            source, column, texts, declared.get(name), ids=name in roles.ids, arms=name in roles.arms
+        )
         codes.append(positions)
     counts = Counts(
         scales,
@@ -77,20 +87,20 @@ def tally(source: Source, columns: Mapping[str, str], declared: Mapping[str, Sca
         np.array(largest, float),
         _clusters(source, cluster[0], cells[-1], kept) if cluster else None,
     )
-    _check_totals(source, columns.values(), counts, amounts)
+    _check_sums(strays, counts, amounts)
     return counts
 
 
 def _groups(
-    source: Source, keys: list[str], amounts: dict[str, str], labelling: list[str], kept: str
+    source: Source, keys: list[Column], amounts: dict[str, Column], strays: Strays, kept: str
 ) -> list[tuple[str | None, ...]]:
-    size = next((source.number(amounts[key]) for key in ("count", "probability") if key in amounts), "1")
+    size = source.number(strays.amount) if strays.amount else "1"
     weight = source.number(amounts["weight"]) if "weight" in amounts else "1"
     bad = " OR ".join(is_bad(source, key, column) for key, column in amounts.items()) or "false"
-    cells = ", ".join(f"{identifier(key)}::VARCHAR" for key in keys)
+    cells = ", ".join(f"{key.sql}::VARCHAR" for key in keys)
     groups = source.fetch(
         f"SELECT {cells}, sum({size}), sum({size} * {weight}), sum({size} * {weight} * {weight}), max({weight}), "
-        f"bool_or({bad}), bool_or({source.is_total(labelling)}) FROM {source.rows} WHERE {kept} "
+        f"bool_or({bad}), bool_or({strays.suspect()}) FROM {source.rows} WHERE {kept} "
         f"GROUP BY ALL LIMIT {MAX_GROUPS + 1}"
     )
     if len(groups) > MAX_GROUPS:
@@ -98,22 +108,22 @@ def _groups(
     return sorted(groups, key=lambda group: [cell or "" for cell in group[: len(keys)]])
 
 
-def _clusters(source: Source, column: str, cells: Sequence[str | None], kept: str) -> Ints:
-    texts = [(cell or "").strip(PADDING) for cell in cells]
-    if not set(EMPTY).isdisjoint(texts):
+def _clusters(source: Source, column: Column, cells: Sequence[str | None], kept: str) -> Ints:
+    _, codes = coded(source, column, cells, None, ids=True)
+    if (codes < 0).any():
         place, _ = source.first(column, f"{kept} AND {source.is_empty(column)}")
         raise InputError(f"{place}: the cluster is empty. Fill it in.")
-    return np.unique(texts, return_inverse=True)[1]
+    return codes
 
 
-def _check_totals(source: Source, columns: Iterable[str], counts: Counts, amounts: dict[str, str]) -> None:
-    total = counts.weights.sum()
+def _check_sums(strays: Strays, counts: Counts, amounts: dict[str, Column]) -> None:
+    name, total = strays.source.name, counts.weights.sum()
     if total <= 0:
-        raise InputError(f"{source.name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
-    if amounts:
-        check_unlabelled(source, columns, counts.units, counts.codes.max(axis=1) < 0)
+        raise InputError(f"{name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
+    if strays.amount:
+        strays.check_unlabelled(counts.units, counts.codes.max(axis=1) < 0)
     if "probability" in amounts and abs(total - 1) > 0.005:
         raise InputError(
-            f"{source.name}: the column {amounts['probability']!r} sums to {total:.6g}, not 1. It must hold the "
+            f"{name}: the column {amounts['probability'].name!r} sums to {total:.6g}, not 1. It must hold the "
             "joint probability of each row. For numbers of units, name it under `count`."
         )

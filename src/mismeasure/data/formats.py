@@ -1,138 +1,96 @@
-"""Each kind of input as a DuckDB view named `raw`, through one library call."""
+"""Each kind of input as a DuckDB view named `raw`. A reader is imported only when its kind is met."""
 
 import glob
-import logging
+import io
 import os
 import shutil
 import sys
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import numpy as np
+import msgspec
 
-from mismeasure.errors import InputError
+from mismeasure.data.cells import Column, literal
+from mismeasure.data.frames import attach_frame, attach_typed
+from mismeasure.data.text import COMPRESSIONS, Body, Unreadable, decoded, read_body
 from mismeasure.keys import Reading
 
 SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-TYPED = (".parquet", ".pq", ".dta", ".sav", ".zsav")
+PARQUET = (".parquet", ".pq")
+PACKAGES = (".dta", ".sav", ".zsav", ".xpt", ".sas7bdat")
+JSON_LINES = (".jsonl", ".ndjson")
+
+
+@dataclass(frozen=True, slots=True)
+class Attached:
+    """Text and sheets have a `body`, from which any footer is cut."""
+
+    columns: list[Column]
+    body: Body | None = None
 
 
 def is_path(data: object) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def is_handmade(data: Any) -> bool:
-    """Whether the input is text or a sheet, where titles, empty rows and totals can stand among the data."""
-    return is_path(data) and Path(data).suffix.lower() not in TYPED
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def located(data: Any, scratch: Path) -> Any:
-    """A path that can be read more than once, or the frame itself. `-` is standard input."""
+def attach(
+    database: duckdb.DuckDBPyConnection, data: Any, reading: Reading, wanted: Collection[str], scratch: Path
+) -> Attached:
+    """`wanted` holds the folded names of all the columns that may be asked for."""
     if not is_path(data):
-        return data
+        return Attached(attach_frame(database, data, reading.decimal, wanted))
+    path, copy = _located(data, scratch), scratch / "body.txt"
+    suffix = path.suffix.lower()
+    inner = path.with_suffix("").suffix.lower() if suffix in COMPRESSIONS else suffix
+    if suffix == ".zip" or (inner != suffix and inner in (*SHEETS, *PARQUET, *PACKAGES, ".tar")):
+        raise Unreadable("only text is read from inside an archive such as .gz. Unpack this one first.")
+    if suffix in PARQUET:
+        return Attached(_attach_parquet(database, path))
+    if suffix in PACKAGES:
+        from mismeasure.data.packages import attach_package
+
+        return Attached(attach_package(database, path, reading, wanted))
+    if inner in JSON_LINES:
+        from mismeasure.data.json_lines import attach_json
+
+        return Attached(attach_json(database, path, reading, wanted, copy))
+    if inner == ".json":
+        raise Unreadable("JSON is read as one object to a line. If it is written so, rename it to end in .jsonl.")
+    if suffix in SHEETS:
+        from mismeasure.data.sheets import sheet_text
+
+        text, merged = sheet_text(path, reading)
+        layout = msgspec.structs.replace(reading, separator=",", skip=None if reading.skip is None else 0)
+        body = read_body(io.StringIO(text, newline=None), layout, wanted, copy)
+        return Attached([replace(column, merged=i in merged) for i, column in enumerate(body.attach(database))], body)
+    with decoded(path, reading.encoding) as stream:
+        body = read_body(stream, reading, wanted, copy)
+    return Attached(body.attach(database), body)
+
+
+def _located(data: Any, scratch: Path) -> Path:
+    """A path that can be read more than once. `-` is standard input."""
     path = Path(data).expanduser()
     if str(data) == "-" or path.is_fifo():
-        copy = scratch / "input.csv"
+        copy = scratch / f"input{''.join(path.suffixes[-2:])}"
         with copy.open("wb") as target, sys.stdin.buffer if str(data) == "-" else path.open("rb") as stream:
             shutil.copyfileobj(stream, target)
         path = copy
     if not path.is_file():
-        raise InputError(f"{data}: there is no such file. Check the path.")
+        raise Unreadable("there is no such file. Check the path.")
     if path.stat().st_size == 0:
-        raise InputError(f"{data}: the file is empty. It needs a header row and at least one row of data.")
+        raise Unreadable("the file is empty. It needs a header row and at least one row of data.")
     return path.absolute()
 
 
-def attach(database: duckdb.DuckDBPyConnection, data: Any, reading: Reading) -> None:
-    if not is_path(data):
-        _attach_frame(database, data)
-        return
-    suffix = data.suffix.lower()
-    path = literal(glob.escape(str(data)))
-    if suffix in SHEETS:
-        _stored(database, database.from_arrow(_sheet(data, reading)))
-    elif suffix in (".dta", ".sav", ".zsav"):
-        _attach_frame(database, _labelled(data))
-    elif suffix in TYPED:
-        database.execute(f"CREATE OR REPLACE VIEW raw AS FROM read_parquet({path}, hive_partitioning=false)")
-    else:
-        # As text, so that no cell is rounded to a type guessed from the rows above it.
-        skip = "" if reading.skip is None else f", skip={reading.skip}"
-        options = "all_varchar=true, comment='', quote='\"', hive_partitioning=false"
-        options += f", encoding={literal(reading.encoding)}{skip}"
-        database.execute(
-            f"CREATE OR REPLACE MACRO lines(named) AS TABLE FROM read_csv({path}, header=named, {options})"
-        )
-        database.execute("CREATE OR REPLACE VIEW raw AS FROM lines(true)")
-
-
-def _attach_frame(database: duckdb.DuckDBPyConnection, frame: Any) -> None:
-    if isinstance(frame, dict):
-        columns = {str(name): _as_text(values) for name, values in frame.items()}
-        if len({len(values) for values in columns.values()}) != 1:
-            raise InputError("The data's columns differ in length. Give each one a value for every row.")
-        database.register("frame", columns)
-        relation = database.table("frame")
-    elif type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):
-        relation = database.from_df(frame)
-    elif hasattr(frame, "__arrow_c_stream__"):
-        relation = database.from_arrow(frame.__arrow_c_stream__())
-    else:
-        raise InputError(
-            f"The data are a {type(frame).__name__}. Pass a path, a dict of columns, "
-            "or a pandas, polars or Arrow table."
-        )
-    _stored(database, relation)
-
-
-def _stored(database: duckdb.DuckDBPyConnection, relation: duckdb.DuckDBPyRelation) -> None:
-    database.execute("DROP TABLE IF EXISTS raw")
-    relation.to_table("raw")
-
-
-def _as_text(values: Any) -> Any:
-    column = np.atleast_1d(values)
-    if column.dtype.kind in "biuf" and not np.ma.isMaskedArray(values):
-        return np.ascontiguousarray(column)
-    return np.array(
-        [
-            "" if str(value) in ("<NA>", "NaT") or value is None else str(value)
-            for value in (values if np.ma.isMaskedArray(values) else column).tolist()
-        ]
-    )
-
-
-def _sheet(path: Path, reading: Reading) -> Any:
-    import fastexcel
-
-    # It warns of every column whose first cells are empty.
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)
-    try:
-        book = fastexcel.read_excel(path)
-        filled = [name for name in book.sheet_names if book.load_sheet(name, n_rows=1).width]
-        if reading.sheet is None and len(filled) > 1:
-            raise InputError(f"{path.name}: it has several sheets ({', '.join(filled)}). Choose one with --sheet.")
-        sheet: str | int = reading.sheet or (filled[0] if filled else 0)
-        return book.load_sheet(sheet, header_row=reading.skip or 0, schema_sample_rows=None)
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path.name}: {str(error).splitlines()[0]}. Check the file and --sheet.") from None
-
-
-def _labelled(path: Path) -> dict[str, Any]:
-    import pyreadstat
-
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    try:
-        columns, about = read(str(path), output_format="dict")
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise InputError(f"{path.name}: {error}. Save the file again, or as CSV.") from None
-    labels = about.variable_value_labels
-    return {
-        name: np.array([labels.get(name, {}).get(value, value) for value in values], dtype=object)
-        for name, values in columns.items()
-    }
+def _attach_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> list[Column]:
+    """The names come from the file's own schema, since DuckDB renames one that is repeated."""
+    pattern = literal(glob.escape(str(path)))
+    names, inside = [], 0
+    for name, children in database.execute(f"SELECT name, num_children FROM parquet_schema({pattern})").fetchall()[1:]:
+        names += [] if inside else [name]
+        inside = max(inside - 1, 0) + (children or 0)
+    return attach_typed(database, f"read_parquet({pattern}, hive_partitioning=false)", names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from mismeasure.errors import InputError, TooLarge
@@ -23,10 +23,14 @@ def spelled(level: Level) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """Numbers in rising order, or labels. Labels count as 0, 1, 2... if the user gave their order."""
+    """Numbers in rising order, or labels. Labels count as 0, 1, 2... if the user gave their order.
+
+    Ids that are numbers keep their `spellings`, such as 007.
+    """
 
     levels: tuple[Level, ...]
     ordered: bool = True
+    spellings: tuple[str, ...] = field(default=(), compare=False)
 
     @staticmethod
     def declared(levels: Sequence[Level], place: str) -> Scale:
@@ -51,11 +55,11 @@ class Scale:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(map(spelled, self.levels))
+        return self.spellings or tuple(map(spelled, self.levels))
 
     def written(self, position: int) -> str:
         """A level as the notation spells it. A label that holds both kinds of quote can only go by its position."""
-        name = self.names[position]
+        name = spelled(self.levels[position])
         if not self.labelled:
             return name
         return next((f"{mark}{name}{mark}" for mark in "'\"" if mark not in name and "\n" not in name), str(position))

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats
+from mismeasure.data.cells import Column
 from mismeasure.data.columns import Table, read_columns
 from mismeasure.data.levels import as_number
 from mismeasure.data.source import Source, opened
 from mismeasure.errors import InputError, listing
-from mismeasure.keys import Reading
+from mismeasure.keys import Reading, in_order
 from mismeasure.notation.scales import Level, Scale, spelled
 from mismeasure.operators import operate
 
@@ -48,7 +49,11 @@ class Columns:
 def declared_scale(levels: Levels) -> Scale | None:
     if levels is None:
         return None
-    parts = [part.strip() for part in levels.split(",")] if isinstance(levels, str) else levels
+    parts = (
+        [part.strip() for part in levels.split(",")]
+        if isinstance(levels, str)
+        else in_order(levels, "levels", matters=True)
+    )
     try:
         return Scale.declared([float(part) for part in parts], "--levels")
     except InputError:
@@ -67,7 +72,7 @@ def read_job(
     count: str | None = None,
     optional: Sequence[str | None] = (),
 ) -> Table:
-    with opened(data, reading, filter(None, options.values())) as source:
+    with opened(data, reading, [*options.values(), count]) as source:
         return job_table(source, options, ids=ids, scales=scales or {}, count=count, optional=optional)
 
 
@@ -93,7 +98,7 @@ def job_table(
     return read_columns(source, columns, declared, [name for name in ids if name], count)
 
 
-def _coded_apart(source: Source, column: str, scale: Scale) -> bool:
+def _coded_apart(source: Source, column: Column, scale: Scale) -> bool:
     """Whether a column holds a plain verdict, such as 0 and 1 or no and yes, that is off the test's scale."""
     cells = source.fetch(
         f"SELECT DISTINCT {source.text(column)} FROM {source.rows} WHERE NOT {source.is_empty(column)}"

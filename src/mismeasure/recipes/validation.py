@@ -1,12 +1,11 @@
 """A separate validation study, as counts of right results."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from mismeasure.data.cells import Column
 from mismeasure.data.columns import Table
 from mismeasure.data.source import Source, opened
 from mismeasure.errors import InputError
@@ -16,7 +15,6 @@ from mismeasure.recipes.study import RATES, Study
 from mismeasure.recipes.tables import Columns, declared_scale, job_table, verdicts
 
 COUNT_NAME = re.compile(r"(?i)\s*(n|n_\w+|(\w+_)?(counts?|freq|frequency)|num|tally|total|units)\s*")
-LAYOUT_ADVICE = re.compile(r"(?<=\. )[^.]*--(skip|footer|sheet)\b.*", re.DOTALL)
 
 
 def validation_rates(
@@ -48,7 +46,8 @@ def validation_rates(
 
 def _read(study: Study, data: Any, reading: Reading, columns: Columns, count: str | None) -> Table:
     group, scale = None if study.shared else study.group, declared_scale(columns.levels)
-    with _opened(data, reading, [study.test, study.truth]) as source:
+    alone = Reading(encoding=reading.encoding, decimal=reading.decimal)
+    with opened(data, alone, [study.test, study.truth, group, count or columns.count], main=False) as source:
         if group and not source.find(group):
             raise InputError(
                 f"--validation: {source.name} has no column {group!r}, so it cannot give each group its own error "
@@ -70,42 +69,28 @@ def _read(study: Study, data: Any, reading: Reading, columns: Columns, count: st
     return verdicts(table, study.test, study.truth, columns.positive_if)
 
 
-@contextmanager
-def _opened(data: Any, reading: Reading, wanted: list[str]) -> Iterator[Source]:
-    """The options for the main file's layout do not apply here, so no message may advise them."""
-    try:
-        with opened(data, Reading(encoding=reading.encoding, decimal=reading.decimal), wanted) as source:
-            yield source
-    except InputError as error:
-        advice = (
-            "Save the validation study alone in its file, with no row of totals: --skip, --footer and --sheet "
-            "apply to the main file only."
-        )
-        raise type(error)(LAYOUT_ADVICE.sub(advice, str(error))) from None
-
-
 def _check_rows_are_units(source: Source, columns: Columns) -> None:
     """Refuse a file with a column that may say how many units each row stands for."""
     rows = f"{source.rows} WHERE NOT ({source.is_blank()})"
 
-    def distinct(names: list[str]) -> bool:
+    def distinct(names: list[Column]) -> bool:
         cells = ", ".join(map(source.text, names))
         return not source.fetch(f"SELECT 1 FROM {rows} GROUP BY {cells} HAVING count(*) > 1 LIMIT 1")
 
     results = [found for name in (columns.group, columns.test, columns.truth) if name and (found := source.find(name))]
     design = [source.find(name) for name in (columns.cluster, columns.weight) if name]
-    for column in (column for column in source.types if column not in (*results, *design)):
-        number, others = source.number(column), [other for other in source.types if other != column]
+    for column in (column for column in source.columns if column not in (*results, *design)):
+        number, others = source.number(column), [other for other in source.columns if other != column]
         ((whole, ones),) = source.fetch(
             f"SELECT bool_and(coalesce({number} >= 0 AND {number} = floor({number}), false)) AND max({number}) > 1, "
             f"bool_and(coalesce({number} = 1, false)) FROM {rows} AND NOT {source.is_empty(column)}"
         )
         # A tally has each combination once, whereas units repeat unless some column names each of them.
-        if (COUNT_NAME.fullmatch(column) and not ones) or (
+        if (COUNT_NAME.fullmatch(column.name) and not ones) or (
             whole
             and (columns.count or distinct(results) or (distinct(others) and not any(distinct([o]) for o in others)))
         ):
             raise InputError(
-                f"--validation: {column!r} in {source.name} may say how many units each row stands for. If so, "
+                f"--validation: {column.name!r} in {source.name} may say how many units each row stands for. If so, "
                 "name it with --validation-count. If each row is one unit, remove that column."
             )

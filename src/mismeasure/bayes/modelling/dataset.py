@@ -14,7 +14,7 @@ from mismeasure.data.source import opened
 from mismeasure.errors import InputError, TooLarge, listing, suggestion
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
-from mismeasure.notation.scales import Scale
+from mismeasure.notation.scales import Scale, spelled
 from mismeasure.notation.syntax import Node
 
 BINARY = Scale((0.0, 1.0))
@@ -50,7 +50,7 @@ def read_table(
     """The model's columns, apart from the latents and those to be `made`, and any others that the queries name."""
     wanted = {name: node for name, node in mentions(lines, keys).items() if name not in (*as_list(keys.latent), *made)}
     asked = [part.word for text in as_list(keys.query) for part in parse(text, "query").walk() if part.kind == "name"]
-    with opened(data, keys, wanted) as source:
+    with opened(data, keys, [*wanted, *asked, keys.count]) as source:
         columns = {}
         for name, node in wanted.items():
             if (column := source.find(name)) is not None:
@@ -73,13 +73,7 @@ def prepared(table: Table, keys: FitKeys, lines: Sequence[Line]) -> Table:
     for names, line in _class_groups(table, lines):
         table = _on_one_scale(table, names, line, keys)
     scales = dict(table.scales)
-    factors = {
-        part.args[0].word
-        for line in lines
-        for arg in line.args.values()
-        for part in arg.walk()
-        if part.is_builtin("C") and part.args
-    }
+    factors = {name for line in lines for name in line.factors()}
     for name, values in table.values.items():
         has_line = any(name in line.names for line in lines)
         if name not in scales and (name in factors or (not has_line and np.isnan(values).any() and _is_binary(values))):
@@ -153,7 +147,9 @@ def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> 
     if declared:
         scale = declared[0]
     elif any(found.labelled for found in seen.values()):
-        scale = Scale(tuple(sorted({name for found in seen.values() for name in found.names})), ordered=False)
+        scale = Scale(
+            tuple(sorted({spelled(level) for found in seen.values() for level in found.levels})), ordered=False
+        )
     else:
         levels = sorted({value for found in seen.values() for value in found.values})
         if "confusion" in line.args and not levels:
@@ -174,7 +170,8 @@ def _on_one_scale(table: Table, names: list[str], line: Line, keys: FitKeys) -> 
         )
     recoded = {}
     for name, own in seen.items():
-        places = [scale.values[scale.names.index(level)] if level in scale.names else np.inf for level in own.names]
+        by_name = dict(zip(map(spelled, scale.levels), scale.values, strict=True))
+        places = [by_name.get(spelled(level), np.inf) for level in own.levels]
         empty = np.isnan(table.values[name])
         recoded[name] = np.where(
             empty, np.nan, np.array([*places, np.nan])[np.searchsorted(own.values, table.values[name])]

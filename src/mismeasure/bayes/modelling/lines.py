@@ -66,7 +66,12 @@ class Line:
         """The columns that only say which group, unit or item a row belongs to."""
         named = {self.args[key].as_name() for key in ("by", "item") if key in self.args}
         grouped = {name for found in self.formulas().values() for _, names in found.groups for name in names}
-        return named | grouped | ({self.unit} if self.unit else set())
+        return named | grouped | self.factors() | ({self.unit} if self.unit else set())
+
+    def factors(self) -> set[str]:
+        """The variables inside C()."""
+        parts = (part for arg in self.args.values() for part in arg.walk())
+        return {part.args[0].word for part in parts if part.is_builtin("C") and part.args}
 
     def option(self, key: str, choices: Collection[str], default: str) -> str:
         if key in self.args and self.args[key].word not in choices:

@@ -69,7 +69,7 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
         raise InputError("The model has no 'query'. Add the quantity to bound, such as query = \"E[X]\".")
     observed = [node for node in graph.parents if node not in keys.latent]
     _check_names(keys, graph, observed, adjust)
-    counts = _counted(data, keys, drawing, observed, adjust)
+    counts = _counted(data, keys, drawing, graph, observed, adjust)
     scales = {name: Scale.declared(levels, f"latent.{name}") for name, levels in keys.latent.items()}
     scales |= {name: counts.scales[name] for name in observed}
     for truth, report in _compared(assumed):
@@ -107,8 +107,13 @@ def _check_names(keys: BoundsKeys, graph: Graph, observed: list[str], adjust: li
             raise InputError(f"{key}: {clash[0]!r} is also a node of the graph. Remove it from one of the two.")
 
 
-def _counted(data: Any, keys: BoundsKeys, drawing: Drawing, observed: list[str], adjust: list[str]) -> Counts:
-    with opened(data, keys, observed) as source:
+def _counted(
+    data: Any, keys: BoundsKeys, drawing: Drawing, graph: Graph, observed: list[str], adjust: list[str]
+) -> Counts:
+    causes = {parent for parents in graph.parents.values() for parent in parents}
+    arms = [node for node in observed if node in causes and not graph.parents[node]]
+    roles = Roles(keys.count, keys.probability, keys.weight, keys.cluster, adjust, arms)
+    with opened(data, keys, [*observed, *adjust, keys.count, keys.probability, keys.weight, keys.cluster]) as source:
         columns = {}
         for name in observed:
             if (column := source.find(name)) is None:
@@ -116,7 +121,7 @@ def _counted(data: Any, keys: BoundsKeys, drawing: Drawing, observed: list[str],
                 raise drawing.text.error(drawing.names[name], f"{source.absent(name)} {advice}")
             columns[name] = column
         columns |= {name: source.column(name, "adjust") for name in adjust}
-        return tally(source, columns, keys.scales(), Roles(keys.count, keys.probability, keys.weight, keys.cluster))
+        return tally(source, columns, keys.scales(), roles)
 
 
 def _compared(assumed: Sequence[Node]) -> Iterator[tuple[str, str]]:
