@@ -1,6 +1,6 @@
 """Coverage and width of the default confidence interval, and how often a true model is refuted.
 
-python benchmarks/interval_coverage.py [--samples 1000] [--jobs 2] [--only kink ...]
+python benchmarks/interval_coverage.py [--samples 1000] [--jobs 2] [--only kink "2 of 40" ...]
 """
 
 import argparse
@@ -85,21 +85,65 @@ def study(task):
     return f"{100 * covered:.1f} ({added:.3f})", 1 - len(limits) / samples
 
 
+def split(treated, clusters):
+    return np.arange(clusters) < treated
+
+
+# Each cluster trial: which clusters are treated, the spread of their log sizes, and how many form a matched set.
+TRIALS = {
+    "1 of 40": (split(1, 40), 0, None),
+    "2 of 40": (split(2, 40), 0, None),
+    "3 of 40": (split(3, 40), 0, None),
+    "4 of 40": (split(4, 40), 0, None),
+    "8 of 40": (split(8, 40), 0, None),
+    "20 of 40": (split(20, 40), 0, None),
+    "5 of 10": (split(5, 10), 0, None),
+    "4 of 40, unequal": (split(4, 40), 0.8, None),
+    "20 of 40, unequal": (split(20, 40), 0.8, None),
+    "20 matched pairs": (np.arange(40) % 2 == 0, 0, 2),
+    "4 strata, 2 of 10 each": (np.arange(40) % 10 < 2, 0, 10),
+}
+RISKS, CLUSTER_SIZE, CORRELATIONS = np.array([0.3, 0.45]), 50, (0.01, 0.1, 0.4)
+
+
+def cluster_study(task):
+    """The effect is identified, so the interval must cover it from both sides."""
+    design, correlation, samples = task
+    treated, spread, matched = TRIALS[design]
+    rng = np.random.default_rng([round(100 * correlation), list(TRIALS).index(design)])
+    arm, cluster, limits = treated.astype(int), np.arange(len(treated)), []
+    columns = {"A": arm, "cluster": cluster, "set": cluster // (matched or len(arm))}
+    model = {"graph": "A -> Y", "query": "E[Y(A=1) - Y(A=0)]", "count": "n", "cluster": "cluster", "adjust": "set"}
+    for _ in range(samples):
+        sizes = np.ceil(CLUSTER_SIZE * rng.lognormal(0, spread, len(arm))).astype(int)
+        cases = rng.binomial(sizes, rng.beta(*np.array([RISKS[arm], 1 - RISKS[arm]]) * (1 / correlation - 1)))
+        data = {name: np.tile(values, 2) for name, values in columns.items()}
+        data |= {"Y": np.repeat([1, 0], len(arm)), "n": np.append(cases, sizes - cases)}
+        interval = mismeasure.bounds(data, **model).queries[0].confidence
+        limits.append((interval.lower, interval.upper))
+    (low, high), effect = np.array(limits).T, RISKS[1] - RISKS[0]
+    return f"{100 * np.mean((low <= effect) & (effect <= high)):.1f} ({np.mean(high - low):.2f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--only", nargs="*", default=list(DESIGNS))
+    parser.add_argument("--only", nargs="*", default=[*DESIGNS, *TRIALS])
     args = parser.parse_args()
     print("| Design | 50 an arm | 500 | 5,000 | Most refuted |\n|---|---|---|---|---|")
     with ProcessPoolExecutor(args.jobs) as pool:
-        for design in args.only:
+        for design in (design for design in args.only if design in DESIGNS):
             samples = args.samples // 4 if design in ("front door", "non-linear") else args.samples
             cells = Workers(pool).map(design, study, [(design, size, samples) for size in (50, 500, 5000)])
             print(
                 f"| {design} | {' | '.join(text for text, _ in cells)} | {max(share for _, share in cells):.1%} |",
                 flush=True,
             )
+        print(f"\n| Treated clusters | Correlation {' | '.join(map(str, CORRELATIONS))} |\n|---|---|---|---|")
+        for design in (design for design in args.only if design in TRIALS):
+            cells = Workers(pool).map(design, cluster_study, [(design, each, args.samples) for each in CORRELATIONS])
+            print(f"| {design} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

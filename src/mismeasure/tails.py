@@ -1,4 +1,4 @@
-"""Chi-square tails in closed form. Importing SciPy for them would double a small problem's running time."""
+"""Chi-square and Student tails. Importing SciPy for them would double a small problem's running time."""
 
 import math
 from functools import cache
@@ -24,3 +24,35 @@ def chi_square_quantile(level: float, df: int) -> float:
         middle = (low + high) / 2
         low, high = (middle, high) if chi_square_tail(middle, df) > 1 - level else (low, middle)
     return high
+
+
+def student_tail(statistic: float, df: float) -> float:
+    """P(|T| > statistic), which is the incomplete beta function I_x(df / 2, 1 / 2) at x = df / (df + statistic**2).
+
+    >>> round(student_tail(12.7062047, 1), 6), round(student_tail(2.0422725, 30), 6)
+    (0.05, 0.05)
+    """
+    x, a, b = df / (df + statistic**2), df / 2, 0.5
+    if x >= 1:
+        return 1.0
+    return _incomplete_beta(x, a, b) if x < (a + 1) / (a + b + 2) else 1 - _incomplete_beta(1 - x, b, a)
+
+
+def student_quantile(level: float, df: float) -> float:
+    """The t with P(|T| <= t) = level."""
+    low, high = -10.0, 30.0
+    for _ in range(45):
+        middle = (low + high) / 2
+        low, high = (middle, high) if student_tail(math.exp(middle), min(df, 1e6)) > 1 - level else (low, middle)
+    return math.exp(high)
+
+
+def _incomplete_beta(x: float, a: float, b: float) -> float:
+    """By its continued fraction (DLMF 8.17.22), taken from the far end."""
+    tail = 1.0
+    for m in reversed(range(60)):
+        even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2))
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        tail = 1 + odd / (1 + even / tail)
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * tail)

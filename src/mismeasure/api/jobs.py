@@ -1,12 +1,12 @@
 """`prevalence`, `table` and `raters`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from mismeasure.api.bounding import bounds
 from mismeasure.api.fitting import fit
 from mismeasure.bayes.confusion import confusion_matrices
 from mismeasure.data.formats import is_path
@@ -14,8 +14,10 @@ from mismeasure.data.source import origin
 from mismeasure.errors import InputError
 from mismeasure.keys import Reading, checked
 from mismeasure.notation.scales import spelled
+from mismeasure.present.bounds import BoundsResult
 from mismeasure.present.jobs import JobResult
 from mismeasure.present.raters import RatersResult
+from mismeasure.recipes.bounded import bound_groups, bound_measures, joined, pose_study
 from mismeasure.recipes.checks import check_sampled_on_report
 from mismeasure.recipes.jobs import (
     Measure,
@@ -47,7 +49,9 @@ def prevalence(
     weight: str | None = None,
     by: str | None = None,
     shared_rates: bool = False,
+    sampled_by: str | Sequence[str] | None = None,
     positive_if: str | None = None,
+    truth_positive_if: str | None = None,
     levels: Levels = None,
     seed: int = 0,
     show_model: bool = False,
@@ -58,7 +62,8 @@ def prevalence(
     Give `positive` and `tested`, or `data` with its `test` column. The accuracy comes from `sensitivity` and
     `specificity` (each a number, `"0.8..0.9"` or `"103/122"`), from a `truth` column that is filled in for a
     random subset of rows, or from a separate `validation` table. That table's counts are in `validation_count`,
-    by default the column `count`.
+    by default the column `count`. If the subset was drawn within the levels of some columns, such as the test's own,
+    name them in `sampled_by`.
 
     Examples
     --------
@@ -75,7 +80,9 @@ def prevalence(
         "cluster": cluster,
         "weight": weight,
         "by": by,
+        "sampled_by": sampled_by,
         "positive_if": positive_if,
+        "truth_positive_if": truth_positive_if,
         "levels": levels,
     }
     settings = checked(reading, Reading)
@@ -90,7 +97,9 @@ def prevalence(
             "With a data file, name its column of results with --test, and leave out --positive and --tested."
         )
     else:
-        columns = Columns(test, truth, by, count, weight, cluster, positive_if, levels)
+        columns = Columns(
+            test, truth, by, count, weight, cluster, positive_if, levels, _names(sampled_by), truth_positive_if
+        )
         study = read_study(
             data,
             settings,
@@ -127,7 +136,9 @@ def table(
     differential: bool = False,
     cohort: bool = False,
     count: str | None = None,
+    sampled_by: str | Sequence[str] | None = None,
     positive_if: str | None = None,
+    truth_positive_if: str | None = None,
     levels: Levels = None,
     seed: int = 0,
     show_model: bool = False,
@@ -146,7 +157,9 @@ def table(
             stated=(sensitivity, specificity) != (None, None) or not truth, differential=differential
         )
     measured, other = (exposure, outcome) if misclassified == "exposure" else (outcome, exposure)
-    columns = Columns(measured, truth, other, count, positive_if=positive_if, levels=levels)
+    columns = Columns(
+        measured, truth, other, count, None, None, positive_if, levels, _names(sampled_by), truth_positive_if
+    )
     study = read_study(
         data,
         checked(reading, Reading),
@@ -166,7 +179,9 @@ def table(
         differential=differential,
         cohort=cohort,
         count=count,
+        sampled_by=sampled_by,
         positive_if=positive_if,
+        truth_positive_if=truth_positive_if,
         levels=levels,
         seed=seed,
         show_model=show_model,
@@ -212,13 +227,17 @@ def _both_ways(
     command: str, options: dict[str, Any], study: Study, measures: list[Measure], *, random_group: bool
 ) -> JobResult:
     jobs = {"bounds": study.bounds_job([measure.query(True) for measure in measures])}
-    bounded, fitted = bounds(jobs["bounds"].data, **jobs["bounds"].keys), None
-    if bounded.answer.interrupted:
-        raise KeyboardInterrupt
+    problem, fitted = pose_study(study, measures), None
+    grouped = command == "prevalence" and study.group
+    parts = bound_groups(study, problem, measures) if grouped else bound_measures(problem, measures)
     if not (study.weight or study.cluster):
         jobs["fit"] = study.fit_job([measure.query(False) for measure in measures], random_group=random_group)
         fitted = fit(jobs["fit"].data, seed=options["seed"], **jobs["fit"].keys)
-    return JobResult(command, options, study, measures, jobs, bounded, fitted, "show_model" in options)
+    return JobResult(command, options, study, measures, jobs, parts, BoundsResult(problem, joined(parts)), fitted)
+
+
+def _names(columns: str | Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([columns] if isinstance(columns, str) else columns or ()))
 
 
 def _stated(*, validation: Any = None, levels: Levels = None, **options: Any) -> dict[str, Any]:

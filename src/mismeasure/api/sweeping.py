@@ -34,7 +34,7 @@ def sweep(
     executor: Executor | None = None,
     **keys: Any,
 ) -> SweepResult:
-    """The answer as one or two constants vary, and the point at which the first query reaches a threshold.
+    """The answer as one or two constants vary, and the point at which the first query meets a threshold.
 
     Parameters
     ----------

@@ -13,14 +13,24 @@ from mismeasure.bounding.solving.engines import global_search
 from mismeasure.bounding.solving.search import End, Extent, Undefined
 from mismeasure.bounding.solving.simplex import MANY_ROWS
 from mismeasure.bounding.strata import parts, pooled
-from mismeasure.bounding.uncertainty.confidence import ASYMPTOTIC, FINITE, Found, Limit, lower_limit, trusted
+from mismeasure.bounding.uncertainty.confidence import (
+    ASYMPTOTIC,
+    FINITE,
+    OUT_OF_TIME,
+    Found,
+    Limit,
+    lower_limit,
+    trusted,
+)
 from mismeasure.bounding.verdict import Verdict, conflict, judged, reconciled
 from mismeasure.errors import InputError
 from mismeasure.parallel import SERIAL, Workers, side_by_side
 
 
 class NoValue(InputError):
-    """A query is undefined throughout the model."""
+    """A query is undefined throughout the model. `query` is its text."""
+
+    query = ""
 
 
 def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
@@ -43,7 +53,8 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
         clock.planned = 2
         blamed = conflict(problem, clock)
         texts = [problem.assumptions[i].text for i in blamed]
-        return Answer("refuted", [], verdict.folded.linear, verdict.test, texts, reconciled(problem, blamed, clock))
+        mended = reconciled(problem, blamed, clock)
+        return Answer("refuted", [], verdict.folded.linear, verdict.test, texts, mended, interrupted=clock.interrupted)
     linear = [verdict.folded.linear and objective.linear for objective in verdict.folded.objectives]
     extents = [_extent(problem, verdict, i, clock) for i in range(len(linear))]
     queries = (
@@ -54,10 +65,9 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
             for query, extent in zip(problem.queries, extents, strict=True)
         ]
     )
-    troubles: list[str] = []
-    if sampled:
-        queries, troubles = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
-    notes = _notes(problem, verdict, queries, clock) + troubles
+    if sampled and queries:
+        queries = _with_intervals(problem, verdict, queries, extents, linear, clock, workers)
+    notes = _notes(problem, verdict, queries, clock)
     return Answer(verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted)
 
 
@@ -80,17 +90,20 @@ def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Ext
     objective, text = verdict.folded.objectives[index], problem.queries[index].text
     if problem.linear_only and not objective.linear:
         raise InputError(f"query: {text!r} is not linear, so method = 'relaxed' cannot bound it. Remove that key.")
-    if verdict.status == "undecided" and verdict.test:
+    if verdict.status == "undecided" and (verdict.test or verdict.folded.linear):
         return Extent(End(objective.low), End(objective.high), resolution=math.inf)
     try:
-        return (verdict.search if objective.linear else global_search(verdict.folded, clock)).extent(objective)
+        search = verdict.search if objective.linear else global_search(verdict.folded, clock)
+        return search.extent(objective, holes=not problem.regular)
     except Undefined:
         if verdict.status == "borderline":
             return Extent(End(objective.low), End(objective.high), resolution=math.inf)
-        raise NoValue(
+        error = NoValue(
             f"query: {text!r} has no value, because the data and the assumptions leave its condition or "
             "divisor at zero (or below 1e-9). Ask about an event that can happen."
-        ) from None
+        )
+        error.query = text
+        raise error from None
 
 
 def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, explain: bool) -> QueryAnswer:
@@ -105,6 +118,7 @@ def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, 
             transform(end.attained) + 0.0 if exact and end.attained is not None else None,
             table,
             prices(problem, verdict.folded, end, transform),
+            end.cut_short,
         )
         for end, table in zip(ends, tables, strict=True)
     ]
@@ -123,8 +137,7 @@ def _with_intervals(
     linear: list[bool],
     clock: Clock,
     workers: Workers,
-) -> tuple[list[QueryAnswer], list[str]]:
-    """The answers with their intervals, and a note for each interval that could not be found in full."""
+) -> list[QueryAnswer]:
     level, sample = problem.keys.level, problem.sample
     assert level is not None
     method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, verdict.built.arms) else FINITE
@@ -139,7 +152,9 @@ def _with_intervals(
             level,
             method,
             is_linear,
-            verdict.status == "borderline",
+            problem.regular,
+            verdict.built.arms,
+            verdict.test if verdict.status == "borderline" else None,
         )
 
     limits = [
@@ -153,15 +168,14 @@ def _with_intervals(
         found = side_by_side(solve, limits) if long else workers.map("Intervals", solve, limits)
     else:
         found = [lower_limit(task, clock) for task in limits]
-    answers, notes = [], []
+    answers = []
     for query, answer, below, above in zip(problem.queries, queries, found[::2], found[1::2], strict=True):
         low, high = sorted([query.quantity(below.value) + 0.0, query.quantity(-above.value) + 0.0])
-        confidence = Confidence(level, min(low, answer.lower.value), max(high, answer.upper.value), method)
-        answers.append(replace(answer, confidence=confidence))
         widened = low < answer.lower.value or high > answer.upper.value
-        if widened and (trouble := below.trouble or above.trouble):
-            notes.append(f"The interval of {query.text} is valid, but may be wider than need be. {trouble}")
-    return answers, notes
+        trouble = (below.trouble or above.trouble) if widened else None
+        confidence = Confidence(level, min(low, answer.lower.value), max(high, answer.upper.value), method)
+        answers.append(replace(answer, confidence=confidence, interval_trouble=trouble))
+    return answers
 
 
 def _timed_limit(limit: Limit, seconds: float) -> Found:
@@ -182,9 +196,17 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
             "than need be."
         )
     elif not notes and not all(query.sharp for query in queries):
-        stuck = "could not close the gap, for want of time or because a condition or divisor can vanish"
-        notes.append(
-            f"The search {'was interrupted' if clock.interrupted else stuck}. The bounds are valid, but may "
-            "be wider than need be."
-        )
+        notes.append(f"The search {_shortfall(queries, clock)} The bounds are valid, but may be wider than need be.")
+    for query in (query for query in queries if query.interval_trouble):
+        more_time = " A higher time_limit may help." * (query.interval_trouble == OUT_OF_TIME and not clock.interrupted)
+        why = f"{query.interval_trouble}{more_time}"
+        notes.append(f"The interval of {query.query} is valid, but may be wider than need be. {why}")
     return notes
+
+
+def _shortfall(queries: list[QueryAnswer], clock: Clock) -> str:
+    if clock.interrupted:
+        return "was interrupted."
+    if any(end.cut_short and not end.sharp for query in queries for end in (query.lower, query.upper)):
+        return "ran out of time, so a higher time_limit may help."
+    return "could not close the gap, as when a condition or divisor can vanish, or a cell is very rare."

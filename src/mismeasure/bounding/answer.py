@@ -28,6 +28,7 @@ class Bound:
     attained: float | None
     witness: tuple[Table, ...] = ()
     prices: dict[str, float] | None = None
+    cut_short: bool = False
 
     @property
     def sharp(self) -> bool:
@@ -44,7 +45,10 @@ class Confidence:
 
 @dataclass(frozen=True, slots=True)
 class QueryAnswer:
-    """`without` holds the bounds when each assumption in turn is left out."""
+    """`without` holds the bounds when each assumption in turn is left out.
+
+    `interval_trouble` says why the confidence interval may be wider than its method would make it.
+    """
 
     query: str
     lower: Bound
@@ -53,6 +57,7 @@ class QueryAnswer:
     resolution: float = 0.0
     confidence: Confidence | None = None
     without: dict[str, Interval] | None = None
+    interval_trouble: str | None = None
 
     @property
     def sharp(self) -> bool:

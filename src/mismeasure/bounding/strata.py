@@ -71,4 +71,5 @@ def _average(bounds: Sequence[Bound], weights: Sequence[float]) -> Bound:
         math.fsum(attained) if len(attained) == len(pairs) else None,
         witness,
         prices if certified else None,
+        any(bound.cut_short for bound in bounds),
     )

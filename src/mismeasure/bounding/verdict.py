@@ -40,7 +40,7 @@ def judged(problem: Problem, clock: Clock) -> Verdict:
         return Verdict("compatible" if feasible else "undecided", built, built.program, folded, found)
     if problem.sample.units is None:
         return Verdict("refuted", built, built.program, folded, found)
-    best = nearest(built.program, problem.sample, clock)
+    best = nearest(built.program, problem.sample, built.arms, clock)
     if best.refuted or best.program is None:
         return Verdict("refuted" if best.refuted else "undecided", built, built.program, folded, found, best.test)
     folded = best.program.folded()

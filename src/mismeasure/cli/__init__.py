@@ -1,6 +1,7 @@
 """Arguments to the public functions."""
 
 import gc
+import io
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 
 from mismeasure.errors import InputError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, UNANSWERED, INTERRUPTED = 2, 3, 130
 GRACE = 1.8
 
 
@@ -52,6 +53,9 @@ def _enforce_interrupts() -> None:
 
 def main() -> None:
     _enforce_interrupts()
+    # A console that lacks a character of some label shows its escape.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects and no garbage, so collecting as often as usual only costs time.
     gc.set_threshold(200_000)
     # Our matrices are small, and starting a pool of BLAS threads for them costs more than it saves.

@@ -18,6 +18,11 @@ PositiveIf = Annotated[
     str | None,
     Parameter(help="What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'."),
 ]
+TruthPositiveIf = Annotated[str | None, Parameter(help="The same for the truth, if it is on another scale.")]
+SampledBy = Annotated[
+    list[str] | None,
+    Parameter(help="A column, such as the test, within whose levels the rows with a truth were drawn. It may repeat."),
+]
 Levels = Annotated[str | None, Parameter(help="The whole scale, such as 0,1,2,3. A value off it is an error.")]
 Seed = Annotated[Whole, Parameter(help="The seed of the sampler.")]
 ShowModel = Annotated[bool, Parameter(help="Also print the models that were built.")]
@@ -42,7 +47,9 @@ def prevalence(
     weight: str | None = None,
     by: str | None = None,
     shared_rates: bool = False,
+    sampled_by: SampledBy = None,
     positive_if: PositiveIf = None,
+    truth_positive_if: TruthPositiveIf = None,
     levels: Levels = None,
     seed: Seed = 0,
     show_model: ShowModel = False,
@@ -90,7 +97,9 @@ def table(
     differential: bool = False,
     cohort: bool = False,
     count: Count = None,
+    sampled_by: SampledBy = None,
     positive_if: PositiveIf = None,
+    truth_positive_if: TruthPositiveIf = None,
     levels: Levels = None,
     seed: Seed = 0,
     show_model: ShowModel = False,

@@ -12,11 +12,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 
+from mismeasure.cli import INTERRUPTED, UNANSWERED
 from mismeasure.errors import InputError, listing
 from mismeasure.present.files import PAGES, PLOTS, TABLES, check_target
 from mismeasure.present.result import Result
-
-UNANSWERED = 3
 
 
 def _whole(_: object, tokens: Sequence[Token]) -> int:
@@ -86,7 +85,7 @@ class Output:
         if self.report:
             result.report(self.report)
         print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result)
-        return 0 if result.answered else UNANSWERED
+        return INTERRUPTED if result.interrupted else 0 if result.answered else UNANSWERED
 
 
 @Parameter(name="*", group="Running")

@@ -1,25 +1,31 @@
 """The text of a causal graph, in our own notation or dagitty's."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import product
 
 from lark import Lark, Token, Tree
 
-from mismeasure.notation.syntax import NAME_PATTERN, Text
+from mismeasure.notation.syntax import MAX_DEPTH, Text
 
-GRAMMAR = rf"""
-start: (chain | setting | ";")*
-chain: group (ARROW group)* attributes?
-group: NAME | "{{" (NAME | ",")+ "}}"
-attributes: "[" (NAME | setting | ",")* "]"
-setting: NAME "=" (NAME | /-?[0-9.]+/)
-ARROW: "<->" | "->" | "<-"
-NAME: /{NAME_PATTERN}|`[^`\n]+`|"[^"\n]+"/
-%ignore /\s+|#[^\n]*/
+GRAMMAR = r"""
+start: _statement*
+_statement: chain | setting | ","
+chain: _part (EDGE _part)* marks?
+_part: NAME | group
+group: "{" _statement* "}"
+marks: "[" (NAME | setting | ",")* "]"
+setting: NAME "=" NAME
+EDGE.2: "<->" | "<-@" | "@->" | "@-@" | "@--" | "--@" | "->" | "<-" | "--"
+NAME: /-?[\w.]+|`[^`\n]+`|"(\\.|[^"\\\n])*"/
+%ignore /[\s;]+|#[^\n]*/
 """
-DAGITTY = re.compile(r"\s*dag\s*\{(.*)\}\s*", re.DOTALL)
+WRAPPED = re.compile(
+    r'(?:\s|#[^\n]*\n)*(?:strict\s+)?(dag|digraph|graph|mag|pdag|pag)(?:\s+(?:[\w.]+|"[^"]*"))?\s*\{(.*)\}[\s;]*',
+    re.DOTALL | re.IGNORECASE,
+)
+UNOBSERVED, SELECTED = {"latent", "l", "unobserved", "u"}, {"selected", "s"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,31 +48,83 @@ def _parser() -> Lark:
 def parse_graph(content: str) -> Drawing:
     """Read `A -> B; B <-> C; U -> {A, C}`.
 
-    >>> parse_graph("A -> {B, C}").arrows
-    (('A', 'B'), ('A', 'C'))
+    >>> parse_graph("A -> {B -> C}").arrows
+    (('B', 'C'), ('A', 'B'), ('A', 'C'))
     """
-    wrapped = DAGITTY.fullmatch(content)
-    text = Text("graph", wrapped[1] if wrapped else content)
-    names: dict[str, int] = {}
-    edges: dict[str, list[tuple[str, str]]] = {"->": [], "<-": [], "<->": []}
-    hidden: set[str] = set()
-    for chain in text.parsed(_parser()).find_data("chain"):
-        groups = [_names(part, names) for part in chain.children if isinstance(part, Tree) and part.data == "group"]
-        arrows = [part for part in chain.children if isinstance(part, Token)]
-        for left, arrow, right in zip(groups, arrows, groups[1:], strict=False):
-            edges[arrow].extend(product(left, right))
-        if any(mark in ("latent", "unobserved") for marks in chain.find_data("attributes") for mark in marks.children):
-            hidden.update(groups[0])
-    if not names:
+    wrapped = WRAPPED.fullmatch(content)
+    if wrapped and wrapped[1].lower() not in ("dag", "digraph"):
+        raise Text("graph", content).error(
+            wrapped.start(1), f"the edges of a {wrapped[1]} do not say what causes what. Draw it as a dag."
+        )
+    text = Text("graph", wrapped[2] if wrapped else content)
+    reader = _Reader(text)
+    reader.statements(text.parsed(_parser()), 0)
+    if not reader.names:
         raise text.error(0, "it names no variable. Write the arrows, such as 'X -> Y; X <-> Y'.")
-    directed = [*edges["->"], *((parent, child) for child, parent in edges["<-"])]
-    return Drawing(text, names, tuple(dict.fromkeys(directed)), tuple(edges["<->"]), frozenset(hidden))
+    return Drawing(
+        text, reader.names, tuple(dict.fromkeys(reader.arrows)), tuple(reader.links), frozenset(reader.hidden)
+    )
 
 
-def _names(group: Tree[Token], seen: dict[str, int]) -> list[str]:
-    found = []
-    for token in group.children:
-        assert isinstance(token, Token)
-        found.append(token[1:-1] if token[0] in '`"' else str(token))
-        seen.setdefault(found[-1], token.start_pos or 0)
-    return found
+@dataclass(frozen=True, slots=True)
+class _Reader:
+    text: Text
+    names: dict[str, int] = field(default_factory=dict)
+    arrows: list[tuple[str, str]] = field(default_factory=list)
+    links: list[tuple[str, str]] = field(default_factory=list)
+    hidden: set[str] = field(default_factory=set)
+
+    def statements(self, tree: Tree[Token], depth: int) -> list[str]:
+        """Read the statements of the graph or of a pair of braces, and return the nodes among them."""
+        if depth > MAX_DEPTH:
+            raise self.text.error(0, f"its braces are nested more than {MAX_DEPTH} deep. Remove some.")
+        chains = [child for child in tree.children if isinstance(child, Tree) and child.data == "chain"]
+        return list(dict.fromkeys(name for chain in chains for name in self._chain(chain, depth)))
+
+    def _chain(self, chain: Tree[Token], depth: int) -> list[str]:
+        parts, marks = chain.children, list[Token]()
+        if isinstance(last := parts[-1], Tree) and last.data == "marks":
+            parts, marks = parts[:-1], [next(Tree("", [mark]).scan_values(bool)) for mark in last.children]
+        if parts == ["graph"] and marks:
+            return []
+        groups = [
+            self.statements(part, depth + 1) if isinstance(part, Tree) else [self._name(part)] for part in parts[::2]
+        ]
+        for left, edge, right in zip(groups, parts[1::2], groups[1:], strict=False):
+            assert isinstance(edge, Token)
+            self._join(left, edge, right)
+        for mark in marks:
+            self._mark(groups, mark)
+        return [name for group in groups for name in group]
+
+    def _join(self, left: list[str], edge: Token, right: list[str]) -> None:
+        if edge not in ("->", "<-", "<->"):
+            raise self.text.error(
+                edge.start_pos or 0, f"{edge} does not say what causes what. Write ->, or <-> for a common cause."
+            )
+        (self.links if edge == "<->" else self.arrows).extend(
+            product(right, left) if edge == "<-" else product(left, right)
+        )
+
+    def _mark(self, groups: list[list[str]], mark: Token) -> None:
+        """dagitty's other marks, such as `exposure` and `pos`, say nothing about how the data arose."""
+        word, at = _unquoted(mark).lower(), mark.start_pos or 0
+        if word in UNOBSERVED | SELECTED and len(groups) > 1:
+            raise self.text.error(at, f"after an arrow, [{word}] marks no node. Write the node alone: U [{word}].")
+        if word in SELECTED:
+            raise self.text.error(
+                at,
+                f"{groups[0][0]!r} is marked as selected, and bounds that allow for a selected sample are not "
+                "supported. For the odds ratio of a case-control study, use `table`.",
+            )
+        if word in UNOBSERVED:
+            self.hidden.update(groups[0])
+
+    def _name(self, token: Token) -> str:
+        name = _unquoted(token)
+        self.names.setdefault(name, token.start_pos or 0)
+        return name
+
+
+def _unquoted(token: Token) -> str:
+    return token[1:-1].replace('\\"', '"') if token[0] in '`"' else str(token)

@@ -32,6 +32,10 @@ class BoundsResult(Result):
         return self.status != "refuted"
 
     @property
+    def interrupted(self) -> bool:
+        return self.answer.interrupted
+
+    @property
     def queries(self) -> list[QueryAnswer]:
         return self.answer.queries
 
@@ -271,7 +275,10 @@ def _status_words(answer: Answer) -> Iterator[str]:
             "The bounds are those of the nearest distribution that keeps them."
         )
     elif answer.status == "undecided":
-        yield "Time ran out before it was settled whether the data keep the assumptions."
+        yield (
+            "It could not be settled whether the data keep the assumptions: time ran out, or they miss them by no "
+            "more than a solver's tolerance."
+        )
 
 
 def _refutation(answer: Answer) -> Iterator[Block]:

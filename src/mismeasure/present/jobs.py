@@ -1,16 +1,19 @@
 """The results of `prevalence` and `table`: the naive answer, the bounds and the posterior side by side."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from mismeasure.bounding.answer import QueryAnswer
 from mismeasure.present.bounds import BoundsResult
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, span
 from mismeasure.present.fit import FitResult
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.words import series
+from mismeasure.recipes.bounded import Part
 from mismeasure.recipes.jobs import Measure
 from mismeasure.recipes.rates import Validated
 from mismeasure.recipes.study import Job, Study
@@ -27,9 +30,13 @@ class JobResult(Result):
     study: Study
     measures: list[Measure]
     jobs: dict[str, Job]
+    parts: list[Part]
     bounds: BoundsResult
     fit: FitResult | None
-    show_model: bool = False
+
+    @property
+    def show_model(self) -> bool:
+        return "show_model" in self.options
 
     @property
     def status(self) -> str:
@@ -47,11 +54,11 @@ class JobResult(Result):
         return f"{self.study.group} = {measure.name}" if self.study.group else "prevalence"
 
     def answers(self) -> list[dict[str, Any]]:
-        """For each measure, its observed value, bounds and posterior."""
+        """For each measure, its observed value, bounds and posterior, and its estimate if the bounds are one number."""
         found = []
-        for i, measure in enumerate(self.measures):
-            bounds = None
-            if self.bounds.queries and (query := self.bounds.queries[i]).confidence:
+        for measure, part in zip(self.measures, self.parts, strict=True):
+            bounds, query = None, part.query
+            if query and query.confidence:
                 bounds = {
                     "lower": query.lower.value,
                     "upper": query.upper.value,
@@ -61,6 +68,7 @@ class JobResult(Result):
             found.append(
                 {
                     "observed": measure.observed,
+                    "estimate": _estimate(query) if query else None,
                     "bounds": bounds,
                     "posterior": self.fit.queries[measure.query(False)] if self.fit else None,
                 }
@@ -71,7 +79,7 @@ class JobResult(Result):
         header = [
             "",
             "observed",
-            "bounds",
+            self._heading(),
             "95% confidence",
             *["posterior median", "95% credible"] * bool(self.fit),
         ]
@@ -79,7 +87,11 @@ class JobResult(Result):
         for measure, answer in zip(self.measures, self.answers(), strict=True):
             bounds, posterior = answer["bounds"], answer["posterior"]
             rows.append([self.label(measure), number(measure.observed)])
-            rows[-1] += [_short(bounds), _short(bounds["confidence"])] if bounds else ["refuted", "-"]
+            if bounds:
+                ends = _span(bounds) if answer["estimate"] is None else number(answer["estimate"])
+                rows[-1] += [ends, _span(bounds["confidence"])]
+            else:
+                rows[-1] += ["refuted", "-"]
             rows[-1] += (
                 [number(posterior["median"], 3), span(posterior["lower"], posterior["upper"], 3)] if posterior else []
             )
@@ -94,24 +106,26 @@ class JobResult(Result):
             *(self._model_sections() if self.show_model else []),
         ]
 
+    def _heading(self) -> str:
+        single = {answer["estimate"] is not None for answer in self.answers() if answer["bounds"]}
+        return "estimate" if single == {True} else "estimate or bounds" if True in single else "bounds"
+
     def _warnings(self) -> list[Block]:
-        words: list[Block] = []
-        if self.bounds.status == "undecided":
-            words.append("Time ran out before it was settled whether the data fit these error rates.")
-        elif test := self.bounds.answer.test:
-            words.append(
-                f"The data refute these error rates (p = {test.p_value:.2g}). Check them before using the posterior."
-                if self.bounds.status == "refuted"
-                else f"The sample is at odds with these error rates, within noise (p = {test.p_value:.2g}). The "
-                "bounds are those of the nearest table that fits them."
-            )
-        words += self.bounds.answer.notes
+        grouped = self.command == "prevalence" and self.study.group
+        labels: dict[str, list[str]] = {}
+        for measure, part in zip(self.measures, self.parts, strict=True):
+            for warning in _part_warnings(part):
+                labels.setdefault(warning, []).append(self.label(measure))
+        words: list[Block] = [
+            warning if len(where) == len(self.parts) else f"For {'the ' * (not grouped)}{series(where)}: {warning}"
+            for warning, where in labels.items()
+        ]
         return words + (
             [f"The posterior is unreliable. {problem}" for problem in self.fit.problems] if self.fit else []
         )
 
     def _assumed(self) -> list[str]:
-        study = self.study
+        study, own_rule = self.study, self.options.get("truth_positive_if")
         design = " and ".join(
             filter(
                 None,
@@ -121,12 +135,13 @@ class JobResult(Result):
                 ],
             )
         )
-        subsample = " They use the validated rows alone for the rates." if study.validated and study.rates else ""
+        subsample = " The rates are taken from the validated rows alone." if study.validated and study.rates else ""
         return [
-            *_rule_words(self.options.get("positive_if"), study.test, self.options.get("truth")),
+            *_rule_words(self.options.get("positive_if"), study.test, None if own_rule else self.options.get("truth")),
+            *_rule_words(own_rule, study.truth, None),
             *_study_words(study),
             "Observed: takes every result as right.",
-            "Bounds: all that the data and these rates allow. Their interval adds sampling "
+            f"{self._heading().capitalize()}: all that the data and these rates allow. The interval adds sampling "
             f"error{f', allowing for {design}' * bool(design)}.{subsample}",
             "Posterior: also takes uniform priors on each true share and on each rate that is not fixed, and "
             "a test better than chance."
@@ -178,7 +193,9 @@ class JobResult(Result):
                 for key in ("median", "lower", "upper")
                 if key in found
             }
-            records.append({"measure": self.label(measure), "observed": measure.observed, **ends})
+            records.append(
+                {"measure": self.label(measure), "observed": measure.observed, "estimate": answer["estimate"], **ends}
+            )
         return records
 
     def _pictures(self) -> Pictures:
@@ -199,7 +216,8 @@ def _study_words(study: Study) -> list[str]:
         words.append(f"The {name} is {f'{rates[0]}{apart}' if len(set(rates)) == 1 else ', and '.join(each)}.")
     if study.validated:
         checked = ~np.isnan(study.table.values[study.truth]) @ study.table.weights
-        words.append(f"{study.truth} is right, and known for {checked:,.0f} units chosen at random.")
+        within = f" within the levels of {series(study.sampled_by)}" if study.sampled_by else ""
+        words.append(f"{study.truth} is right, and known for {checked:,.0f} units chosen at random{within}.")
         truth, test, weights = study.table.values[study.truth], study.table.values[study.test], study.table.weights
         hits = [
             f"{((truth == v) & (test == v)) @ weights:,.0f} of {((truth == v) & ~np.isnan(test)) @ weights:,.0f}"
@@ -236,9 +254,30 @@ def _job_text(job: Job) -> str:
     )
 
 
-def _short(found: dict[str, Any]) -> str:
-    """A range, or one number where the search's tolerance is all that parts its ends."""
-    lower, upper = found["lower"], found["upper"]
-    return (
-        number((lower + upper) / 2) if upper - lower <= 1e-3 * abs(lower) + 1e-9 < math.inf else span(lower, upper, 3)
-    )
+def _part_warnings(part: Part) -> Iterator[str]:
+    answer, query = part.answer, part.query
+    if answer.status == "undecided":
+        yield "It could not be settled whether the data fit these error rates."
+    elif answer.test and answer.status == "refuted":
+        yield f"The data refute these error rates (p = {answer.test.p_value:.2g}). Check them."
+    elif answer.test:
+        yield (
+            f"The sample is at odds with these error rates, within noise (p = {answer.test.p_value:.2g}). The "
+            "answer is that of the nearest table that fits them."
+        )
+    if query and not query.sharp:
+        yield "The bounds are valid, but may be wider than need be."
+    if query and query.interval_trouble:
+        yield "The interval is valid, but may be wider than need be."
+
+
+def _estimate(query: QueryAnswer) -> float | None:
+    """The one value that the data allow, if the search's tolerance is all that parts the two ends."""
+    lower, upper = query.lower.attained, query.upper.attained
+    if lower is None or upper is None or not query.sharp:
+        return None
+    return lower if lower == upper else (lower + upper) / 2 if upper - lower <= 1e-4 * abs(lower) + 1e-9 else None
+
+
+def _span(found: dict[str, Any]) -> str:
+    return span(found["lower"], found["upper"], 3)

@@ -42,6 +42,11 @@ class Result(ABC):
         """False if the data refute the assumptions, or a fit cannot be trusted."""
         return True
 
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C cut a search short, so that this is only what it had proven."""
+        return False
+
     @abstractmethod
     def sections(self) -> list[Section]:
         """The result in words and tables."""

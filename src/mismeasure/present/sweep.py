@@ -23,7 +23,7 @@ class Point:
 class Breakdown:
     """Where the first constant brings the range, and its interval, to the threshold while `others` are held.
 
-    `undetermined_at` is a value with an unreliable fit, if the threshold is not reached before it.
+    `undetermined_at` is a value with an unreliable fit, if the conclusion does not change before it.
     """
 
     others: dict[str, float]
@@ -51,9 +51,9 @@ class SweepResult(Result):
 
     @property
     def breakdown(self) -> float | None:
-        """The value at which the range first reaches the threshold, when one constant is varied.
+        """The value at which the range comes to the threshold or leaves it, when one constant is varied.
 
-        It is None if the range never does, or if that is undetermined; `answered` is then false.
+        It is None if the range does neither, or if that is undetermined; `answered` is then false.
         """
         return self.breakdowns[0].range if len(self.names) == 1 else None
 
@@ -90,28 +90,28 @@ class SweepResult(Result):
                 ]
                 for found in self.breakdowns
             ]
-            caption = (
-                f"The value of {name} at which {self.query} first reaches {threshold}, for each "
-                f"{series(self.names[1:])}:"
-            )
+            caption = f"The value of {name} at which {self.query} meets {threshold}, for each {series(self.names[1:])}:"
             return [Grid([*self.names[1:], self.kind, *["confidence interval"][:sampled]], rows, caption)]
         found = self.breakdowns[0]
         if found.undetermined_at is not None:
             return [
                 f"The breakdown is undetermined: the fit at {name} = {number(found.undetermined_at)} is unreliable, "
-                f"and {self.query} has not reached {threshold} before it. Run `fit` with that value to see why."
+                f"and the conclusion has not changed before it. Run `fit` with that value to see why."
             ]
         if not self.answered:
             return [f"{self.query} has no {self.kind} at any point of this sweep, so there is no breakdown."]
+        first = self.points[0]
+        kinds = [(self.kind, found.range, first.range), ("confidence interval", found.interval, first.interval)]
         return [
-            f"By its {kind}, {self.query} "
-            + (
-                f"never reaches {threshold} in this sweep."
-                if value is None
-                else f"first reaches {threshold} at {name} = {number(value)}."
-            )
-            for kind, value in [(self.kind, found.range), ("confidence interval", found.interval)][: 1 + sampled]
+            f"By its {kind}, {self.query} {self._change(value, start)}." for kind, value, start in kinds[: 1 + sampled]
         ]
+
+    def _change(self, value: float | None, start: Interval | None) -> str:
+        """What happens at `value`, for a sweep whose first range is `start`."""
+        threshold, at = number(self.threshold), f"{self.names[0]} = {number(value)}"
+        if start and start[0] - 1e-9 <= self.threshold <= start[1] + 1e-9:
+            return f"may be {threshold} " + ("throughout this sweep" if value is None else f"until {at}")
+        return f"never reaches {threshold} in this sweep" if value is None else f"first reaches {threshold} at {at}"
 
     def _content(self) -> dict[str, Any]:
         single = len(self.names) == 1

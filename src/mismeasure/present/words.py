@@ -32,12 +32,13 @@ def graph_words(problem: Problem) -> Iterator[str]:
         yield f"{'; '.join(causes)}. There are no other direct effects."
     for touched in graph.confounders:
         yield f"{series([node for node in graph.parents if node in touched])} may share unmeasured causes."
-    if roots := list(problem.structure.roots.values()):
-        free = [node for node in roots if not graph.confounded(node)]
-        if free:
-            yield f"{series(free)} {'is' if len(free) == 1 else 'are'} as good as randomised."
-        if len(roots) > 1:
-            yield f"The joint distribution of {series(roots)} is taken from the data."
+    free = [
+        node for node, parents in graph.parents.items() if not (parents or node in latent or graph.confounded(node))
+    ]
+    if free:
+        yield f"{series(free)} {'is' if len(free) == 1 else 'are'} as good as randomised."
+    if len(roots := list(dict.fromkeys([*free, *problem.structure.roots.values()]))) > 1:
+        yield f"The joint distribution of {series(roots)} is taken from the data."
     for truth in latent:
         yield f"{truth} is not observed. Its levels are {_levels(problem, truth)}."
         for report in (node for node, parents in graph.parents.items() if truth in parents and node not in latent):

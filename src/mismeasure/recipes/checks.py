@@ -1,8 +1,11 @@
 """Refuse a study whose data or error rates cannot support an answer."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Bools, Floats
+from mismeasure.data.columns import all_distinct
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.recipes.study import RATES, Study
 from mismeasure.tails import chi_square_tail
@@ -11,12 +14,12 @@ PLAINLY = 1e-4
 MAX_GROUPS = 20
 
 
-def checked_study(study: Study) -> Study:
+def checked_study(study: Study, command: str) -> Study:
     table = study.table
     if len(study.levels) > MAX_GROUPS:
         raise TooLarge(
-            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a model with (1 | "
-            f"{study.group})."
+            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a `fit` model with "
+            f"(1 | {study.group})."
         )
     for name in filter(None, (study.group, study.cluster, study.weight)):
         table.require(name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row.")
@@ -33,7 +36,8 @@ def checked_study(study: Study) -> Study:
                 f"{study.test!r}. Check the data."
             )
     if study.validated:
-        _check_random(study)
+        _check_validated(study)
+        _check_random(study, command)
     elif absent := [name for name in RATES if name not in study.rates]:
         raise InputError(
             f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass "
@@ -73,38 +77,49 @@ def check_sampled_on_report(*, stated: bool, differential: bool) -> None:
         )
 
 
-def _check_random(study: Study) -> None:
+def _parts(study: Study, names: list[str | None]) -> Iterator[tuple[Bools, str]]:
+    """The rows at each combination of the columns' values, and the words for it."""
+    table, columns = study.table, list(filter(None, names))
+    labels = {study.stratum: "the stratum"}
+    examples, part = all_distinct([table.values[name] for name in columns], len(table))
+    for position, row in enumerate(examples.tolist()):
+        words = " and ".join(f"{labels.get(name, name)} is {table.shown(name, row)}" for name in columns)
+        yield part == position, f" where {words}" if words else ""
+
+
+def _check_validated(study: Study) -> None:
+    """Every stratum needs validated rows, and so does every group that has its own error rates."""
+    known = ~np.isnan(study.table.values[study.truth])
+    by_test = study.test if study.test in study.sampled_by else None
+    for rows, where in _parts(study, [None if study.shared else study.group, study.stratum, by_test]):
+        if not (known & rows).any():
+            raise InputError(
+                f"{study.table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. "
+                "Validate some rows."
+            )
+
+
+def _check_random(study: Study, command: str) -> None:
     """In a random subsample, the test is positive about as often as in the other rows."""
     table = study.table
     test, checked = table.values[study.test], ~np.isnan(table.values[study.truth])
-    groups = table.codes(study.group) if study.group else np.zeros(len(table), int)
-    for position, level in enumerate(study.levels):
-        rows, where = (
-            (groups == position) & ~np.isnan(test),
-            f" where {study.group} is {level}" if level else "",
-        )
-        inside, outside = table.weights * (rows & checked), table.weights * (rows & ~checked)
-        if not inside.any() and (not study.shared or not checked.any()):
+    results = np.nan_to_num(test)
+    for rows, where in () if study.test in study.sampled_by else _parts(study, [study.group, study.stratum]):
+        inside, outside = (table.weights * (rows & side & ~np.isnan(test)) for side in (checked, ~checked))
+        if not (inside.any() and outside.any()):
+            continue
+        first, second, pooled = (np.average(results, weights=each) for each in (inside, outside, inside + outside))
+        variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
+        if study.cluster:
+            parts: Floats = inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
+            variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
+        gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
+        if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
+            own_file = "put them in a file of their own and pass it with --validation, or " * (command == "prevalence")
             raise InputError(
-                f"{table.origin}: {study.truth!r} is empty in every row{where}, so the accuracy is unknown. "
-                "Validate some rows."
+                f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have {study.truth!r}"
+                f"{where}, but in {second:.1%} of the others, so those are no random subsample. If they were drawn "
+                f"by the test's result, add --sampled-by {study.test}, or name the column that they were drawn by. "
+                f"Only if they are a separate study, of units chosen by their true value, {own_file}give their counts "
+                "as --sensitivity and --specificity."
             )
-        if inside.any() and outside.any():
-            results = np.nan_to_num(test)
-            first, second, pooled = (
-                np.average(results, weights=weights) for weights in (inside, outside, inside + outside)
-            )
-            variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
-            if study.cluster:
-                parts: Floats = inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
-                variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
-            gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
-            if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
-                raise InputError(
-                    f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have "
-                    f"{study.truth!r}{where}, but in "
-                    f"{second:.1%} of the others, so those are no random subsample. If they are a separate "
-                    "study, put them in a "
-                    "file of their own and pass it with --validation, or give their counts as --sensitivity "
-                    "and --specificity."
-                )

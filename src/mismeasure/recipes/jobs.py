@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.data.columns import Table
-from mismeasure.errors import InputError
+from mismeasure.data.columns import Table, all_distinct
+from mismeasure.errors import InputError, TooLarge
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
-from mismeasure.recipes.checks import checked_study
+from mismeasure.recipes.checks import MAX_GROUPS, checked_study
 from mismeasure.recipes.rates import Stated
 from mismeasure.recipes.study import Study, stated_rates
 from mismeasure.recipes.tables import Columns, binary, declared_scale, read_job, verdicts
@@ -20,11 +20,15 @@ from mismeasure.recipes.validation import validation_rates
 
 @dataclass(frozen=True, slots=True)
 class Measure:
-    """`query(bounds)` is its text for either engine, and `observed` its value if error is ignored."""
+    """`query(bounds)` is its text for either engine, and `observed` its value if error is ignored.
+
+    A ratio has the text of its `reciprocal`, for the bounds.
+    """
 
     name: str
     observed: float
     query: Callable[[bool], str]
+    reciprocal: str | None = None
 
 
 def counted_study(positive: int | None, tested: int | None, sensitivity: Stated, specificity: Stated) -> Study:
@@ -50,7 +54,8 @@ def counted_study(positive: int | None, tested: int | None, sensitivity: Stated,
             None,
             True,
             stated_rates(sensitivity, specificity, 1),
-        )
+        ),
+        "prevalence",
     )
 
 
@@ -84,6 +89,7 @@ def read_study(
         columns.weight,
         columns.cluster,
     )
+    study = _with_strata(study, columns.sampled_by)
     found = stated_rates(*rates, 1 if study.shared else len(study.levels))
     if validation is not None:
         if found or not columns.truth:
@@ -92,7 +98,29 @@ def read_study(
                 "and --specificity."
             )
         found = validation_rates(study, validation, reading, columns, validation_count)
-    return checked_study(replace(study, rates=found))
+    return checked_study(replace(study, rates=found), "table" if binary_group else "prevalence")
+
+
+def _with_strata(study: Study, sampled_by: tuple[str, ...]) -> Study:
+    if sampled_by and not study.validated:
+        raise InputError(
+            "--sampled-by says how the rows that have a true value were chosen, so it needs --truth, a column that is "
+            "filled in for them. Add it, or leave the option out."
+        )
+    table, others = study.table, [name for name in sampled_by if name not in (study.test, study.group)]
+    if _grades(study.test) in table.values and len(table.scales[_grades(study.test)]) > 2:
+        others.append(_grades(study.test))
+    for name in sampled_by:
+        table.require(name, ~np.isnan(table.values[name]), "the cell is empty, so the row has no stratum. Fill it in.")
+    examples, strata = all_distinct([table.values[name] for name in others], len(table))
+    if len(examples) < 2:
+        return replace(study, sampled_by=sampled_by)
+    if len(examples) > MAX_GROUPS:
+        raise TooLarge(f"--sampled-by: there are more than {MAX_GROUPS} strata. Merge those that were sampled alike.")
+    levels = tuple(", ".join(table.shown(name, row).strip("'") for name in others) for row in examples.tolist())
+    stratum = study.spare("stratum")
+    table = replace(table.with_values({stratum: strata.astype(float)}), scales=table.scales | {stratum: Scale(levels)})
+    return replace(study, table=table, sampled_by=sampled_by, stratum=stratum)
 
 
 def prevalence_measures(study: Study) -> list[Measure]:
@@ -141,7 +169,8 @@ def table_measures(study: Study, *, cohort: bool, exposure_measured: bool) -> li
 
 def _compared(name: str, sign: str, first: Measure, second: Measure) -> Measure:
     observed = second.observed - first.observed if sign == "-" else _divided(second.observed, first.observed)
-    return Measure(name, observed, lambda bounds: f"{second.query(bounds)} {sign} {first.query(bounds)}")
+    reciprocal = f"{first.query(True)} / {second.query(True)}" if sign == "/" else None
+    return Measure(name, observed, lambda bounds: f"{second.query(bounds)} {sign} {first.query(bounds)}", reciprocal)
 
 
 def _divided(a: float, b: float) -> float:
@@ -163,19 +192,39 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
             "--truth": columns.truth,
             "the other column": columns.group,
         }
+    if columns.truth in columns.sampled_by:
+        raise InputError(
+            "--sampled-by names the truth, which is not known until a row is chosen. Rows chosen by their true value "
+            "are a separate study, so give their counts as --sensitivity and --specificity."
+        )
+    strata = [name for name in columns.sampled_by if name not in options.values()]
+    options |= {f"--sampled-by {name}": name for name in strata}
     scale = declared_scale(columns.levels)
-    ids = [columns.cluster, None if binary_group else columns.group]
+    ids = [columns.cluster, None if binary_group else columns.group, *strata]
     table = read_job(
         data,
         reading,
         options,
         ids=ids,
-        scales={columns.test: scale, columns.truth: scale},
+        scales={columns.test: scale, columns.truth: None if columns.truth_positive_if else scale},
         count=columns.count,
         optional=optional,
     )
-    table = verdicts(table, columns.test, columns.truth, columns.positive_if)
+    if columns.test in columns.sampled_by and columns.positive_if:
+        table = _with_grades(table, columns.test)
+    table = verdicts(table, columns.test, columns.truth, columns.positive_if, columns.truth_positive_if)
     if binary_group and columns.group:
         table = binary(table, columns.group, advice="Code it as 0 and 1, or as no and yes")
         table = replace(table, scales=table.scales | {columns.group: Scale((0.0, 1.0))})
     return table
+
+
+def _with_grades(table: Table, test: str) -> Table:
+    """The table with a copy of a graded test, whose grades are strata finer than its verdicts."""
+    values = table.values[test]
+    scale = table.scales.get(test) or Scale(tuple(np.unique(values[~np.isnan(values)]).tolist()))
+    return replace(table.with_values({_grades(test): values}), scales=table.scales | {_grades(test): scale})
+
+
+def _grades(test: str) -> str:
+    return f"`grades of {test}"

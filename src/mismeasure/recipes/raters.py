@@ -11,7 +11,7 @@ from mismeasure.errors import InputError, TooLarge
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
-from mismeasure.recipes.study import Job
+from mismeasure.recipes.study import CHECKED, Job
 from mismeasure.recipes.tables import Levels, declared_scale, read_job
 
 LEAST_RATINGS = 3
@@ -72,6 +72,7 @@ def read_ratings(
         "levels": {rating: list(scale.levels)},
         "query": [f"P({quoted(truth)} = {scale.written(position)})" for position in range(len(scale))],
         "priors": {f"{truth}.Intercept": "logistic(0, 1)", **priors},
+        **CHECKED,
     }
     data = {
         name: np.array([*table.scales[name].names, ""])[np.where(np.isnan(values), -1, table.codes(name))]

@@ -1,7 +1,7 @@
 """A binary truth, a test of it, and perhaps groups: the one design behind `prevalence` and `table`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from mismeasure.data.columns import Table, all_distinct
 from mismeasure.errors import TooLarge
 from mismeasure.notation.expressions import quoted
+from mismeasure.notation.scales import Level, spelled
 from mismeasure.recipes.rates import Range, Rate, Stated, Validated, parsed_rates
 
 MAX_VALIDATED_CLUSTERS = 200_000
-SECONDS = 15
+SECONDS = 600
+"""Far more than any job needs, so that a busy machine changes no answer."""
+CHECKED = {"footer": 0}
+"""A job's table has been searched for totals already."""
 RATES = {"sensitivity": 1, "specificity": 0}
 
 
@@ -28,7 +32,8 @@ class Job:
 class Study:
     """`truth` is a column of `table` where a subsample was validated.
 
-    Each of `rates` has one entry for each set of rates.
+    Each of `rates` has one entry for each set of rates. Rows were validated at random within the levels of the
+    columns in `sampled_by`; `stratum` is a column that crosses those other than the test and the group.
     """
 
     table: Table
@@ -39,6 +44,8 @@ class Study:
     rates: dict[str, list[Rate]]
     weight: str | None = None
     cluster: str | None = None
+    sampled_by: tuple[str, ...] = ()
+    stratum: str | None = None
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -49,11 +56,22 @@ class Study:
         return self.truth in self.table.values
 
     @property
+    def has_truth(self) -> bool:
+        return self.validated and not np.isnan(self.table.values[self.truth]).all()
+
+    @property
     def external(self) -> bool:
         """Whether the bounds' model holds a separate validation study."""
         return not self.validated and any(
             isinstance(rate, Validated) for rates in self.rates.values() for rate in rates
         )
+
+    def alone(self, position: int) -> "Study":
+        """One group's rows, as a study of their own."""
+        assert self.group is not None
+        rates = {name: [each[0 if self.shared else position]] for name, each in self.rates.items()}
+        table = self.table.take(self.table.codes(self.group) == position)
+        return replace(self, table=table, group=None, shared=True, rates=rates)
 
     def observed(self, position: int) -> float:
         """The share that tested positive in a group."""
@@ -79,6 +97,8 @@ class Study:
         data = self._columns([self.weight, self.cluster])
         if self.group:
             arrows.append(f"{quoted(self.group)} -> {truth if self.shared else f'{{{truth}, {test}}}'}")
+        if self.stratum:
+            arrows.append(f"{{{', '.join(self._variables())}}} -> {quoted(self.stratum)}")
         if not self.validated:
             keys["latent"] = {self.truth: [0, 1]}
             assume = [text for position in range(len(self.rates["sensitivity"])) for text in self._accuracy(position)]
@@ -93,10 +113,9 @@ class Study:
         if self.validated:
             keys["missing"] = "random"
         roles = {"weight": self.weight, "cluster": self.cluster, "count": self.spare("n")}
-        keys |= {"assume": assume, "query": queries, "time_limit": SECONDS} | {
-            key: name for key, name in roles.items() if name
-        }
-        return Job({"graph": "; ".join(arrows), **{key: value for key, value in keys.items() if value}}, data)
+        keys |= {"assume": assume, "query": queries, "time_limit": SECONDS, **roles}
+        stated = {key: value for key, value in keys.items() if value}
+        return Job({"graph": "; ".join(arrows), **stated, **CHECKED}, data)
 
     def fit_job(self, queries: list[str], *, random_group: bool = False) -> Job:
         """With `random_group`, the groups' own shares are estimated too."""
@@ -109,24 +128,34 @@ class Study:
         priors: dict[str, float | str] = {f"{self.truth}.{self.group or 'Intercept'}": "logistic(0, 1)"}
         if random_group:
             lines, priors[f"{self.group}.Intercept"] = [f"{group} ~ bernoulli(1)", *lines], "logistic(0, 1)"
+        if self.stratum:
+            # Saturated, so it assumes nothing. It lets the stratum say what the truth is likely to be.
+            factors = " * ".join(f"C({name})" if name == group else name for name in self._variables())
+            lines.append(f"{quoted(self.stratum)} ~ categorical({factors})")
         for name in RATES:
             if name not in self.rates:
                 priors[f"{self.test}.{name}"] = "uniform(0, 1)"
-            for level, rate in zip(self.levels, self.rates.get(name, ()), strict=False):
-                priors[f"{self.test}.{name}" + (f"[{level}]" if own else "")] = rate.prior
+            for level, rate in zip(self._group_levels(), self.rates.get(name, ()), strict=False):
+                priors[f"{self.test}.{name}" + (f"[{spelled(level)}]" if own else "")] = rate.prior
         keys: dict[str, Any] = {
             "model": "\n".join(lines),
             "latent": [] if self.validated else [self.truth],
             "levels": self._levels(),
         }
         keys |= {"query": queries, "count": self.spare("n"), "ess": 3_000, "priors": priors}
-        return Job({key: value for key, value in keys.items() if value}, self._columns([]))
+        return Job({key: value for key, value in keys.items() if value} | CHECKED, self._columns([]))
 
     def spare(self, name: str) -> str:
         return self.spare(f"{name}_") if name in (*self.table.values, self.truth) else name
 
     def _levels(self) -> dict[str, list[float | str]]:
-        return {self.group: list(self.table.scales[self.group].levels)} if self.group else {}
+        return {name: list(self.table.scales[name].levels) for name in (self.group, self.stratum) if name}
+
+    def _group_levels(self) -> Sequence[Level]:
+        return self.table.scales[self.group].levels if self.group else ("",)
+
+    def _variables(self) -> list[str]:
+        return [quoted(name) for name in (self.group, self.truth, self.test) if name]
 
     def _group_setting(self, position: int) -> list[str]:
         if not self.group:
@@ -151,12 +180,12 @@ class Study:
         """The distinct rows and their counts."""
         table, names = (
             self.table,
-            [name for name in (self.group, self.truth, self.test, *extra) if name in self.table.values],
+            [name for name in (self.group, self.stratum, self.truth, self.test, *extra) if name in self.table.values],
         )
         examples, pattern = all_distinct([table.values[name] for name in names if name], len(table))
         data: dict[str, Any] = {name: table.values[name][examples] for name in names if name}
-        if self.group:
-            data[self.group] = np.array(self.levels)[table.codes(self.group)[examples]]
+        for name, levels in self._levels().items():
+            data[name] = np.array(levels)[table.codes(name)[examples]]
         if self.weight and self.weight in data:
             data[self.weight] = data[self.weight] / np.average(table.values[self.weight], weights=table.weights)
         return data | {self.spare("n"): np.bincount(pattern, table.weights)}
@@ -166,7 +195,7 @@ class Study:
         rows = [
             (f"{name} study", level, result, count)
             for name, value in RATES.items()
-            for level, rate in zip(self.levels, self.rates[name], strict=False)
+            for level, rate in zip(self._group_levels(), self.rates[name], strict=False)
             if isinstance(rate, Validated)
             for result, count in ((value, rate.right), (1 - value, rate.total - rate.right))
         ]

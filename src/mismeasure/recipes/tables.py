@@ -29,6 +29,7 @@ PAIRS = [
 POSITIVE = {"yes", "y", "pass", "positive", "pos", "case", "exposed"}
 RULE = re.compile(r"\s*(>=|<=|>|<)\s*(-?[0-9]*\.?[0-9]+)\s*")
 ADVICE = "Correct it, or say what counts as positive with --positive-if, as in '>=2' or 'high'"
+TRUTH_ADVICE = ADVICE.replace("--positive-if", "--truth-positive-if")
 Levels = str | Sequence[float | str] | None
 
 
@@ -44,6 +45,8 @@ class Columns:
     cluster: str | None = None
     positive_if: str | None = None
     levels: Levels = None
+    sampled_by: tuple[str, ...] = ()
+    truth_positive_if: str | None = None
 
 
 def declared_scale(levels: Levels) -> Scale | None:
@@ -110,14 +113,18 @@ def _coded_apart(source: Source, column: Column, scale: Scale) -> bool:
     return bool(pair) and pair.isdisjoint(name.casefold() for name in scale.names)
 
 
-def verdicts(table: Table, test: str, truth: str | None, rule: str | None) -> Table:
+def verdicts(table: Table, test: str, truth: str | None, rule: str | None, truth_rule: str | None) -> Table:
     """The table with its test and truth as 1 where they are positive and 0 where not.
 
-    `rule` is a threshold, or the positive values. It holds for the truth too, unless that is a plain verdict.
+    `rule` is a threshold, or the positive values. It holds for the truth too, unless that is a plain verdict or has
+    a `truth_rule`.
     """
+    if truth_rule is not None and truth in table.values:
+        _check_rule(table, truth, truth_rule, _grades(table, truth), "--truth-positive-if")
+        return verdicts(_recoded(table, truth, _meets(table, truth, truth_rule)), test, None, rule, None)
     if rule is None:
         table = binary(table, test)
-        return binary(table, truth) if truth in table.values else table
+        return binary(table, truth, advice=TRUTH_ADVICE) if truth in table.values else table
     _check_rule(table, test, rule, _grades(table, test))
     found = _recoded(table, test, _meets(table, test, rule))
     if truth not in table.values:
@@ -163,12 +170,13 @@ def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
     if doubt:
         raise InputError(
             f"{table.origin}: {truth!r} holds only 0 and 1. They could be grades like those of {test!r}, or 1 could "
-            f"mean positive, and under --positive-if {rule} the two readings differ. Write {truth!r} as no and yes."
+            f"mean positive, and under --positive-if {rule} the two readings differ. Write {truth!r} as no and yes, "
+            "or say what is positive in it with --truth-positive-if."
         )
     return True
 
 
-def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level]) -> None:
+def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level], option: str = "--positive-if") -> None:
     labels, declared = _labels(table, name), name in table.scales and table.scales[name].ordered
     source = "--levels gives" if declared else f"{name!r} in {table.origin} holds"
     held = f"{source} {listing(map(spelled, grades), str)}"
@@ -178,12 +186,12 @@ def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level]) -> 
         if (declared or set(grades) <= {0.0, 1.0}) and len(
             set(_applied(np.array(grades if declared else [0, 1]), rule))
         ) < 2:
-            raise InputError(f"--positive-if: {held}, which {rule} does not tell apart. {fix}")
+            raise InputError(f"{option}: {held}, which {rule} does not tell apart. {fix}")
         return
     known = {*grades, 0.0, 1.0} if not declared and set(grades) <= {0.0, 1.0} else set(grades)
     for part in _parts(rule):
         if (part if labels else as_number(part, ".")) not in known:
-            raise InputError(f"--positive-if: {held}, and {part!r} is none of them. {fix}")
+            raise InputError(f"{option}: {held}, and {part!r} is none of them. {fix}")
 
 
 def _meets(table: Table, name: str, rule: str) -> Bools:

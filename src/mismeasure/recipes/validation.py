@@ -61,12 +61,12 @@ def _read(study: Study, data: Any, reading: Reading, columns: Columns, count: st
             source,
             {"--test": study.test, "--truth": study.truth, "--by": group},
             ids=[group],
-            scales={study.test: scale, study.truth: scale},
+            scales={study.test: scale, study.truth: None if columns.truth_positive_if else scale},
             count=count,
         )
         if not count:
             _check_rows_are_units(source, columns)
-    return verdicts(table, study.test, study.truth, columns.positive_if)
+    return verdicts(table, study.test, study.truth, columns.positive_if, columns.truth_positive_if)
 
 
 def _check_rows_are_units(source: Source, columns: Columns) -> None:

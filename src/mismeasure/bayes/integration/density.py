@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bayes.integration import forks
 from mismeasure.bayes.integration.likelihood import Likelihood
 from mismeasure.bayes.integration.planning import Planned
 from mismeasure.bayes.integration.surface import Surface, defined
@@ -29,6 +30,11 @@ FEW_POINTS = 4
 @cache
 def threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child has the pool but not its threads.
+    os.register_at_fork(after_in_child=threads.cache_clear)
 
 
 @cache
@@ -57,9 +63,8 @@ def log_density(found: Planned, batch: Floats) -> Floats:
 class Density(Surface):
     def __init__(self, found: Planned) -> None:
         self.planned, self.size, self.work = found, found.likelihood.size, found.work
-        self.compiled = (
-            found.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
-        )
+        large = found.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
+        self.compiled = large and forks.can_use_jax()
 
     @property
     def likelihood(self) -> Likelihood:

@@ -1,9 +1,10 @@
-"""The likelihood in JAX, in float64 without touching the caller's own setting.
+"""The likelihood in JAX, in float64, whatever the caller's own settings.
 
 Its arrays are arguments and everything else is static, so the same model is compiled once in a process.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,24 @@ from mismeasure.bayes.integration.likelihood import Likelihood
 from mismeasure.bayes.maths.backend import Backend
 
 Skeleton = tuple[Any, tuple[Hashable, ...]]
+
+
+@contextmanager
+def our_settings() -> Iterator[None]:
+    """Samplers try points where the density is undefined, and their code relies on NumPy's rules of promotion."""
+    with (
+        jax.enable_x64(True),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.disable_jit(False),
+        jax.check_tracer_leaks(False),
+        jax.transfer_guard("allow"),
+        jax.default_prng_impl("threefry2x32"),
+        jax.threefry_partitionable(True),
+    ):
+        yield
 
 
 def _unfused(x: Array) -> Array:
@@ -45,7 +64,7 @@ JAX = Backend(jnp, jax.scipy.special, _add_by, _log_sigmoid, jax.lax.stop_gradie
 
 def separated(likelihood: Likelihood) -> tuple[Skeleton, list[Array]]:
     leaves, structure = jax.tree.flatten(likelihood)
-    with jax.enable_x64(True):
+    with our_settings():
         arrays = jax.device_put([leaf for leaf in leaves if isinstance(leaf, np.ndarray)])
     return (structure, tuple(None if isinstance(leaf, np.ndarray) else leaf for leaf in leaves)), arrays
 
@@ -70,10 +89,10 @@ class Jitted:
         self._skeleton, self._arrays = separated(likelihood)
 
     def values(self, batch: Floats) -> Floats:
-        with jax.enable_x64(True):
+        with our_settings():
             return np.asarray(_values(self._skeleton, self._arrays, batch))
 
     def value_and_gradient(self, batch: Floats) -> Floats:
         """For a batch of one: the value, then the gradient."""
-        with jax.enable_x64(True):
+        with our_settings():
             return np.asarray(_value_and_gradient(self._skeleton, self._arrays, batch))

@@ -11,7 +11,7 @@ from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_ave
 from blackjax.mcmc import hmc, integrators, nuts
 
 from mismeasure.arrays import Array, Floats
-from mismeasure.bayes.integration.jitted import Skeleton, log_density, separated
+from mismeasure.bayes.integration.jitted import Skeleton, log_density, our_settings, separated
 from mismeasure.bayes.integration.likelihood import Likelihood
 from mismeasure.bayes.sampling.whitening import Whitening
 
@@ -111,7 +111,7 @@ class Kernel:
         self, whitening: Whitening, chain: Chain, seed: Array, count: int, *, step: float, target: float
     ) -> tuple[Chain, Stretch]:
         """Up to STRETCH transitions. With a `step` of zero, the step is tuned towards the `target` acceptance."""
-        with jax.enable_x64(True):
+        with our_settings():
             numbers = np.int64(count), np.float64(step), np.float64(target)
             chain, record = jax.device_get(_run(self._skeleton, self._arrays, whitening, chain, seed, *numbers))
         size, record = len(whitening.centre), record[:count]

@@ -8,6 +8,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.integration.density import Density, log_density
+from mismeasure.bayes.integration.forks import require_jax
 from mismeasure.bayes.integration.planning import MAX_SAMPLED, Planned, first_plan, workable
 from mismeasure.bayes.maths.backend import is_possible
 from mismeasure.bayes.maths.families import Random
@@ -93,6 +94,7 @@ class _Samplers:
         return found if found.uncovered is None or hopping else self.blocked(bulk, hopping=True) or found
 
     def nuts(self, peaks: list[Mode]) -> Posterior:
+        require_jax()
         self.progress("Compiling", None)
         from mismeasure.bayes.sampling.hamiltonian import hamiltonian_draws
 

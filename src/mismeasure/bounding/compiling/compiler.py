@@ -22,6 +22,8 @@ from mismeasure.bounding.programs.quantities import Algebra, means
 from mismeasure.errors import TooLarge
 from mismeasure.notation.terms import Mean
 
+MAX_SPREAD = 1e11
+
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
@@ -64,6 +66,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         for source, assumption in enumerate(problem.assumptions):
             for claim in assumption.claims:
                 rows = claims.rows(claim, source)
+                _check_spread(rows, assumption.text)
                 if problem.linear_only and not all(draft.is_linear(row.poly) for row in rows):
                     left_out.add(source)
                 else:
@@ -91,6 +94,16 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
     }
     program = draft.finished(networks, objectives)
     return Compiled(program, Viewer(program, strata, weights, placed), tuple(sorted(left_out)), frozenset(arms))
+
+
+def _check_spread(rows: Sequence[Row], text: str) -> None:
+    for row in rows:
+        sizes = [abs(c) for monomial, c in row.poly.items() if monomial and c]
+        if sizes and max(sizes) > MAX_SPREAD * min(sizes) and row.source >= 0:
+            raise TooLarge(
+                f"assume: the coefficients of {text!r} are more than {MAX_SPREAD:g} times apart, so a solver would "
+                "lose the small ones. Write the large and the small terms as separate assumptions."
+            )
 
 
 def _stratum_weights(problem: Problem, draft: Draft) -> list[Poly]:

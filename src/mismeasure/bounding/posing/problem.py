@@ -32,6 +32,8 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """A `regular` problem is known to have no local extremes, and so no holes. The common jobs are."""
+
     keys: BoundsKeys
     graph: Graph
     scales: dict[str, Scale]
@@ -40,6 +42,7 @@ class Problem:
     origin: str
     assumptions: tuple[Assumption, ...] = ()
     queries: tuple[Query, ...] = ()
+    regular: bool = False
 
     @property
     def linear_only(self) -> bool:
@@ -53,6 +56,9 @@ class Problem:
         asked = parsed_entries(keys.query, "query")
         queries = tuple(Query(node.text.content, without_logs(scope.query(node), node)) for node in asked)
         return replace(self, keys=keys, assumptions=assumptions, queries=queries)
+
+    def asking(self, queries: list[str]) -> "Problem":
+        return replace(self, keys=msgspec.structs.replace(self.keys, query=queries)).with_constants({})
 
     def assuming(self, positions: Sequence[int]) -> "Problem":
         texts = as_list(self.keys.assume)

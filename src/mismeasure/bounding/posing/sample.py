@@ -26,13 +26,6 @@ class Design:
     largest_weight: float
     clusters: Ints | None
 
-    def variance(self, scores: Floats) -> float:
-        """The variance of a weighted mean of centred scores, one for each pattern."""
-        if self.clusters is None:
-            return float(self.squared_weights @ scores[self.pattern] ** 2)
-        totals = np.bincount(self.clusters, self.weights * scores[self.pattern])
-        return float(totals @ totals) * len(totals) / max(len(totals) - 1, 1)
-
     @property
     def independent_units(self) -> float:
         """Kish's effective number of clusters, or of rows."""

@@ -13,6 +13,8 @@ from mismeasure.bounding.programs.polynomial import ONE, Poly, degree, evaluated
 DATA = -1
 DEFINITION = -2
 IMPOSSIBLE = 1e-9
+SEEN, WIDEST = 1e3, 1e7
+"""In a row's unit, the smallest coefficient should be at least 1 / SEEN, and the largest is at most WIDEST."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,18 @@ class Row:
 
     def mapped(self, change: Callable[[Poly], Poly]) -> "Row":
         return Row(change(self.poly), self.lower, self.upper, self.source, tuple(map(change, self.guards)))
+
+    @property
+    def unit(self) -> float:
+        """What a solver's tolerance is a share of: the largest coefficient, unless that would hide the others.
+
+        An assumption whose large terms are zero is decided by its small terms and its limit.
+        """
+        sizes = [abs(c) for monomial, c in self.poly.items() if monomial and c] or [1.0]
+        if self.source < 0:
+            return max(sizes)
+        sides = (abs(side - self.poly.get((), 0.0)) for side in (self.lower, self.upper) if np.isfinite(side))
+        return min(max(SEEN * min(sizes), min(sides, default=0.0), max(sizes) / WIDEST), max(sizes))
 
     def binds(self, point: Sequence[float], impossible: float) -> bool:
         return all(evaluated(guard, point) > impossible for guard in self.guards)
@@ -142,7 +156,8 @@ class Program:
         """How far the point is from keeping every row."""
         at = point.tolist()
         values = ((row, evaluated(row.poly, at)) for row in self.rows if row.binds(at, impossible))
-        return max((max(row.lower - value, value - row.upper, 0.0) for row, value in values), default=0.0)
+        misses = ((row, max(row.lower - value, value - row.upper, 0.0)) for row, value in values)
+        return max((miss / (min(row.unit, 1.0) if row.source >= 0 else 1.0) for row, miss in misses), default=0.0)
 
 
 class Draft:

@@ -31,6 +31,8 @@ class System:
         scale = np.zeros(len(lower))
         np.maximum.at(scale, index, np.abs(entries))
         scale[scale == 0] = 1.0
+        assumed = [i for i, row in enumerate(program.rows) if row.source >= 0]
+        scale[assumed] = [program.rows[i].unit for i in assumed]
         limits = (lower - constants) / scale, (upper - constants) / scale
         return System(index, columns.astype(np.int32), entries / scale[index], *limits, scale, constants)
 

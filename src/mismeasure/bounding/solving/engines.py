@@ -1,6 +1,7 @@
 """Which search a program needs. Linear problems never load SCIP."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.search import Search
 
+if TYPE_CHECKING:
+    from mismeasure.bounding.solving.nonlinear import GlobalSearch
 
-def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> Search:
+
+def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> "GlobalSearch":
     from mismeasure.bounding.solving.nonlinear import GAP, GlobalSearch
 
     return GlobalSearch(program, clock, gap=gap or GAP)

@@ -22,8 +22,8 @@ class LinearSearch:
         self.program, self._seconds = program, seconds
         self.simplex = Simplex(program, hopeful=hopeful, seconds=seconds)
 
-    def feasible(self) -> bool:
-        return self.simplex.feasible
+    def feasible(self) -> bool | None:
+        return self.simplex.feasible or (False if self.simplex.refuted else None)
 
     def raise_limit(self, row: int, upper: float) -> None:
         rows = self.program.rows
@@ -33,7 +33,7 @@ class LinearSearch:
     def least(self, objective: Objective) -> End:
         return min((search._least(part) for search, part in self._sides(objective)), key=lambda end: end.bound)
 
-    def extent(self, objective: Objective) -> Extent:
+    def extent(self, objective: Objective, *, holes: bool = True) -> Extent:
         sides = self._sides(objective)
         ends = [search._both(part) for search, part in sides]
         ends.sort(key=lambda pair: pair[0].bound)

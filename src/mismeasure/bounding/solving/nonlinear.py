@@ -15,7 +15,7 @@ from mismeasure.bounding.solving.flows import written_out
 from mismeasure.bounding.solving.lifting import lifted
 from mismeasure.bounding.solving.newton import Projector
 from mismeasure.bounding.solving.scaling import grain, sizes
-from mismeasure.bounding.solving.scip import TOLERANCE, Goal, solved
+from mismeasure.bounding.solving.scip import TOLERANCE, Goal, Outcome, solved
 from mismeasure.bounding.solving.search import SHARP, End, Extent, Undefined
 
 GAP = 0.4 * SHARP
@@ -25,6 +25,8 @@ ACCEPTED = 1e-6
 RESOLUTION = 0.02
 HOLE_SECONDS = 2.0
 GUESSES = 3
+MARGIN = 10 * TOLERANCE
+NOTHING = Objective({}, low=0.0, high=0.0)
 
 
 class GlobalSearch:
@@ -32,16 +34,32 @@ class GlobalSearch:
         self._program, self._clock, self._gap = program, clock, gap
 
     def feasible(self) -> bool | None:
-        valued, seconds = _Valued(self._program, Objective({}, low=0.0, high=0.0), self._clock), self._clock.allot()
+        """SCIP's word that there is no point is checked by a second search, of a looser program by other steps."""
+        valued, seconds = _Valued(self._program, NOTHING, self._clock), self._clock.allot()
         found = valued.guessed(1.0) or valued.least(1.0, seconds, self._gap)
-        return True if found.solution else False if found.bound == math.inf else None
+        if found.solution or found.bound < math.inf:
+            return True if found.solution else None
+        looser = _Valued(_loosened(self._program), NOTHING, self._clock).any_point(
+            self._clock.left / self._clock.planned
+        )
+        return False if looser.bound == math.inf else True if valued.witnessed(looser, 1.0).solution else None
 
     def least(self, objective: Objective) -> End:
         return self._end(_Valued(self._program, objective, self._clock), 1.0)
 
-    def extent(self, objective: Objective) -> Extent:
+    def bound(self, objective: Objective) -> End:
+        """A proven lower bound, with no more effort to attain it."""
+        valued = _Valued(self._program, objective, self._clock)
+        end = valued.least(1.0, self._clock.allot(), self._gap)
+        if -0.99 * valued.cap < end.bound < math.inf:
+            return replace(end, bound=max(end.bound - MARGIN * max(abs(end.bound), valued.grain), objective.low))
+        return End(objective.low, cut_short=end.cut_short)
+
+    def extent(self, objective: Objective, *, holes: bool = True) -> Extent:
         valued, started = _Valued(self._program, objective, self._clock), time.monotonic()
         lower, upper = self._end(valued, 1.0), self._end(valued, -1.0).negated()
+        if not holes:
+            return Extent(lower, upper)
         if lower.attained is None or upper.attained is None or not math.isfinite(upper.bound - lower.bound):
             return Extent(lower, upper, resolution=math.inf)
         seconds = min(self._clock.left / self._clock.planned, max(HOLE_SECONDS, time.monotonic() - started))
@@ -52,7 +70,8 @@ class GlobalSearch:
         objective = valued.objective if sign > 0 else valued.objective.negated()
         end = valued.least(sign, self._clock.allot(), self._gap)
         if end.attained is None and (guess := valued.guessed(sign)):
-            end = replace(guess, bound=-math.inf if end.bound == math.inf else min(end.bound, guess.attained or 0.0))
+            bound = -math.inf if end.bound == math.inf else min(end.bound, guess.attained or 0.0)
+            end = replace(guess, bound=bound, cut_short=end.cut_short)
         if end.bound == math.inf:
             if not valued.reached and all(self._nearest_zero(objective, side) for side in (1.0, -1.0)):
                 raise Undefined
@@ -62,14 +81,14 @@ class GlobalSearch:
             inner = _Valued(self._program, valued.objective, self._clock, floor=RARE * valued.grain)
             retried = inner.least(sign, self._clock.left / (self._clock.planned + 1), self._gap)
             if retried.attained is not None and (end.attained is None or retried.attained < end.attained):
-                end = replace(retried, bound=end.bound)
+                end = replace(retried, bound=min(end.bound, retried.attained), cut_short=end.cut_short)
                 valued.reached |= inner.reached
         if end.bound <= -0.99 * valued.cap and objective.low == -math.inf:
             endless = (
                 end.attained is not None and end.attained <= -0.1 * valued.cap and self._nearest_zero(objective, 1.0)
             )
             return replace(end, bound=-math.inf, attained=-math.inf if endless else end.attained)
-        return replace(end, bound=max(end.bound - 10 * TOLERANCE * max(abs(end.bound), valued.grain), objective.low))
+        return replace(end, bound=max(end.bound - MARGIN * max(abs(end.bound), valued.grain), objective.low))
 
     def _nearest_zero(self, objective: Objective, sign: float) -> bool:
         """Whether sign * denominator can fall to zero."""
@@ -80,6 +99,17 @@ class GlobalSearch:
             and end.attained <= ACCEPTED * valued.grain
             and (sign > 0 or end.bound >= -ACCEPTED * valued.grain)
         )
+
+
+def _loosened(program: Program) -> Program:
+    """The program with every row of the data or of an assumption allowed to miss by the margin."""
+    rows = (
+        row
+        if row.source == DEFINITION
+        else replace(row, lower=row.lower - MARGIN * row.unit, upper=row.upper + MARGIN * row.unit)
+        for row in program.rows
+    )
+    return replace(program, rows=tuple(rows))
 
 
 class _Valued:
@@ -134,12 +164,15 @@ class _Valued:
         enough: float | None = None,
     ) -> End:
         """The least of sign * objective."""
-        outcome = solved(
-            self._lifted,
-            self._sizes,
-            Goal(self._value, sign, limits or self._limits, seconds, gap, enough, max(self.grain, 1e-2)),
-            self._clock,
-        )
+        goal = Goal(self._value, sign, limits or self._limits, seconds, gap, enough, max(self.grain, 1e-2))
+        return self.witnessed(solved(self._lifted, self._sizes, goal, self._clock), sign)
+
+    def any_point(self, seconds: float) -> Outcome:
+        goal = Goal(self._value, 1.0, self._limits, seconds, GAP, None, 1.0, cautious=True)
+        return solved(self._lifted, np.ones(len(self._sizes)), goal, self._clock)
+
+    def witnessed(self, outcome: Outcome, sign: float) -> End:
+        """A search's bound, with the best of its points that passes our own check once it is polished."""
         for point in outcome.points:
             point = point[: self._value + 1]
             polished = self._projected(point, (point[-1], point[-1]))
@@ -147,8 +180,8 @@ class _Valued:
             value = self._accepted(point if polished is None else polished)
             if value is not None:
                 solution = self._written.solution(self.reached[value])
-                return End(min(outcome.bound, sign * value), sign * value, solution)
-        return End(outcome.bound)
+                return End(min(outcome.bound, sign * value), sign * value, solution, cut_short=outcome.cut_short)
+        return End(outcome.bound, cut_short=outcome.cut_short)
 
     def guessed(self, sign: float) -> End | None:
         """Any feasible point that Newton's steps reach from a few random starts. It proves no bound."""

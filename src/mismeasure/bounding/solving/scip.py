@@ -25,18 +25,17 @@ SETTINGS = {
     "separating/rlt/freq": -1,
     "separating/aggregation/freq": -1,
     "misc/usesymmetry": 0,
+    # Presolving the linear rows loses points that only just keep an assumption.
+    "constraints/linear/maxprerounds": 0,
+    # Below these, the linear solver inside SCIP complains on standard error.
+    "propagating/obbt/dualfeastol": TOLERANCE,
+    "constraints/nonlinear/tightenlpfeastol": False,
     # Otherwise rounding in bound propagation cuts off points that lie exactly on the edge of the model.
     "constraints/nonlinear/varboundrelax": "b",
     "constraints/nonlinear/varboundrelaxamount": TOLERANCE,
 }
-STOPPED = (
-    "optimal",
-    "gaplimit",
-    "timelimit",
-    "userinterrupt",
-    "primallimit",
-    "memlimit",
-)
+CUT_SHORT = ("timelimit", "userinterrupt", "memlimit")
+STOPPED = ("optimal", "gaplimit", "primallimit", *CUT_SHORT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +44,14 @@ class Outcome:
 
     bound: float
     points: list[Floats]
+    cut_short: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Goal:
     """Minimise sign * variable within `limits`; stop at a gap of `gap`, or on reaching `enough`.
 
-    Near zero, the gap is taken of `grain`.
+    Near zero, the gap is taken of `grain`. A `cautious` search does without presolving, and stops at any solution.
     """
 
     variable: int
@@ -61,12 +61,13 @@ class Goal:
     gap: float
     enough: float | None
     grain: float
+    cautious: bool = False
 
 
 def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
     """SCIP sees each variable in units of its size, which for the goal's variable must be 1."""
     if goal.seconds <= 0:
-        return Outcome(-math.inf, [])
+        return Outcome(-math.inf, [], cut_short=True)
     try:
         model, variables = _model(lifted, sizes.tolist(), goal)
         _optimize(model, variables, goal, clock)
@@ -76,7 +77,7 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         return Outcome(math.inf, [])
     bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf
     points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
-    return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points)
+    return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points, status in CUT_SHORT)
 
 
 def _optimize(model: Any, variables: list[Any], goal: Goal, clock: Clock) -> None:
@@ -84,6 +85,8 @@ def _optimize(model: Any, variables: list[Any], goal: Goal, clock: Clock) -> Non
     model.setParams(
         {**SETTINGS, "limits/time": goal.seconds, "limits/gap": goal.gap, "limits/absgap": goal.gap * goal.grain}
     )
+    if goal.cautious:
+        model.setParams({"presolving/maxrounds": 0, "limits/solutions": 1})
     if goal.enough is not None:
         model.setParam("limits/primal", goal.enough)
 

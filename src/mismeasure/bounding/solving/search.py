@@ -17,12 +17,16 @@ def attains(value: float | None, bound: float, *, within: float = SHARP) -> bool
 
 @dataclass(frozen=True, slots=True)
 class End:
-    """`bound` is proven and `attained` is reached by `solution`. Multipliers come from a linear search only."""
+    """`bound` is proven and `attained` is reached by `solution`. Multipliers come from a linear search only.
+
+    `cut_short` says that the search ran out of time.
+    """
 
     bound: float
     attained: float | None = None
     solution: Solution | None = None
     multipliers: Floats | None = None
+    cut_short: bool = False
 
     @property
     def sharp(self) -> bool:
@@ -51,8 +55,8 @@ class Undefined(Exception):
 
 class Search(Protocol):
     def feasible(self) -> bool | None:
-        """Whether some distribution keeps every row; None if time ran out first."""
+        """Whether some distribution keeps every row; None if neither could be shown."""
 
     def least(self, objective: Objective) -> End: ...
 
-    def extent(self, objective: Objective) -> Extent: ...
+    def extent(self, objective: Objective, *, holes: bool = True) -> Extent: ...

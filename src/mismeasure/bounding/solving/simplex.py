@@ -36,7 +36,10 @@ Status = highspy.HighsModelStatus
 
 @dataclass(frozen=True, slots=True)
 class Optimum:
-    """`value` is reached at `point`, and `bound` is proven. There is one multiplier for each row."""
+    """`value` is reached at `point`, and `bound` is proven. There is one multiplier for each row.
+
+    Those of the least violation belong to the scaled rows.
+    """
 
     value: float
     bound: float
@@ -123,6 +126,14 @@ class Simplex:
         return self.nearest.value <= FEASIBLE
 
     @property
+    def refuted(self) -> bool:
+        """Whether the multipliers of the least violation prove, without the solver, that no point keeps every row."""
+        program, nothing = self._program, np.zeros(len(self._program.lower))
+        multipliers = self.nearest.multipliers
+        least, _ = proven(self._system, program.networks, program.lower, program.upper, nothing, multipliers)
+        return not self.feasible and least > FEASIBLE / 2 * np.abs(multipliers).max(initial=0.0)
+
+    @property
     def large(self) -> bool:
         return self._highs.getNumRow() > MANY_ROWS
 
@@ -193,7 +204,8 @@ class Simplex:
             bound, paths = proven(self._limits, program.networks, program.lower, program.upper, cost, multipliers)
             settled = value - bound <= CLOSED
             if settled or not sum(self._add_arcs(i, paths[i].promising(size)) for i in self._partial):
-                return Optimum(value, bound, columns[:size], multipliers / self._system.scale, columns)
+                unscaled = multipliers if slack_cost else multipliers / self._system.scale
+                return Optimum(value, bound, columns[:size], unscaled, columns)
 
     def _run(self) -> tuple[Floats, Floats]:
         highs = self._highs

@@ -6,31 +6,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bounding.answer import FitTest
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import DATA, Objective, Program
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.engines import global_search, near
 from mismeasure.bounding.solving.lifting import envelope
 from mismeasure.bounding.solving.linear import LinearSearch
-from mismeasure.bounding.solving.search import End, Undefined, attains
+from mismeasure.bounding.solving.search import End, Undefined
 from mismeasure.bounding.uncertainty.box import boxed
-from mismeasure.bounding.uncertainty.design_effect import effective_units
+from mismeasure.bounding.uncertainty.design_effect import best_units, effective_units, fewest_clusters
 from mismeasure.bounding.uncertainty.nearest import closest
 from mismeasure.bounding.uncertainty.region import Region, region
 from mismeasure.errors import SolverError, TooLarge
 from mismeasure.tails import chi_square_quantile
 
 ASYMPTOTIC, FINITE = "conditional chi-square", "finite-sample"
+OUT_OF_TIME = "The search for it ran out of time."
 SMALL_ARM, SMALL_GROUP, FEW_CLUSTERS = 20, 10, 8
 ROUNDS = 4
 FEW_PATTERNS, FEW_ARCS = 64, 1_000
 REACH = 0.25
 GAP = 1e-3
+STEPS, STILL = 20, 1e-3
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """The lower confidence limit of one objective, to be found. `point` attains its bound in `program`."""
+    """The lower confidence limit of one objective, to be found. `point` attains its bound in `program`.
+
+    `test` is that of a borderline sample. A `regular` problem has no local extremes.
+    """
 
     program: Program
     objective: Objective
@@ -39,7 +45,9 @@ class Limit:
     level: float
     method: str
     linear: bool
-    borderline: bool
+    regular: bool
+    arms: frozenset[str]
+    test: FitTest | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +60,12 @@ class Found:
 
 def trusted(sample: Sample, given: frozenset[str]) -> bool:
     """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
-    if sample.design and sample.design.clusters is not None and sample.design.independent_units < FEW_CLUSTERS:
+    design = sample.design
+    clustered = design is not None and design.clusters is not None
+    if design and clustered and (design.independent_units < FEW_CLUSTERS or fewest_clusters(sample, given) < 2):
         return False
     others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
-    groups = sample.direct.sum(axis=others) * effective_units(sample) + 1e-6
+    groups = sample.direct.sum(axis=others) * best_units(sample) + 1e-6
     arms = groups.sum(axis=0)
     return bool(
         arms[arms > 0.01].min(initial=math.inf) >= SMALL_ARM
@@ -87,18 +97,16 @@ def _finite(limit: Limit, program: Program, clock: Clock) -> Found:
 
 
 def _searched(program: Program, objective: Objective, clock: Clock) -> Found:
-    end = global_search(program, clock, gap=GAP).least(objective)
-    if attains(end.attained, end.bound, within=2 * GAP):
-        return Found(end.bound)
-    return Found(end.bound, "The search for it did not finish. A higher time_limit may help.")
+    end = global_search(program, clock, gap=GAP).bound(objective)
+    return Found(end.bound, OUT_OF_TIME if end.cut_short else None)
 
 
 def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> Found:
     sample = limit.sample
-    inversion = _Inversion(limit, region(program, sample, effective_units(sample)), point, clock)
+    inversion = _Inversion(limit, region(program, sample, best_units(sample)), point, clock)
     end = inversion.end(1)
     if sample.design and end.multipliers is not None:
-        units = effective_units(sample, inversion.around.direction(end.multipliers), limit.level)
+        units = effective_units(sample, limit.arms, inversion.around.direction(end.multipliers), limit.level)
         inversion = _Inversion(limit, region(program, sample, units), point, clock)
         end = inversion.end(1)
     df = 1
@@ -115,7 +123,29 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
         for _ in range(ROUNDS):
             end = _Inversion(limit, inversion.around, end.solution.point, clock).end(df) if end.solution else end
         return Found(end.bound)
-    return _searched(inversion.around.within(inversion.radius(df)), limit.objective, clock)
+    within = inversion.around.within(inversion.radius(df))
+    if limit.regular and (settled := _by_tangents(within, end, clock)) is not None:
+        return Found(settled)
+    return _searched(within, limit.objective, clock)
+
+
+def _by_tangents(program: Program, end: End, clock: Clock) -> float | None:
+    """Successive linear programs, until their solution stops moving and keeps the rows. None if it does not."""
+    (objective,), reach = program.objectives, REACH
+    whole = replace(program, rows=(*program.rows, *objective.rows))
+    for step in range(STEPS):
+        if end.solution is None:
+            return None
+        tangent = near(program, end.solution.point, reach=reach)
+        try:
+            last, end = end, LinearSearch(tangent, hopeful=True, seconds=clock.seconds).least(tangent.objectives[0])
+        except (Undefined, SolverError):
+            return None
+        still = end.bound == last.bound or abs(end.bound - last.bound) <= STILL * abs(end.bound) + 1e-9
+        if still and end.solution and whole.violation(end.solution.point) <= STILL**2:
+            return end.bound
+        reach *= 1.0 if step < ROUNDS else 0.4
+    return None
 
 
 def _is_small(program: Program, sample: Sample) -> bool:
@@ -139,7 +169,9 @@ class _Inversion:
     def __init__(self, limit: Limit, around: Region, point: Floats, clock: Clock) -> None:
         self.around, self._level = around, limit.level
         self._least, self._spent = 0.0, 0
-        if limit.borderline:
+        if limit.test and not limit.sample.design:
+            self._least, self._spent = limit.test.statistic, limit.test.df
+        elif limit.test:
             found, self._spent = closest(around, limit.program, clock)
             self._least = found.attained or 0.0
         about = np.array(point[: around.first])

@@ -1,6 +1,7 @@
 """Whether a sample that breaks the model does so by more than noise, and the nearest distribution that keeps it."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from mismeasure.arrays import Floats
@@ -8,21 +9,26 @@ from mismeasure.bounding.answer import FitTest
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import Objective, Program
 from mismeasure.bounding.solving.clock import Clock
-from mismeasure.bounding.solving.engines import global_search, near
+from mismeasure.bounding.solving.engines import global_search, near, search
 from mismeasure.bounding.solving.linear import LinearSearch
-from mismeasure.bounding.solving.search import End, Undefined
-from mismeasure.bounding.uncertainty.design_effect import effective_units
+from mismeasure.bounding.solving.search import End, attains
+from mismeasure.bounding.uncertainty.design_effect import best_units, effective_units
 from mismeasure.bounding.uncertainty.region import Region, region
 from mismeasure.tails import chi_square_tail
 
 REFUTED_BELOW = 0.005
 NEWTON_STEPS = 16
 REACH = 0.05
+SETTLED = 0.02
+"""A distance this close to its proven bound is the least."""
 
 
 @dataclass(frozen=True, slots=True)
 class Nearest:
-    """`program` has the nearest distribution as its data. Without one, either none exists or time ran out."""
+    """`program` has the nearest distribution as its data. Without one, either none exists or time ran out.
+
+    The test's statistic is a proven lower bound, or else the distance to a distribution that passes it.
+    """
 
     test: FitTest
     program: Program | None = None
@@ -32,22 +38,27 @@ class Nearest:
         return self.test.p_value < REFUTED_BELOW
 
 
-def nearest(program: Program, sample: Sample, clock: Clock) -> Nearest:
+def nearest(program: Program, sample: Sample, arms: Collection[str], clock: Clock) -> Nearest:
     """Cox and Shi's conditional chi-square test: the degrees of freedom are the rank of the constraints that bind."""
-    around = region(program, sample, effective_units(sample))
+    around = region(program, sample, best_units(sample))
     end, df = closest(around, program, clock)
-    if sample.design and end.multipliers is not None:
-        units = effective_units(sample, around.direction(end.multipliers), 1 - REFUTED_BELOW)
+    if sample.design:
+        # A search that was cut short gives no direction, and then each cluster must count as one unit.
+        units = min(best_units(sample), sample.design.independent_units)
+        if end.multipliers is not None:
+            units = effective_units(sample, arms, around.direction(end.multipliers), 1 - REFUTED_BELOW)
         around = region(program, sample, units)
         end, df = closest(around, program, clock)
-    df = max(df, 1)
-    if end.solution is None:
-        return Nearest(FitTest(max(end.bound, 0.0), df, chi_square_tail(end.bound, df)))
-    point = end.solution.point
-    return Nearest(
-        FitTest(end.bound, df, chi_square_tail(end.bound, df)),
-        around.fixed_at(point, program),
-    )
+    if end.solution and end.attained is not None:
+        reached = Nearest(_test(end.attained, df), around.fixed_at(end.solution.point, program))
+        if not reached.refuted or attains(end.attained, end.bound, within=SETTLED):
+            return reached
+    # The rank at the nearest distribution is not known, so it is taken to be the largest possible.
+    return Nearest(_test(end.bound, sample.masses.size - 1))
+
+
+def _test(distance: float, df: int) -> FitTest:
+    return FitTest(max(distance, 0.0), max(df, 1), chi_square_tail(distance, max(df, 1)))
 
 
 def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
@@ -55,20 +66,18 @@ def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
     distance, folded = Objective(around.distance, low=0.0), program.folded()
     rows = replace(around.program, objectives=())
     if folded.linear:
-        found = _by_tangents(
-            around, rows, LinearSearch(folded, seconds=clock.seconds).simplex.nearest.point, 1.0, clock
-        )
-        if found or rows.linear:
-            return found or (End(math.inf), 1)
-    try:
-        end = global_search(rows, clock, gap=1e-3).least(distance)
-    except Undefined:
-        return End(math.inf), 1
+        start = LinearSearch(folded, seconds=clock.seconds).simplex.nearest.point
+        if found := _by_tangents(around, rows, start, 1.0, clock):
+            return found
+    end = End(0.0) if rows.linear else global_search(rows, clock, gap=1e-3).least(distance)
     if end.solution is None:
-        if global_search(rows, clock).feasible() is False:
-            return End(math.inf), 1
-        return end, max(len(around.knots) - 1, 1)
-    return _by_tangents(around, rows, end.solution.point, REACH, clock) or (end, around.rank(end.solution.point))
+        return (End(math.inf) if search(rows, clock).feasible() is False else end), 1
+    polished, rank = _by_tangents(around, rows, end.solution.point, REACH, clock) or (
+        end,
+        around.rank(end.solution.point),
+    )
+    # The tangents find a nearest point in a neighbourhood only, so the proof remains the global one.
+    return replace(polished, bound=min(end.bound, polished.bound)), rank
 
 
 def _by_tangents(around: Region, rows: Program, point: Floats, reach: float, clock: Clock) -> tuple[End, int] | None:
@@ -78,8 +87,8 @@ def _by_tangents(around: Region, rows: Program, point: Floats, reach: float, clo
     """
     rank = 1
     for step in range(NEWTON_STEPS):
-        search = LinearSearch(rows if rows.linear else near(rows, point, reach=reach), seconds=clock.seconds)
-        if not search.feasible() or (end := search.least(Objective(around.distance, low=0.0))).solution is None:
+        tangent = LinearSearch(rows if rows.linear else near(rows, point, reach=reach), seconds=clock.seconds)
+        if not tangent.feasible() or (end := tangent.least(Objective(around.distance, low=0.0))).solution is None:
             return None
         point, rank = end.solution.point, around.rank(end.solution.point) if step < 2 else rank
         if rows.linear or rows.violation(point) <= 1e-10:

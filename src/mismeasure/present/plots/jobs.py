@@ -51,7 +51,7 @@ def _comparison(ax: Axes, result: JobResult, index: int) -> None:
             marker="|",
             markersize=14,
             markeredgewidth=2.5,
-            label="bounds",
+            label="bounds" if answer["estimate"] is None else "estimate",
         )
         if np.isinf(ends[3]):
             ax.plot(high, -0.13, ">", color=BLUE if np.isinf(ends[1]) else GREY, markersize=11, clip_on=False)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def sweep_picture(result: SweepResult) -> Picture:
     if len(result.names) == 1:
         return Picture(
-            f"{result.query} as {result.names[0]} varies, and where it first reaches the threshold.",
+            f"{result.query} as {result.names[0]} varies, and where it meets the threshold.",
             [partial(_curve, result=result)],
             (7, 4),
         )
