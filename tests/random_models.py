@@ -61,15 +61,18 @@ def random_shape(rng):
 
 
 class Model:
-    """Every unit of a population, `counts` times over. Calling it gives each unit's potential outcome."""
+    """Every unit of a population, `counts` times over. Calling it gives each unit's potential outcome.
 
-    def __init__(self, shape, rng):
-        self.shape = shape
+    The higher `rare` is, the more nodes have noise that strikes one unit in hundreds or thousands.
+    """
+
+    def __init__(self, shape, rng, rare=0):
+        self.shape, self._rare = shape, rare
         sources = [*shape.shared, *([shape.free] if rng.random() < 0.3 else [])]
         weights = [pick(rng, [[1, 1], [1, 1], [2, 1], [1, 3], [2, 1, 1]]) for _ in sources]
         weights += [self._noise(node, sources, rng) for node in shape.sizes]
         grid = np.indices(list(map(len, weights))).reshape(len(weights), -1)
-        self.counts = np.prod([np.array(weight)[row] for weight, row in zip(weights, grid, strict=True)], axis=0)
+        self.counts = np.prod([np.array(weight, float)[row] for weight, row in zip(weights, grid, strict=True)], axis=0)
         self._causes, self._tables = {}, {}
         for own, (node, size) in enumerate(shape.sizes.items(), len(sources)):
             mine = [*(i for i, nodes in enumerate(sources) if node in nodes), own]
@@ -80,7 +83,11 @@ class Model:
     def _noise(self, node, sources, rng):
         if not self.shape.parents(node) and not any(node in nodes for nodes in sources):
             return rng.integers(1, 4, self.shape.sizes[node]).tolist()
-        return pick(rng, [[9, 1], [9, 1], [4, 1], [4, 1], [6, 1, 1], [1]])
+        return pick(rng, [[9, 1], [9, 1], [4, 1], [4, 1], [6, 1, 1], [1], *[[self._rarity(rng), 1]] * self._rare])
+
+    @staticmethod
+    def _rarity(rng):
+        return int(10 ** rng.uniform(2, 4.5))
 
     @staticmethod
     def _mechanism(size, inputs, rng):
@@ -133,11 +140,12 @@ class Question:
 
 def random_question(rng):
     shape = random_shape(rng)
-    strata = [Model(shape, rng) for _ in range(2 if rng.random() < 0.15 else 1)]
+    rare = pick(rng, [0, 3])
+    strata = [Model(shape, rng, rare) for _ in range(2 if rng.random() < 0.15 else 1)]
     query, truth = _query(strata, rng)
     assume = [text for _ in range(pick(rng, [0, 0, 1, 1, 2, 3])) if (text := _assumption(strata, rng))]
     rows, keys = _rows(strata, rng), {"adjust": "S"} if len(strata) > 1 else {}
-    if rng.random() < 0.1:
+    if rng.random() < 0.1 and not rare:
         return Question(shape, rows, query, truth, assume, keys | {"count": "n"})
     total = sum(row[-1] for row in rows)
     rows = [(*row[:-1], row[-1] / total) for row in rows]
@@ -220,7 +228,7 @@ def _query(strata, rng):
 
 def _assumption(strata, rng):
     """One that every stratum keeps, often with nothing to spare; or None."""
-    shape, kind, spare = strata[0].shape, rng.random(), pick(rng, [0, 0, 0.02])
+    shape, kind, spare = strata[0].shape, rng.random(), pick(rng, [0, 0, 5e-6, 0.02])
     nodes, worlds, suffix = list(shape.sizes), [()], ""
     if rng.random() < 0.25:
         cause = pick(rng, nodes)

@@ -68,7 +68,8 @@ def test_a_second_fit_neither_compiles_nor_changes_the_callers_precision():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_ends_a_search_with_what_is_proven():
     script = """
-import json, os, signal, numpy as np, mismeasure
+import os, signal, numpy as np, mismeasure
+from mismeasure.cli.options import Output
 from mismeasure.api import bounding
 from contextlib import nullcontext
 press = lambda activity, done: "Searching" in activity and os.kill(os.getpid(), signal.SIGINT)
@@ -76,9 +77,11 @@ bounding.progress_bar = lambda: nullcontext(press)
 cells = np.indices((3, 3, 3)).reshape(3, -1)
 data = dict(zip("WXY", cells), p=np.full(27, 1 / 27))
 keys = dict(graph="C -> {W, X, Y}; X -> Y", latent={"C": [0, 1, 2]}, query="E[Y(X=1) - Y(X=0)]", probability="p")
-print(json.dumps(mismeasure.bounds(data, **keys).to_dict()))
+raise SystemExit(Output(as_json=True).deliver(mismeasure.bounds(data, **keys)))
 """
-    found = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    found = json.loads(done.stdout)
+    assert done.returncode == 130
     assert found["queries"][0]["lower"] <= 0 <= found["queries"][0]["upper"]
     assert "interrupted" in found["notes"][0]
 

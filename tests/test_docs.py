@@ -1,6 +1,8 @@
 """The manual's examples run: files are written, commands print what is shown, and sessions are doctests."""
 
 import doctest
+import importlib
+import pkgutil
 import re
 import shlex
 import tomllib
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import mismeasure
 from mismeasure.bayes.modelling.lines import parse_model
 from mismeasure.cli import run
 
@@ -36,3 +39,11 @@ def test_page(page, tmp_path, monkeypatch, capsys):
                 assert run(shlex.split(command)) == 0
                 printed = " ".join(capsys.readouterr().out.split())
                 assert [line for line in shown if " ".join(line.split()) not in printed] == []
+
+
+def test_docstrings():
+    """Of the package as it is installed, which need not be the checkout's copy."""
+    modules = [info.name for info in pkgutil.walk_packages(mismeasure.__path__, "mismeasure.")]
+    outcomes = [doctest.testmod(importlib.import_module(name)) for name in modules]
+    assert sum(outcome.attempted for outcome in outcomes) > 20
+    assert not sum(outcome.failed for outcome in outcomes)

@@ -74,7 +74,7 @@ def test_the_main_files_layout_leaves_the_validation_file_whole(tmp_path):
     study.write_text("test,truth,n\n1,1,80\n0,1,20\n0,0,90\n1,0,10\n")
     assert validated(main, study, skip=1, footer=1).bounds.lower == pytest.approx(CORRECTED, abs=1e-4)
     study.write_text(study.read_text() + "Total,,200\n")
-    with pytest.raises(InputError, match=r"study\.csv.*row of totals\. Save the validation study alone"):
+    with pytest.raises(InputError, match=r"study\.csv.*row of totals\. Save the table alone"):
         validated(main, study, skip=1, footer=1)
 
 

@@ -50,8 +50,9 @@ def _cluster_variance(design: Design, scores: Floats, strata: Ints, cells: Ints)
     """The variance of a weighted mean of scores, and its degrees of freedom, after Bell and McCaffrey (2002).
 
     A cell, such as an arm, is centred on its own mean. So a cluster that holds a share h of it shows only
-    1 - 2h + sum(h**2) of its variance, and the cell has 1 / sum(h**2) - 1 degrees of freedom. Satterthwaite's
-    formula joins them, with each cell weighed as if a cluster's rows were all alike.
+    1 - 2h + sum(h**2) of its variance, and the cell has sum(h**2)**3 / sum(h**3)**2 - 1 degrees of freedom: its
+    clusters less one if they are equal, and fewer if some are large. Satterthwaite's formula joins them, with each
+    cell weighed as if a cluster's rows were all alike.
     """
     weights, clusters = design.weights, _sampling_units(design, strata, cells)
     sizes = np.bincount(cells, weights)
@@ -68,7 +69,8 @@ def _cluster_variance(design: Design, scores: Floats, strata: Ints, cells: Ints)
     unseen = alone & (np.bincount(cells, _spans(strata, clusters)) > 0)
     most = 1 / float((np.bincount(clusters, weights) ** 2).sum()) - 1
     parts = np.append(worst[~alone], between @ between)
-    doubts = parts**2 / np.append(1 / squares[~alone] - 1, most).clip(1)
+    cubes = np.bincount(cells, weights * shares**2) / sizes
+    doubts = parts**2 / np.append((squares**3 / cubes**2)[~alone] - 1, most).clip(1)
     df = (parts.sum() + worst[unseen].sum()) ** 2 / max(doubts.sum(), 1e-300)
     return float(totals @ totals + worst[unseen].sum()), min(float(df), most)
 
