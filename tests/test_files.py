@@ -109,7 +109,7 @@ def test_standard_input(monkeypatch):
         (CLEAN.replace("drug,1,150", "drug,1,1,500"), r"row 4 \(line 5\) has 4 cells", None),
         (CLEAN.replace("\n", ",\n").replace("n,\n", "n,note\n", 1).replace("150", "1,500"), "row 4", None),
         (CLEAN.replace("drug,0,50", "drug,0"), "row 3 .* has 2 cells", None),
-        (CLEAN.replace("drug,0", '"drug,0'), "row 3 .* Close its quotes", None),
+        (CLEAN.replace("drug,0", '"drug,0'), "a quote on line 4", None),
         (CLEAN + "\nSource: a trial\n", "--footer", {"footer": 1}),
         (CLEAN + "arm,answer,n,age\ndrug,1,5,40\n", "row 5 .* second header", None),
         (CLEAN + "n,arm,answer\n5,drug,1\n", "row 5 is a second header", None),
@@ -235,3 +235,23 @@ def test_labels_with_underscores_are_not_numbers(tmp_path, form):
 def test_a_query_that_is_cut_short_is_not_blamed_on_the_file(error, raised, words):
     with pytest.raises(raised, match=words), opened(FRAME, Reading(), []):
         raise error
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("id;y\n1;0.125\n2;0,875\n", {"decimal": ","}, "'0.125' has a point"),
+        ("y;w\n1;1.200\n0;800\n", {"weight": "w"}, "may mark thousands"),
+        ('y,n\n1,"1,000"\n0,800\n', {"count": "n", "decimal": ","}, "comma seems to mark thousands"),
+        ('id\ty\tnote\n1\t1\t"hello\n2\t0\tok\n3\t0\tbye"\n4\t1\tx\n', {}, "a quote on line 2 joins 3 lines"),
+        ("id,name,y\n1,a,1\n2,b,0\n3,c,2\n,Total,3\n", {}, "row 4: 'Total'"),
+        ("y,w\n1,1.5\n0,2.5\n,4\n", {"weight": "w"}, "row 3: this is the sum"),
+        ("id,y\n1,1.5\n2,2\n3,4\n4,1\n5,2\n,10.5\n", {}, "row 6: this is the sum"),
+        ("g,y,n\na,1,1\na,0,2\na,,3\nb,1,3\nb,0,4\nb,,7\n,,10\n", {"count": "n", "adjust": "g"}, "row of totals"),
+        ("s,a,y,n\nAll,All,1,9\nF,All,1,4\nM,All,1,5\nF,x,1,4\nM,x,1,5\n", {"count": "n"}, "row of totals"),
+        ("s,y,n\nF,1,10\nF Total,,10\nM,0,50\nM Total,,50\n", {"count": "n"}, r"row of totals\. Remove it\. "),
+    ],
+)
+def test_what_would_change_a_mean_is_refused(tmp_path, content, options, cause):
+    with pytest.raises(mismeasure.InputError, match=cause):
+        mismeasure.bounds(saved(tmp_path, content), graph="y", query="E[y]", **options)

@@ -338,3 +338,19 @@ def test_a_set_of_labels_has_no_order():
     with pytest.raises(InputError, match="a set has no order"):
         mismeasure.prevalence(data, test="Y", levels={"low", "high"}, positive_if="high")
     assert mismeasure.bounds(data, graph="Z", query="E[Z]", levels={"Z": {2, 1}}).lower == pytest.approx(5 / 3)
+
+
+def test_a_sheet_invents_no_row_and_hides_no_formula(tmp_path):
+    path = sheet(tmp_path / "data.xlsx", [["id", "y", "z"], [1, "a\rb", 1], [], [2, "c", "=C2"]], ["A2:A3", "B2:B3"])
+    assert cells(path, ["id", "y"]) == {"id": [1, 2], "y": ["a b", "c"]}
+    with pytest.raises(InputError, match="the formula has no stored value"):
+        cells(path, ["z"])
+
+
+def test_rows_that_may_not_match_are_refused(tmp_path):
+    with pytest.raises(InputError, match="different indexes"):
+        cells({"y": pandas.Series([1, 0], ["a", "b"]), "n": pandas.Series([10, 90], ["b", "a"])}, ["y", "n"])
+    (path := tmp_path / "log.jsonl").write_text('{"y": 1, "text": "cut \\ud83d"}\n{"Y": 0}\n')
+    for data in (path, [{"y": 1}, {"Y": 0}]):
+        with pytest.raises(InputError, match="the key 'Y' and others 'y'"):
+            cells(data, ["y"])

@@ -180,3 +180,9 @@ def test_a_raters_count_that_varies_within_an_item_is_refused():
         mismeasure.raters(RATED | {"n": np.arange(1, 19)}, **RATERS)
     with pytest.raises(InputError, match="more than 5,000,000 ratings"):
         mismeasure.raters(RATED | {"n": np.full(18, 10**9)}, **RATERS)
+
+
+def test_a_placeholder_is_no_negative_result():
+    data = {"y": ["good", "bad", "good", "bad"], "h": ["good", "bad", "-", "?"]}
+    with pytest.raises(InputError, match="row 3: '-' could be a negative result or none"):
+        mismeasure.prevalence(data, test="y", truth="h", positive_if="good")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.amounts import amount_column, bad_amount, is_bad
+from mismeasure.data.amounts import amount_column, bad_amount, check_thousands, is_bad
 from mismeasure.data.cells import Column
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
@@ -83,6 +83,7 @@ def read_columns(
         source, [*parts, amount, bad, spacing, strays.suspect()]
     )
     strays.check(suspect=bool(is_suspect.any()), filled=not is_spacing.all())
+    check_thousands(source, (column for name, column in columns.items() if name not in textual))
     if (is_wrong & ~is_spacing).any():
         raise bad_amount(source, amounts, f"NOT {spacing}", shares=False)
     values, scales = {}, {}
@@ -102,7 +103,8 @@ def read_columns(
     if not table.weights.any():
         raise InputError(f"{source.name}: every count is zero, so there are no data. Check the file.")
     if columns:
-        strays.check_unlabelled(table.weights, np.all([np.isnan(table.values[name]) for name in columns], axis=0))
+        empty = np.array([np.isnan(table.values[name]) for name in columns])
+        strays.check_unlabelled(table.weights, np.asarray(empty.all(axis=0)), np.asarray(empty.any(axis=0)))
     return table.take(table.weights > 0)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.data.amounts import amount_column, bad_amount, is_bad
+from mismeasure.data.amounts import amount_column, bad_amount, check_thousands, is_bad
 from mismeasure.data.cells import PADDING, Column
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
@@ -59,7 +59,9 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
     }
     cluster = [source.column(roles.cluster, "cluster")] if roles.cluster else []
     keys = [*columns.values(), *cluster]
-    strays = Strays(source, columns, declared, amounts.get("count") or amounts.get("probability"))
+    strays = Strays(
+        source, columns, declared, amounts.get("count") or amounts.get("probability"), amounts.get("weight")
+    )
     groups = _groups(source, keys, amounts, strays, "true")
     # Telling a blank row takes every column, so it waits until the model's own are blank somewhere.
     blank = any(all(not (cell or "").strip(PADDING) for cell in group[: len(keys)]) for group in groups)
@@ -70,6 +72,8 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
     *cells, units, weights, squares, largest, bad, _ = zip(*groups, strict=True)
     if any(bad):
         raise bad_amount(source, amounts, kept, shares=True)
+    numbers = [column for name, column in columns.items() if name not in roles.ids]
+    check_thousands(source, [*numbers, *amounts.values()])
     scales, codes = {}, []
     for (name, column), texts in zip(columns.items(), cells, strict=False):
         if len(set(texts)) > MAX_LEVELS:
@@ -121,7 +125,7 @@ def _check_sums(strays: Strays, counts: Counts, amounts: dict[str, Column]) -> N
     if total <= 0:
         raise InputError(f"{name}: every {' or '.join(amounts)} is zero, so there are no data. Check the file.")
     if strays.amount:
-        strays.check_unlabelled(counts.units, counts.codes.max(axis=1) < 0)
+        strays.check_unlabelled(counts.units, counts.codes.max(axis=1) < 0, counts.codes.min(axis=1) < 0)
     if "probability" in amounts and abs(total - 1) > 0.005:
         raise InputError(
             f"{name}: the column {amounts['probability'].name!r} sums to {total:.6g}, not 1. It must hold the "

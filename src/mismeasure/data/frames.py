@@ -1,12 +1,13 @@
 """Tables in memory. Each cell keeps its own value, whatever the cells around it hold."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from typing import Any
 
 import duckdb
 import numpy as np
 
-from mismeasure.data.cells import Column, cell_text, folded
+from mismeasure.data.cells import Column, cell_text, folded, respelled_key
 from mismeasure.data.text import Unreadable
 
 WHOLE_TABLE = 1_000_000
@@ -36,7 +37,7 @@ def attach_frame(
         names = getattr(frame, "column_names", None) or getattr(frame, "columns", relation.columns)
         relation.to_table("frame")
         return attach_typed(database, "frame", list(map(str, names)))
-    columns = _by_column(frame)
+    columns = _by_column(frame, wanted)
     lengths = {len(values) for values in columns.values()}
     if len(lengths) != 1:
         raise Unreadable("its columns differ in length, or there are none. Give each one a value for every row.")
@@ -64,8 +65,12 @@ def as_array(values: Any, decimal: str | None) -> Any:
     """A column as an array of numbers if that loses nothing, and otherwise of text."""
     if isinstance(getattr(values, "dtype", None), np.dtype) and not np.ma.isMaskedArray(values):
         values = np.asarray(values)
-        if values.dtype.kind in "mM":
-            values = values.astype(f"{values.dtype.kind}8[us]")
+        if values.dtype.kind == "M":
+            distinct, places = np.unique(values, return_inverse=True)
+            texts = (re.sub(r"T00:00:00(\.0+)?$|\.0+$", "", text) for text in distinct.astype(str))
+            return np.array([re.sub(r"(?<=[0-9])T", " ", text) for text in texts], dtype=object)[places]
+        if values.dtype.kind == "m":
+            values = values.astype(str)
         elif values.dtype.kind in "biuf":
             return _native(values)
     single = _single_precision(values)
@@ -129,14 +134,19 @@ def with_unloaded(names: Sequence[str], loaded: Mapping[int, Column]) -> list[Co
     return [loaded.get(i) or Column(name, "NULL", numeric=True) for i, name in enumerate(names)]
 
 
-def _by_column(frame: Any) -> Mapping[Any, Any]:
+def _by_column(frame: Any, wanted: Collection[str]) -> Mapping[Any, Any]:
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
+        if fault := respelled_key((list(map(str, keys)) for keys in set(map(tuple, frame))), wanted):
+            raise Unreadable(fault)
         return {key: [row.get(key) for row in frame] for key in dict.fromkeys(key for row in frame for key in row)}
     if not isinstance(frame, Mapping):
         raise Unreadable(
             f"this is a {type(frame).__name__}. Pass a path, a dict of columns, a list of dicts, or a pandas, polars "
             "or Arrow table."
         )
+    indexes = [values.index for values in frame.values() if hasattr(getattr(values, "index", None), "equals")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise Unreadable("its Series have different indexes, so their rows may not match. Pass a DataFrame of them.")
     for name, values in frame.items():
         if isinstance(values, Mapping | Set) or getattr(values, "ndim", 1) > 1:
             raise Unreadable(f"the column {name!r} is a {type(values).__name__}. Give a flat list, in the rows' order.")

@@ -1,18 +1,21 @@
 """JSON lines: one object for each row. An absent key is an empty cell."""
 
 import glob
+import re
 from collections.abc import Collection
 from pathlib import Path
 
 import duckdb
 
-from mismeasure.data.cells import Column, folded, literal
+from mismeasure.data.cells import Column, folded, literal, respelled_key
 from mismeasure.data.frames import needed
 from mismeasure.data.text import LONGEST_LINE, Unreadable, chunks, decoded
 from mismeasure.errors import listing
 from mismeasure.keys import Reading
 
 MAX_KEYS = 10_000
+ESCAPE = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
+"""Outside the group is half of a surrogate pair, as truncated text has. JSON allows it, and DuckDB does not."""
 
 
 def attach_json(
@@ -20,7 +23,9 @@ def attach_json(
 ) -> list[Column]:
     """A wanted name such as `scores.judge` also finds a key inside a nested object."""
     with decoded(path, reading.encoding) as stream, copy.open("w", encoding="utf-8", newline="") as target:
-        target.writelines(chunk.removeprefix("\ufeff") for chunk in chunks(stream))
+        target.writelines(
+            ESCAPE.sub(lambda escape: escape[1] or "?", chunk.removeprefix("\ufeff")) for chunk in chunks(stream)
+        )
     database.execute(
         f"CREATE TABLE objects AS FROM read_json_objects({literal(glob.escape(str(copy)))}, "
         f"format='newline_delimited', ignore_errors=true, maximum_object_size={LONGEST_LINE})"
@@ -61,6 +66,8 @@ def _pointers(
     for keys, row in shapes:
         if repeated := {prefix + key for key in keys if folded(prefix + key) in wanted and keys.count(key) > 1}:
             raise Unreadable(f"row {row + 1:,} has the key {listing(sorted(repeated))} twice. Rename one.")
+    if fault := respelled_key(([prefix + key for key in keys] for keys, _ in shapes), wanted):
+        raise Unreadable(fault)
     names = list(dict.fromkeys(key for keys, _ in shapes for key in keys))
     if len(names) > MAX_KEYS:
         raise Unreadable(f"its objects have more than {MAX_KEYS:,} different keys. Give each row the same ones.")

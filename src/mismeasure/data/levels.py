@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from mismeasure.arrays import Ints
-from mismeasure.data.cells import EMPTY, MERGED, PADDING, THOUSANDS, Column, literal
+from mismeasure.data.cells import EMPTY, MERGED, PADDING, THOUSANDS, UNCOMPUTED, Column, literal
 from mismeasure.data.source import Source
 from mismeasure.errors import InputError, listing
 from mismeasure.notation.scales import NUMBER, TRUTHS, Level, Scale, spelled
@@ -20,6 +20,8 @@ FORMULA_ERROR = re.compile(r"#[A-ZÀ-Ü¡¿/0_]{3,}[!?]|#{3,}|#GETTING_DATA|Err:
 WHOLE = re.compile(r"(-?[0-9]+)(\.0)?")
 FEW_IDS = 100
 """Among more than this, ids that differ only in case may well be different."""
+CASE_SENSITIVE = re.compile(r"(?=.*[0-9])[\w-]*[a-z][A-Z][\w-]*")
+"""So may those beside a code such as aB3."""
 LONGEST_NUMBER = 1e15
 
 
@@ -32,9 +34,13 @@ def as_number(cell: str, decimal: str | None) -> float | None:
     return TRUTHS.get(cell.lower())
 
 
-def not_a_number(place: str, cell: str) -> InputError:
+def not_a_number(place: str, cell: str, decimal: str | None) -> InputError:
     if FORMULA_ERROR.fullmatch(cell):
         return _broken(place, cell)
+    if decimal == "," and NUMBER.fullmatch(cell):
+        return InputError(f"{place}: {cell!r} has a point, but --decimal says that the mark is a comma. Use one mark.")
+    if WITH_COMMA.fullmatch(cell) and decimal:
+        return InputError(f"{place}: {cell!r} is not a number with the decimal mark {decimal!r}. Write it plainly.")
     if WITH_COMMA.fullmatch(cell):
         return InputError(
             f"{place}: {cell!r} has a comma. If that is the decimal mark, pass --decimal ','. "
@@ -105,7 +111,7 @@ def _inferred(source: Source, column: Column, filled: list[str]) -> Scale:
             "column by its codes, list them under `levels`. If the label marks a missing value, empty those cells."
         )
     if all(WITH_COMMA.fullmatch(word) or DRESSED.fullmatch(word) for word in words):
-        raise not_a_number(_place(source, column, words[0]), words[0])
+        raise not_a_number(_place(source, column, words[0]), words[0], source.decimal(column))
     if len(filled) - len(words) >= min(len(words), 3):
         raise InputError(
             f"{_place(source, column, words[0])}: {words[0]!r} stands among numbers. Correct it, empty "
@@ -130,7 +136,8 @@ def _id_scale(source: Source, column: Column, filled: list[str]) -> tuple[Scale,
     if len(numbers) == len(distinct) and max(map(abs, numbers), default=0) < LONGEST_NUMBER:
         scale = Scale(tuple(sorted(numbers)), spellings=tuple(numbers[number] for number in sorted(numbers)))
     else:
-        _check_spellings(source, column, filled if len(filled) <= FEW_IDS else [])
+        few = len(filled) <= FEW_IDS and not any(map(CASE_SENSITIVE.fullmatch, filled))
+        _check_spellings(source, column, filled if few else [])
         scale = Scale(tuple(distinct), ordered=False)
     places = {name: i for i, name in enumerate(scale.names)}
     return scale, {text: places[name] for text, name in names.items()}
@@ -163,6 +170,8 @@ def _beside(source: Source, column: Column, word: str, other: str) -> InputError
 
 
 def _broken(place: str, cell: str) -> InputError:
+    if cell == UNCOMPUTED:
+        return InputError(f"{place}: the formula has no stored value. Open the workbook in a spreadsheet, and save it.")
     if cell == MERGED:
         return InputError(f"{place}: the cell is merged with the one to its left. Give each column its own value.")
     return InputError(

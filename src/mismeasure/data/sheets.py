@@ -2,21 +2,25 @@
 
 import csv
 import io
+import re
 import zipfile
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
-from mismeasure.data.cells import MERGED, cell_text
+from mismeasure.data.cells import MERGED, UNCOMPUTED, cell_text
 from mismeasure.data.text import Unreadable
 from mismeasure.errors import suggestion
 from mismeasure.keys import Reading
 
 Place = tuple[int, int]
 MAX_CELLS = 50_000_000
+WORKBOOK_PARTS = ("workbook.xml", "_rels/workbook.xml.rels")
+NO_VALUE = re.compile(rb'<c r="([A-Z]+)([0-9]+)"(?: s="[0-9]+")?><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 
@@ -28,12 +32,14 @@ def sheet_text(path: Path, reading: Reading) -> tuple[str, set[int]]:
             cells, merges = _cells(book, path, _chosen(book, reading.sheet))
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise Unreadable(f"this workbook cannot be opened ({error}). Save it again, or as CSV.") from None
-    merged = set()
+    merged, spacing = set(), {i for i, row in enumerate(cells) if row.count("") == len(row)} if merges else set()
     for (top, left), (bottom, right) in merges:
         if top < len(cells) and left < len(cells[top]) and (value := cells[top][left]) != "":
-            for row in cells[top : bottom + 1]:
+            for row in (cells[i] for i in range(top, min(bottom + 1, len(cells))) if i not in spacing):
                 row[left : right + 1] = [value, *[MERGED] * (min(right + 1, len(row)) - left - 1)]
-            merged |= {left} if bottom > top and not isinstance(value, str) else set()
+            merged |= (
+                {left} if not spacing.issuperset(range(top + 1, bottom + 1)) and not isinstance(value, str) else set()
+            )
     first = next((i for i, column in enumerate(zip(*cells, strict=True)) if column.count("") < len(column)), 0)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
@@ -46,7 +52,7 @@ def _text(cell: Any, decimal: str | None) -> str:
     """A spreadsheet keeps 15 digits, so that a formula's 0.1 + 0.2 is the 0.3 that it shows."""
     if isinstance(cell, float) and not cell.is_integer():
         return cell_text(float(f"{cell:.15g}"), decimal)
-    return cell.value if isinstance(cell, CellError) else cell_text(cell, decimal)
+    return cell.value if isinstance(cell, CellError) else " ".join(cell_text(cell, decimal).splitlines())
 
 
 def _chosen(book: CalamineWorkbook, name: str | None) -> str:
@@ -73,6 +79,10 @@ def _cells(book: CalamineWorkbook, path: Path, name: str) -> tuple[list[list[Any
     if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
         raise Unreadable(f"the sheet spans more than {MAX_CELLS:,} cells. Clear any stray ones, or save it as CSV.")
     cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for row, column in _uncomputed(path, name) if path.suffix.lower() in (".xlsx", ".xlsm") else ():
+        cells += [[""] * len(cells[0]) for _ in range(row + 1 - len(cells))] if cells else []
+        if cells and column < len(cells[row]):
+            cells[row][column] = UNCOMPUTED
     if not is_open_document:
         return cells, sheet.merged_cell_ranges
     merges = []
@@ -83,6 +93,20 @@ def _cells(book: CalamineWorkbook, path: Path, name: str) -> tuple[list[list[Any
         if cell.get(CALC_TYPE) == "error":
             cells[row][column] = "".join(cell.itertext())
     return cells, merges
+
+
+def _uncomputed(path: Path, name: str) -> Iterator[Place]:
+    """The formulas that have no value, as when a program wrote them. Calamine reads them as empty."""
+    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
+        book, links = (ElementTree.fromstring(archive.read(f"xl/{part}")) for part in WORKBOOK_PARTS)
+        sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
+        key = next(value for attribute, value in sheet.items() if attribute.endswith("}id"))
+        target = next(link.get("Target", "") for link in links if link.get("Id") == key)
+        content = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    for letters, row in NO_VALUE.findall(content) if b"</f>" in content else ():
+        yield int(row) - 1, reduce(lambda column, letter: 26 * column + letter - ord("@"), letters, 0) - 1
 
 
 def _open_document_cells(path: Path, name: str, height: int, width: int) -> Iterator[tuple[Place, ElementTree.Element]]:

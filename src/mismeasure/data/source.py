@@ -13,11 +13,12 @@ import duckdb
 
 from mismeasure.data.cells import EMPTY, PADDING, THOUSANDS, Column, folded, literal
 from mismeasure.data.formats import Attached, attach, is_path
-from mismeasure.data.text import Unreadable
+from mismeasure.data.text import Body, Unreadable
 from mismeasure.errors import InputError, TooLarge, listing, suggestion
 from mismeasure.keys import Reading
 from mismeasure.notation.scales import Scale
 
+SMALL_FILE = 2_000_000
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 
 
@@ -34,8 +35,21 @@ class Source:
     columns: list[Column]
     rows: str
     reading: Reading
-    handmade: bool
+    body: Body | None
     main: bool
+
+    @property
+    def handmade(self) -> bool:
+        return self.body is not None
+
+    @property
+    def separator(self) -> str | None:
+        return self.body.header.separator if self.body else None
+
+    @property
+    def small(self) -> bool:
+        """Whether this is text or a sheet that costs little to search again."""
+        return self.body is not None and self.body.path.stat().st_size <= SMALL_FILE
 
     def find(self, name: str) -> Column | None:
         """The column spelled the same, or else the only one that differs in letter case or padding."""
@@ -132,7 +146,7 @@ def origin(data: Any) -> str:
 @contextmanager
 def opened(data: Any, reading: Reading, wanted: Iterable[str | None], *, main: bool = True) -> Iterator[Source]:
     """Open a file or frame. `wanted` names every column that may be asked for; the header is the first row with one."""
-    name, attached = origin(data), Attached([])
+    name, attached = origin(data) if main or is_path(data) else "the validation data", Attached([])
     with (
         TemporaryDirectory() as scratch,
         duckdb.connect(config={**SETTINGS, "temp_directory": scratch}) as database,
@@ -143,7 +157,7 @@ def opened(data: Any, reading: Reading, wanted: Iterable[str | None], *, main: b
             rows = "raw"
             if reading.footer and not attached.body:
                 rows = f"(FROM raw LIMIT (SELECT greatest(count(*) - {reading.footer}, 0) FROM raw))"
-            yield Source(name, database, attached.columns, rows, reading, attached.body is not None, main)
+            yield Source(name, database, attached.columns, rows, reading, attached.body, main)
         except (duckdb.OutOfMemoryException, MemoryError):
             raise TooLarge(
                 f"{name}: memory ran out while reading it. Keep only the model's columns, or count identical rows."

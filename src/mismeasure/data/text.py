@@ -6,6 +6,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
@@ -14,6 +15,7 @@ from sys import version_info
 from typing import TextIO
 
 import duckdb
+import numpy as np
 
 from mismeasure.data.cells import PADDING, Column, folded, literal
 from mismeasure.errors import InputError
@@ -118,15 +120,41 @@ def read_body(stream: TextIO, reading: Reading, wanted: Collection[str], target:
     if "\0" in head[:100]:
         raise _misencoded(reading.encoding)
     lines = io.StringIO(_without_spaces(head.removeprefix("\ufeff"))).readlines()
-    header, backslashes = _find_header(lines, reading, wanted), "\\" in head
+    header, backslashes, open_quotes = _find_header(lines, reading, wanted), "\\" in head, _has_open_quote(head)
     with target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as copy:
         copy.writelines(lines[header.lines :])
         for piece in pieces:
             backslashes = backslashes or "\\" in piece
+            open_quotes = open_quotes or _has_open_quote(piece)
             copy.write(_without_spaces(piece))
     if reading.footer:
         _cut_footer(target, header.separator, reading.footer)
-    return Body(target, header, _width(lines[header.lines :], header), backslashes)
+    body = Body(target, header, _width(lines[header.lines :], header), backslashes)
+    if open_quotes:
+        _check_quotes(body)
+    return body
+
+
+def _has_open_quote(text: str) -> bool:
+    """Whether some line ends inside quotes."""
+    if '"' not in text:
+        return False
+    codes = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    return bool((np.searchsorted(np.flatnonzero(codes == ord('"')), np.flatnonzero(codes == ord("\n"))) % 2).any())
+
+
+def _check_quotes(body: Body) -> None:
+    """A cell may hold line breaks. But if each of its lines would make a whole row, a stray quote has joined them."""
+    separator, start = body.header.separator, 0
+    with body.path.open(encoding="utf-8", newline="\n") as stream, suppress(csv.Error):
+        for _, end in _records(body.path, separator):
+            lines = [line for line in islice(stream, end - start) if line != "\n"]
+            if len(lines) > 1 < body.width and all(line.count(separator) == body.width - 1 for line in lines):
+                raise Unreadable(
+                    f"a quote on line {body.header.lines + start + 1:,} joins {len(lines):,} lines that look like rows "
+                    "into one. Remove the quote, or save the file with a program that quotes its cells."
+                )
+            start = end
 
 
 def _without_spaces(text: str) -> str:

@@ -22,7 +22,11 @@ def checked_study(study: Study, command: str) -> Study:
             f"(1 | {study.group})."
         )
     for name in filter(None, (study.group, study.cluster, study.weight)):
-        table.require(name, ~np.isnan(table.values[name]), "the cell is empty. Fill it in, or remove the row.")
+        table.require(
+            name,
+            ~np.isnan(table.values[name]),
+            "the cell is empty, or a word for that such as NA. Give it a value, or remove the row.",
+        )
     if study.weight:
         table.require(
             study.weight,

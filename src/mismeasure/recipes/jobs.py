@@ -1,5 +1,6 @@
 """`prevalence` and `table` as studies, with the measures that each reports."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -192,6 +193,12 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
             "--truth": columns.truth,
             "the other column": columns.group,
         }
+    for rule in (columns.positive_if, columns.truth_positive_if):
+        if reading.decimal == "," and re.search(r"[0-9],[0-9]", rule or ""):
+            raise InputError(
+                f"The rule {rule!r} could be one number or a list. Write its decimals with a point, and put a space "
+                "after each comma of a list."
+            )
     if columns.truth in columns.sampled_by:
         raise InputError(
             "--sampled-by names the truth, which is not known until a row is chosen. Rows chosen by their true value "

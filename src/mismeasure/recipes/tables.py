@@ -28,6 +28,7 @@ PAIRS = [
 ]
 POSITIVE = {"yes", "y", "pass", "positive", "pos", "case", "exposed"}
 RULE = re.compile(r"\s*(>=|<=|>|<)\s*(-?[0-9]*\.?[0-9]+)\s*")
+UNRATED = re.compile(r"(?i)[-?.\u2013\u2014]+|\(?(blank|empty|missing|unknown|n\.?[ad]\.?|not (rated|done))\)?")
 ADVICE = "Correct it, or say what counts as positive with --positive-if, as in '>=2' or 'high'"
 TRUTH_ADVICE = ADVICE.replace("--positive-if", "--truth-positive-if")
 Levels = str | Sequence[float | str] | None
@@ -143,6 +144,9 @@ def binary(table: Table, name: str, *, advice: str = ADVICE) -> Table:
     if _pair(labels):
         return _recoded(table, name, np.isin(values, [i for i, x in enumerate(labels) if x.casefold() in POSITIVE]))
     good = np.isnan(values) | (np.isin(values, (0, 1)) & (not labels))
+    if pair := next((pair for pair in PAIRS if pair <= {label.casefold() for label in labels}), None):
+        known = np.isin(values, [i for i, label in enumerate(labels) if label.casefold() in pair])
+        table.require(name, np.isnan(values) | known, f"{{}} is neither {' nor '.join(sorted(pair))}. {advice}.")
     table.require(name, good, f"{{}} is neither 0 nor 1. {advice}.")
     return _recoded(table, name, values == 1)
 
@@ -196,6 +200,13 @@ def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level], opt
 
 def _meets(table: Table, name: str, rule: str) -> Bools:
     if labels := _labels(table, name):
+        unrated = [i for i, label in enumerate(labels) if UNRATED.fullmatch(label) and label not in _parts(rule)]
+        if len(labels) > 2 and not table.scales[name].ordered:
+            table.require(
+                name,
+                ~np.isin(table.values[name], unrated),
+                "{} could be a negative result or none at all. Empty the cell, or list the whole scale with --levels.",
+            )
         return np.isin(table.values[name], [i for i, label in enumerate(labels) if label in _parts(rule)])
     return _applied(table.values[name], rule)
 

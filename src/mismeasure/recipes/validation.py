@@ -8,7 +8,7 @@ import numpy as np
 from mismeasure.data.cells import Column
 from mismeasure.data.columns import Table
 from mismeasure.data.source import Source, opened
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
 from mismeasure.recipes.rates import Rate, Validated
 from mismeasure.recipes.study import RATES, Study
@@ -31,6 +31,11 @@ def validation_rates(
     rates: dict[str, list[Rate]] = {name: [] for name in RATES}
     for level in study.levels if group else [""]:
         rows = ~np.isnan(table.values[study.test])
+        if group and level not in table.scales[group].names:
+            raise InputError(
+                f"{table.origin}: no row has {group} = {level!r}, only {listing(table.scales[group].names)}. Spell "
+                "the groups alike in both tables, or pass --shared-rates if the test errs alike in all."
+            )
         if group:
             rows &= np.array(table.scales[group].names)[table.codes(group)] == level
         for name, value in RATES.items():
