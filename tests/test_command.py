@@ -54,7 +54,7 @@ def test_linear_bounds_load_no_heavy_library(trial):
 def test_a_second_fit_neither_compiles_nor_changes_the_callers_precision():
     import jax
 
-    from mismeasure.bayes.sampling import nuts
+    from mismeasure.bayes.estimators import nuts
 
     sizes = []
     for seed in (0, 1):
@@ -70,10 +70,10 @@ def test_ctrl_c_ends_a_search_with_what_is_proven():
     script = """
 import os, signal, numpy as np, mismeasure
 from mismeasure.cli.options import Output
-from mismeasure.api import bounding
+from mismeasure.present import progress
 from contextlib import nullcontext
 press = lambda activity, done: "Searching" in activity and os.kill(os.getpid(), signal.SIGINT)
-bounding.progress_bar = lambda: nullcontext(press)
+progress.progress_bar = lambda: nullcontext(press)
 cells = np.indices((3, 3, 3)).reshape(3, -1)
 data = dict(zip("WXY", cells), p=np.full(27, 1 / 27))
 keys = dict(graph="C -> {W, X, Y}; X -> Y", latent={"C": [0, 1, 2]}, query="E[Y(X=1) - Y(X=0)]", probability="p")
@@ -145,11 +145,11 @@ def test_a_fit_can_be_swept():
 def test_a_sweep_into_unreliable_fits_is_undetermined(tmp_path, monkeypatch, capsys):
     from mismeasure.bayes import fitting
 
-    def failing_past_two(model, *arguments, fitted=fitting.fitted, **options):
+    def failing_past_two(model, *arguments, fitted=fitting.fit_model, **options):
         found = fitted(model, *arguments, **options)
-        return replace(found, problems=["The chains disagree."] * (model.keys.constants["s"] > 2))
+        return replace(found, problems=["The chains disagree."] * (model.design.spec.constants["s"] > 2))
 
-    monkeypatch.setattr(fitting, "fitted", failing_past_two)
+    monkeypatch.setattr(fitting, "fit_model", failing_past_two)
     monkeypatch.chdir(tmp_path)
     Path("d.csv").write_text("y\n" + "9\n11\n" * 20)
     Path("m.toml").write_text('model = "y ~ normal(1, sd=s)"\nconstants = { s = 1 }\nquery = "E[y]"')

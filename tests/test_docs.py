@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import mismeasure
-from mismeasure.bayes.modelling.lines import parse_model
+from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.spec.parsing import parse_spec
 from mismeasure.cli import run
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +31,7 @@ def test_page(page, tmp_path, monkeypatch, capsys):
         if title:
             Path(title).write_text(text, "utf-8")
         elif language == "toml":
-            assert parse_model(tomllib.loads(text)["model"])[0]
+            assert parse_spec(FitKeys(model=tomllib.loads(text)["model"])).lines
         elif language == "pycon":
             session = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
             assert not doctest.DocTestRunner().run(session).failed

@@ -48,19 +48,19 @@ def test_query_about_a_tail():
     assert found.queries["P(y > 4)"]["mean"] == pytest.approx(expected, rel=0.1)
 
 
-def test_query_given_a_tail_is_not_refused():
-    fit({"y": Y, "w": W}, model=NOISY, latent="x", query="E[y | w > 3.7]")
+def test_query_given_a_tail():
+    found = fit({"y": Y, "w": W}, model=NOISY, latent="x", query="E[y | w > 3.7]")
+    a, b, centre, sd = map(found.draws, ("y.Intercept", "y.x", "x.Intercept", "x.sd"))
+    spread = np.hypot(sd, 0.5)
+    expected = a + b * (centre + sd**2 / spread * stats.norm.pdf(z := (3.7 - centre) / spread) / stats.norm.sf(z))
+    near(found.queries["E[y | w > 3.7]"], expected.mean(), 0.1)
 
 
-def test_numeric_levels_keep_their_order_or_are_refused():
+def test_numeric_levels_out_of_order_are_refused():
     """1 = yes, 2 = no, with the negative class listed first."""
     model = "t ~ misclassified(x, sensitivity=0.99, specificity=0.7)"
-    keys = {"latent": "x", "levels": {"t": [2, 1]}, "count": "n", "query": "P(x = 1)"}
-    try:
-        found = fit({"t": [1, 2], "n": [570, 430]}, model=model, **keys)
-    except InputError:
-        return
-    near(found.queries["P(x = 1)"], (0.57 - 0.3) / 0.69)
+    with pytest.raises(InputError, match="must rise"):
+        fit({"t": [1, 2], "n": [570, 430]}, model=model, latent="x", levels={"t": [2, 1]}, count="n")
 
 
 def test_an_interaction_does_not_depend_on_the_origin():
@@ -98,16 +98,17 @@ def test_an_implied_line_takes_the_group_terms():
     near(implied, full["mean"], 0.5)
 
 
-def test_a_naive_query_about_the_measurement():
-    model, query = "t ~ misclassified(x, sensitivity=0.9, specificity=0.9)", "P(x = 1 | t = 0)"
-    found = fit({"t": ILL}, model=model, latent="x", query=query, naive=True).naive().queries
-    assert query not in found or found[query]["mean"] == 0
+def test_a_naive_fit_leaves_out_a_query_about_the_measurement():
+    model, queries = "t ~ misclassified(x, sensitivity=0.9, specificity=0.9)", ["P(x = 1 | t = 0)", "P(x = 1)"]
+    naive = fit({"t": ILL}, model=model, latent="x", query=queries, naive=True).naive().queries
+    assert list(naive) == queries[1:]
+    near(naive["P(x = 1)"], ILL.mean(), 0.2)
 
 
 def test_a_naive_query_does_not_lose_the_fit():
     model = "t ~ misclassified(x, sensitivity=0.9, specificity=0.9)\nx[s] ~ bernoulli(1)"
-    data = {"t": np.where(U[1] < 0.1, np.nan, ILL), "s": np.arange(300) // 2}
-    fit(data, model=model, latent="x", query="P(t = 1)", naive=True)
+    data = {"t": np.where(U[1] < 0.1, np.nan, np.repeat(ILL[:150], 2)), "s": np.arange(300) // 2}
+    near(fit(data, model=model, latent="x", query="P(t = 1)", naive=True).queries["P(t = 1)"], ILL[:150].mean(), 1)
 
 
 def test_class_labels_do_not_depend_on_the_seed():
@@ -129,11 +130,16 @@ def test_simulate_draws_from_the_stated_prior():
 
 def test_ability_as_a_predictor_beside_a_factor():
     items = {name: 1 * (U[i] < expit(1.3 * X)) for i, name in enumerate("abcd", 1)}
-    fit(items | {"y": Y, "g": G}, model="y ~ x + g\n{a, b, c, d} ~ item_response(x)", latent="x")
+    found = fit(items | {"y": Y, "g": G}, model="y ~ x + g\n{a, b, c, d} ~ item_response(x)", latent="x")
+    near(found.parameters["y.x"], 0.7)
+    near(found.parameters["y.g[b]"], 0)
 
 
 def test_a_factor_of_numbers_with_empty_cells():
-    fit({"y": Y, "x": np.where(U[1] < 0.2, np.nan, np.ceil(3 * U[2]))}, model="y ~ C(x)")
+    x = np.ceil(3 * U[2])
+    found = fit({"y": 2.0 * (x == 2) + 0.5 * E1, "x": np.where(U[1] < 0.2, np.nan, x)}, model="y ~ C(x)")
+    near(found.parameters["y.x[2]"], 2)
+    near(found.parameters["y.x[3]"], 0)
 
 
 def test_a_logged_predictor_with_empty_cells():
@@ -167,7 +173,7 @@ def test_simulated_groups_take_their_levels():
 
 def test_new_rows_without_any_measurement_are_refused():
     found = fit({"y": Y, "w": W}, model=NOISY, latent="x")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="Check their names"):
         found.latent("x", {"ww": [1.0, 4.0]})
 
 

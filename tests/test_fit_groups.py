@@ -7,15 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit, softmax
+from stages import likelihood_of, model_of, reference_draws
 
 from mismeasure import fit
-from mismeasure.bayes.fitting import posed
-from mismeasure.bayes.integration.planning import first_plan, workable
-from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.estimators.groups.approximation import find_group_mode
+from mismeasure.bayes.estimators.groups.moves import hop_block, move_block, move_structure, move_tie
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.bayes.modelling.evidence import evidence
-from mismeasure.bayes.sampling.groups.approximation import bulk_of
-from mismeasure.bayes.sampling.groups.moves import block_hopped, block_moved, structure_moved, tie_moved
 from mismeasure.errors import InputError
 
 RANDOM = np.random.default_rng(4)
@@ -74,13 +71,14 @@ def test_a_misclassified_outcome_has_its_exact_posterior():
     assert [found.draws(f"t.(Intercept|inner)[{g}]").mean() for g in range(30)] == pytest.approx(effects, abs=0.08)
 
 
-def test_random_slopes_on_a_latent_agree_with_nuts():
+def test_random_slopes_on_a_latent_agree_with_stock_nuts():
     keys = {"model": "y ~ v + (1 + v | across)\nw ~ noisy(v, sd=0.5)", "latent": "v", "ess": 4_000}
-    ours, nuts = fit(DATA, **keys), fit(DATA, **keys, sampler="nuts")
-    assert ours.to_dict()["method"].startswith("blocked Metropolis")
-    for name, theirs in nuts.parameters.items():
-        assert ours.parameters[name]["mean"] == pytest.approx(theirs["mean"], abs=0.1 * theirs["sd"])
-        assert ours.parameters[name]["sd"] == pytest.approx(theirs["sd"], rel=0.1)
+    ours = {sampler: fit(DATA, **keys, sampler=sampler) for sampler in ("auto", "nuts")}
+    assert ours["auto"].to_dict()["method"].startswith("blocked Metropolis")
+    for name, theirs in reference_draws(DATA, **keys).items():
+        for each in ours.values():
+            assert each.parameters[name]["mean"] == pytest.approx(theirs.mean(), abs=0.1 * theirs.std())
+            assert each.parameters[name]["sd"] == pytest.approx(theirs.std(), rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -103,23 +101,21 @@ def test_random_slopes_on_a_latent_agree_with_nuts():
 )
 def test_every_move_keeps_the_walkers_log_density_true(model, latent):
     """It would not if a part read two groups of a block, or if a tie changed a prediction."""
-    built, _ = posed(DATA, FitKeys(model=model, latent=latent))
-    found, random = evidence(built.nodes, built.table), np.random.default_rng(0)
-    planned = workable(built, found, first_plan(found, 7))
-    bulk = bulk_of(planned, random, starts=1)
-    design, walkers = bulk.approximation.design, bulk.approximation.walkers(bulk.mode.draws(random, 8), random)
+    likelihood, random = likelihood_of(model_of(DATA, model=model, latent=latent), 7), np.random.default_rng(0)
+    bulk = find_group_mode(likelihood, random, several=False)
+    layout, walkers = bulk.approximation.layout, bulk.approximation.walkers(bulk.mode.draws(random, 8), random)
 
     def checked(moved):
         assert (moved.free != walkers.free).any()
-        assert moved.heights == pytest.approx(planned.likelihood.log_density(NUMPY, moved.free), abs=1e-8)
+        assert moved.log_densities == pytest.approx(likelihood.density.log_density(NUMPY, moved.free), abs=1e-8)
         return moved
 
     for b, quadratic in enumerate(bulk.approximation.local):
-        walkers = checked(block_moved(design, b, quadratic, walkers, random))
-        walkers = checked(block_hopped(design, b, walkers, random))
-    for tie in design.ties:
-        walkers = checked(tie_moved(design, tie, walkers, random))
-    checked(structure_moved(design, bulk.approximation.overall, walkers, bulk.mode.draws(random, 8), np.zeros(8)))
+        walkers = checked(move_block(layout, b, quadratic, walkers, random))
+        walkers = checked(hop_block(layout, b, walkers, random))
+    for tie in layout.ties:
+        walkers = checked(move_tie(layout, tie, walkers, random))
+    checked(move_structure(layout, bulk.approximation.overall, walkers, bulk.mode.draws(random, 8), np.zeros(8)))
 
 
 def covers_both_modes(seed, sampler):
@@ -177,5 +173,5 @@ mismeasure.fit({{"y": {DATA["y"].tolist()}, "g": {DATA["inner"].tolist()}}}, mod
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "mismeasure.bayes.sampling.groups.sweeps" in loaded
+    assert "mismeasure.bayes.estimators.groups.sweeps" in loaded
     assert {"jax", "scipy"}.isdisjoint(loaded)

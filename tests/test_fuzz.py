@@ -1,20 +1,19 @@
 """Any text gives a result or our own error."""
 
-from contextlib import suppress
+from contextlib import contextmanager
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from stages import likelihood_of, model_of
 
 import mismeasure
-from mismeasure.bayes.fitting import posed
-from mismeasure.bayes.integration.planning import first_plan, workable
+from mismeasure.bayes.families.registry import named_families
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.modelling.evidence import evidence
-from mismeasure.bayes.modelling.lines import SIGNATURES
-from mismeasure.bayes.queries import parsed_queries
+from mismeasure.bayes.post.queries import bind_query
+from mismeasure.bayes.spec.parsing import MEASUREMENTS
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.keys import checked
+from mismeasure.errors import SolverError
 
 RNG = np.random.default_rng(0)
 DATA = {"A": [0, 1] * 10, "Y": RNG.integers(0, 3, 20), "g": list("abcd") * 5, "w": RNG.normal(size=20).round(1)}
@@ -48,11 +47,11 @@ FORMULAS = expressions(
     ["+", "+", "-", "*", ":", "/", "|", "**"],
     ["sd"],
 )
-KEYWORDS = sorted({key for required, optional in SIGNATURES.values() for key in (*required, *optional)})
+KEYWORDS = sorted({"df", "shape", "link", "crossing"}.union(*MEASUREMENTS.values()))
 LINES = st.builds(
     lambda left, kind, first, rest: f"{left} ~ {kind}({', '.join([first, *rest])})",
     st.sampled_from(["Y", "A", "w", "X", "g", "X[g]", "{A, Y}"]),
-    st.sampled_from(["", *SIGNATURES]),
+    st.sampled_from(["", "hurdle", *named_families(), *MEASUREMENTS]),
     FORMULAS | st.just("X"),
     st.lists(st.builds("{}={}".format, st.sampled_from(KEYWORDS), FORMULAS), max_size=1),
 )
@@ -65,19 +64,31 @@ VALUES = st.recursive(
 )
 
 
+@contextmanager
+def refusals_allowed():
+    """A solver that fails is our fault, not the input's."""
+    try:
+        yield
+    except SolverError:
+        raise
+    except mismeasure.InputError:
+        pass
+
+
 def check_bounds(changes):
-    with suppress(mismeasure.InputError):
+    with refusals_allowed():
         found = mismeasure.bounds(DATA, **BOUNDS | changes)
         assert all(query.lower.value <= query.upper.value + 1e-6 for query in found.queries)
         assert "nan" not in str(found).split("Assumed")[0].lower().split()
 
 
 def check_model(changes):
-    with suppress(mismeasure.InputError):
+    with refusals_allowed():
         keys = {"model": "w ~ A", "constants": {"c": 0.5}} | changes
-        model, _ = posed(DATA, checked({"latent": ["X"] * ("X" in str(keys["model"]))} | keys, FitKeys))
-        found, _ = evidence(model.nodes, model.table), parsed_queries(model)
-        assert workable(model, found, first_plan(found, 3)).likelihood.size >= model.transform.shared
+        model = model_of(DATA, **{"latent": ["X"] * ("X" in str(keys["model"]))} | keys)
+        for query in model.design.spec.queries:
+            bind_query(model.design, model.table, query)
+        assert likelihood_of(model, 3).density.size >= model.design.transform.shared
 
 
 @fuzzing
@@ -114,5 +125,5 @@ def test_keys(bounds_key, fit_key, value):
 def test_model_files(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "fuzzed.toml"
     path.write_bytes(content)
-    with suppress(mismeasure.InputError):
+    with refusals_allowed():
         assert isinstance(mismeasure.read_model(path), dict)

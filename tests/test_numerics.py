@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from mismeasure.bayes.sampling.climbing import climb
-from mismeasure.bayes.sampling.groups.proposal import Proposal
-from mismeasure.bayes.sampling.nuts import turning_step
+from mismeasure.bayes.estimators.groups.proposal import Proposal
+from mismeasure.bayes.estimators.nuts import turning_step
+from mismeasure.bayes.estimators.optimiser import ascend
 
 
 @pytest.mark.parametrize("size", [2, 10, 60])
-def test_a_climb_follows_rosenbrocks_valley_to_its_end(size):
-    *_, last = climb(lambda x: (-1e4 * optimize.rosen(x), -1e4 * optimize.rosen_der(x)), np.zeros(size))
+def test_an_ascent_follows_rosenbrocks_valley_to_its_end(size):
+    *_, last = ascend(lambda x: (-1e4 * optimize.rosen(x), -1e4 * optimize.rosen_der(x)), np.zeros(size))
     assert last == pytest.approx(np.ones(size), abs=0.01)
 
 
-def test_a_climb_backs_away_from_where_the_function_is_undefined():
+def test_an_ascent_backs_away_from_where_the_function_is_undefined():
     def slope(x):
         return (np.log(x[0]) - 1e3 * x[0], 1 / x - 1e3) if x[0] > 0 else (-np.inf, 0 * x)
 
-    *_, last = climb(slope, np.array([0.5]))
+    *_, last = ascend(slope, np.array([0.5]))
     assert last == pytest.approx([1e-3], rel=0.1)
 
 

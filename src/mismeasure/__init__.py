@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Any
 from mismeasure.errors import InputError
 
 if TYPE_CHECKING:
-    from mismeasure.api.bounding import bounds, ladder
+    from mismeasure.api.bounds import bounds
     from mismeasure.api.examples import example
-    from mismeasure.api.fitting import fit, simulate
-    from mismeasure.api.jobs import prevalence, raters, table
+    from mismeasure.api.fit import fit
+    from mismeasure.api.ladder import ladder
     from mismeasure.api.model_file import read_model
-    from mismeasure.api.sweeping import sweep
+    from mismeasure.api.prevalence import prevalence
+    from mismeasure.api.raters import raters
+    from mismeasure.api.simulate import simulate
+    from mismeasure.api.sweep import sweep
+    from mismeasure.api.table import table
 
 __version__ = "0.2.0"
 __all__ = [
@@ -29,18 +33,7 @@ __all__ = [
 ]
 
 # Each function loads its engine on first use, so that `bounds` never pays for JAX.
-_MODULES = {
-    "bounds": "bounding",
-    "ladder": "bounding",
-    "fit": "fitting",
-    "simulate": "fitting",
-    "prevalence": "jobs",
-    "table": "jobs",
-    "raters": "jobs",
-    "example": "examples",
-    "read_model": "model_file",
-    "sweep": "sweeping",
-}
+_MODULES = {name: name for name in __all__} | {"example": "examples", "read_model": "model_file"}
 
 
 def __getattr__(name: str) -> Any:

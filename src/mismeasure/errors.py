@@ -1,13 +1,39 @@
 """The errors that users see."""
 
+import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 LISTED, CHOICES = 30, 200
+OPTION = re.compile("\ue000(.*?)\ue001(.*?)\ue002")
+
+
+def option(name: str, value: object = None) -> str:
+    """An option, for an error's message. The command words it as a flag, and Python as an argument.
+
+    >>> error = InputError(f"Pass {option('sampled_by', 'judge')} or {option('cohort', True)}.")
+    >>> str(error), error.for_command
+    ("Pass sampled_by='judge' or cohort=True.", 'Pass --sampled-by judge or --cohort.')
+    """
+    flag = f"--{name.replace('_', '-')}"
+    if value is not None and value is not True:
+        flag += f" {value}" if str(value).replace("_", "").isalnum() else f" {value!r}"
+    return f"\ue000{flag}\ue001{f'`{name}`' if value is None else f'{name}={value!r}'}\ue002"
 
 
 class InputError(ValueError):
-    """The model, the data or an option cannot be used. The message gives the place, the cause and the fix."""
+    """The model, the data or an option cannot be used. The message gives the place, the cause and the fix.
+
+    `message` holds each option in both wordings, so another error can take it over.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(OPTION.sub(r"\2", message))
+        self.message = message
+
+    @property
+    def for_command(self) -> str:
+        return OPTION.sub(r"\1", self.message)
 
 
 class TooLarge(InputError):

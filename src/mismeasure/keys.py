@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -13,15 +14,25 @@ from mismeasure.notation.scales import Scale
 Whole = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 
 
+@dataclass(frozen=True, slots=True)
+class Doc:
+    """A field's words, for its function's docstring and the command's help. On the command line it is `typed_as`."""
+
+    text: str
+    typed_as: Any = None
+
+
 class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """Options that settle how a file is read."""
 
-    encoding: str = "utf-8"
-    separator: str | None = None
-    decimal: Literal[".", ","] | None = None
-    skip: Whole | None = None
-    footer: Whole | None = None
-    sheet: str | None = None
+    encoding: Annotated[str, Doc("The encoding of text, such as cp1252 or utf-16. The default is utf-8.")] = "utf-8"
+    separator: Annotated[
+        str | None, Doc("What parts the cells of a row: one character, tab or space. By default the header shows it.")
+    ] = None
+    decimal: Annotated[Literal[".", ","] | None, Doc("The decimal mark, . or ,", typed_as=str | None)] = None
+    skip: Annotated[Whole | None, Doc("Lines above the header.")] = None
+    footer: Annotated[Whole | None, Doc("Rows to leave out at the end.")] = None
+    sheet: Annotated[str | None, Doc("The sheet of a workbook.")] = None
 
     def __post_init__(self) -> None:
         try:
@@ -38,11 +49,13 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ModelKeys(Reading, frozen=True, kw_only=True):
-    query: str | list[str] = []
-    levels: dict[str, list[float | str]] = {}
-    constants: dict[str, float] = {}
-    count: str | None = None
-    missing: Literal["random", "drop"] | None = None
+    query: Annotated[str | list[str], Doc("What to estimate, such as P(x = 1) or E[y(a=1) - y(a=0)].")] = []
+    levels: Annotated[dict[str, list[float | str]], Doc("A column's whole scale, in order.")] = {}
+    constants: Annotated[dict[str, float], Doc("Named numbers, which a sweep can vary.")] = {}
+    count: Annotated[str | None, Doc("The column that says how many units a row stands for.")] = None
+    missing: Annotated[
+        Literal["random", "drop"] | None, Doc("Take empty cells as missing at random, or drop their rows.")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,12 +74,17 @@ def as_list(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-def checked(keys: Mapping[str, Any], kind: type[Keys]) -> Keys:
-    """The keys as a `kind`, or one message about the first that is unknown, absent or of the wrong type."""
+def checked(keys: Mapping[str, Any], kind: type[Keys], options: Collection[str] = ()) -> Keys:
+    """The keys as a `kind`, or one message about the first that is unknown, absent or of the wrong type.
+
+    `options` are the other names that the caller takes.
+    """
     valid = sorted(kind.__struct_fields__)
     for key in keys:
         if key not in valid:
-            raise InputError(f"The model has an unknown key {key!r}. {suggestion(key, valid, kind='keys')}")
+            raise InputError(
+                f"The model has an unknown key {key!r}. {suggestion(key, [*valid, *options], kind='keys')}"
+            )
     try:
         return msgspec.convert(plain_keys(keys), kind)
     except (msgspec.ValidationError, TypeError) as error:

@@ -2,6 +2,9 @@
 
 import math
 from functools import cache
+from typing import Any
+
+FRACTION_TERMS = 24
 
 
 def chi_square_tail(statistic: float, df: int) -> float:
@@ -47,12 +50,19 @@ def student_quantile(level: float, df: float) -> float:
     return math.exp(high)
 
 
-def _incomplete_beta(x: float, a: float, b: float) -> float:
-    """By its continued fraction (DLMF 8.17.22), taken from the far end."""
-    tail = 1.0
-    for m in reversed(range(60)):
+def beta_fraction(x: Any, a: Any, b: Any) -> Any:
+    """The continued fraction B in I_x(a, b) = x**a (1 - x)**b / (a Beta(a, b) B), of DLMF 8.17.22.
+
+    It converges for x below (a + 1) / (a + b + 2), and takes numbers or arrays.
+    """
+    fraction = 1.0
+    for m in reversed(range(FRACTION_TERMS)):
         even = (m + 1) * (b - m - 1) * x / ((a + 2 * m + 1) * (a + 2 * m + 2))
         odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
-        tail = 1 + odd / (1 + even / tail)
+        fraction = 1 + odd / (1 + even / fraction)
+    return fraction
+
+
+def _incomplete_beta(x: float, a: float, b: float) -> float:
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * tail)
+    return math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * float(beta_fraction(x, a, b)))

@@ -1,1 +1,1 @@
-"""The public functions. Each checks its keys, runs an engine and returns a result."""
+"""The public functions, one module each: a typed request, which loads its engine only when it is run."""

@@ -19,11 +19,11 @@ from mismeasure.notation.expressions import parse
 from mismeasure.parallel import Workers
 from mismeasure.present.bounds import answer_content, model_sections, worth_grids
 from mismeasure.present.document import Section
-from mismeasure.present.sweep import Point
+from mismeasure.present.swept import Point
 
 if TYPE_CHECKING:
+    from mismeasure.bayes.fitting import Model
     from mismeasure.bayes.keys import FitKeys
-    from mismeasure.bayes.modelling.model import Model
     from mismeasure.data.columns import Table
 
 Grid = Mapping[str, list[float]]
@@ -73,28 +73,34 @@ def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
     return Point(constants, answer_content(answer), (first.lower.value, first.upper.value), interval)
 
 
-def fit_subject(data: Any, keys: Mapping[str, Any], grid: Grid, seed: int) -> Subject:
-    from mismeasure.bayes import fitting
+def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> Subject:
+    from mismeasure.bayes.design.dataset import read_table
     from mismeasure.bayes.keys import FitKeys
+    from mismeasure.bayes.spec.parsing import parse_spec
     from mismeasure.present import fit
 
-    model, table = fitting.posed(data, checked(keys, FitKeys))
-    if not (queries := as_list(model.keys.query)):
+    keys = checked(stated, FitKeys)
+    spec = parse_spec(keys)
+    table = read_table(data, spec, keys, keys.count)
+    model = _model_at(table, keys, {})
+    if not spec.queries:
         raise InputError(
             "The model has no 'query', and a sweep follows the first. Add one, such as E[y(x=1) - y(x=0)]."
         )
-    used = _names(queries) | {part.word for line in model.lines for part in line.inputs(())}
-    used |= {name for name in grid.keys() - used if _moves_a_prior(table, model.keys, name, grid[name])}
+    used = {name for each in (*spec.queries, *(line.source for line in spec.lines)) if each for name in each.constants}
+    used |= {name for name in grid.keys() - used if _moves_a_prior(table, keys, name, grid[name])}
     _check_used(grid, used, "line, query or parameter's prior")
-    answer = partial(_fit_at, table, model.keys, seed)
-    return Subject(queries[0], "95% posterior interval", answer, answer, 5e-3, fit.model_sections(model))
+    answer = partial(_fit_at, table, keys, seed)
+    return Subject(
+        spec.queries[0].text, "95% posterior interval", answer, answer, 5e-3, fit.model_sections(model.design)
+    )
 
 
 def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float]) -> Point:
-    from mismeasure.bayes.fitting import fitted
+    from mismeasure.bayes.fitting import Sampling, fit_model
     from mismeasure.present.fit import fit_status, query_content
 
-    found = fitted(_model_at(table, keys, constants), table, seed, checked=False)
+    found = fit_model(_model_at(table, keys, constants), Sampling(keys.sampler, keys.ess, seed), checked=False)
     queries = query_content(found)
     content = {
         "status": fit_status(found.problems),
@@ -105,17 +111,18 @@ def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float])
 
 
 def _model_at(table: Table, keys: FitKeys, constants: dict[str, float]) -> Model:
-    from mismeasure.bayes.modelling.lines import parse_model
-    from mismeasure.bayes.modelling.model import built
+    from mismeasure.bayes.fitting import learn_model
+    from mismeasure.bayes.spec.parsing import parse_spec
 
-    return built(table, msgspec.structs.replace(keys, constants=keys.constants | constants), *parse_model(keys.model))
+    spec = parse_spec(msgspec.structs.replace(keys, constants=keys.constants | constants))
+    return learn_model(spec, table, drop_incomplete=keys.missing == "drop")
 
 
 def _moves_a_prior(table: Table, keys: FitKeys, name: str, values: list[float]) -> bool:
     """A prior may name the constant and yet cover no parameter, as `slopes` does in a model with none."""
     if name not in _names([prior for prior in keys.priors.values() if isinstance(prior, str)]):
         return False
-    priors = ([parameter.prior for parameter in _model_at(table, keys, {name: v}).parameters] for v in values)
+    priors = ([parameter.prior for parameter in _model_at(table, keys, {name: v}).design.parameters] for v in values)
     first = next(priors)
     return any(other != first for other in priors)
 

@@ -1,36 +1,62 @@
-"""From a model to its posterior, summarised and checked."""
+"""From a spec and its table to a posterior, summarised and checked."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.checks import Check, predictive_checks, prior_check
-from mismeasure.bayes.identification import check_identified
-from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.design.dataset import prepare
+from mismeasure.bayes.design.design import Design, learn
+from mismeasure.bayes.design.plug_ins import measured_values
+from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
+from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior
+from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.bayes.modelling.dataset import read_table
-from mismeasure.bayes.modelling.evidence import evidence
-from mismeasure.bayes.modelling.lines import parse_model
-from mismeasure.bayes.modelling.model import Model, built
-from mismeasure.bayes.queries import parsed_queries, query_draws
-from mismeasure.bayes.sampling.diagnostics import ess_and_r_hat
-from mismeasure.bayes.sampling.posterior import Posterior, sampled
+from mismeasure.bayes.post.checks.priors import prior_check, prior_conflict
+from mismeasure.bayes.post.checks.scores import score_checks
+from mismeasure.bayes.post.checks.verdicts import Check
+from mismeasure.bayes.post.confusion import confusion_matrices
+from mismeasure.bayes.post.identification import check_identified
+from mismeasure.bayes.post.latents import Truths, truths
+from mismeasure.bayes.post.queries import bind_query, query_draws
+from mismeasure.bayes.spec.model import ModelSpec
+from mismeasure.bayes.spec.naive import measured_nodes, naive_spec
+from mismeasure.bayes.thresholds import least_ess, r_hat_limit
 from mismeasure.data.columns import Table
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, option
+from mismeasure.notation.terms import reads
 from mismeasure.parallel import Progress, silent
 
-LEAST_ESS_SHARE, WORST_R_HAT, MOST_DIVERGENT = 0.4, 1.03, 0.005
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A design, and the rows that it was learnt from. `dropped` others had an empty cell."""
+
+    design: Design
+    table: Table
+    dropped: int = 0
+
+    @property
+    def latents(self) -> list[str]:
+        """The nodes that have no column, or a column with empty cells."""
+        return [name for name in self.design.nodes if np.isnan(self.table.values.get(name, np.nan)).any()]
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    sampler: str = "auto"
+    ess: int = 1_000
+    seed: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """`values` holds every slot as [chain, draw, slot]. `dropped` rows had an empty cell."""
+    """`theta` holds every slot as [draw, slot], and `values` the same as reported, by chain."""
 
     model: Model
-    dropped: int
+    sampling: Sampling
     posterior: Posterior
+    theta: Floats
     values: Floats
     parameters: dict[str, dict[str, float]]
     queries: dict[str, Floats]
@@ -39,8 +65,18 @@ class Fit:
 
     def draws(self, name: str) -> Floats:
         """A parameter's draws, as [chain, draw]."""
-        slots = {parameter.name: parameter.slot for parameter in self.model.parameters} | self.model.effects
-        return self.values[..., slots[name]]
+        design = self.model.design
+        return self.values[..., ({p.name: p.slot for p in design.parameters} | design.effects)[name]]
+
+    def flat_draws(self, name: str) -> Floats:
+        """Those of a query, a parameter or a group effect."""
+        return self.queries[name] if name in self.queries else self.draws(name).ravel()
+
+    def truths(self, name: str, new_rows: Table | None = None) -> Truths:
+        return truths(self.posterior.estimate, new_rows or self.model.table, name, fitted=new_rows is None)
+
+    def confusion(self, name: str) -> dict[str, Floats]:
+        return confusion_matrices(self.model.design, self.model.table, self.theta, name)
 
 
 def summary(draws: Floats) -> dict[str, float]:
@@ -54,81 +90,91 @@ def summary(draws: Floats) -> dict[str, float]:
     }
 
 
-def posed(data: Any, keys: FitKeys) -> tuple[Model, Table]:
-    lines, links = parse_model(keys.model)
-    table = read_table(data, keys, lines)
-    return built(table, keys, lines, links), table
+def learn_model(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> Model:
+    spec, used = prepare(spec, table, drop_incomplete=drop_incomplete)
+    return Model(learn(spec, used), used, len(table) - len(used))
 
 
-def fitted(model: Model, read: Table | None, seed: int, progress: Progress = silent, *, checked: bool = True) -> Fit:
+def naive_model(model: Model) -> Model:
+    """The model that ignores error: each node that is measured takes its measurement's value."""
+    spec, table = model.design.spec, model.table
+    measured = measured_nodes(spec, model.latents)
+    values = {name: own for name in measured if (own := measured_values(spec, table, name)) is not None}
+    if not values:
+        raise InputError(
+            f"{option('naive')}: no latent has a measurement to stand in for it, so there is no naive fit. Leave the "
+            "option out."
+        )
+    dropped = {column for name in values for column in measured[name]}
+    naive, table = naive_spec(spec, values, dropped), table.with_values(values)
+    present = naive.mentions().keys() | (model.table.values.keys() - dropped)
+    scope = model.design.scope
+    queries = tuple(each for each in spec.queries if all(read.name in present for read in reads(each.quantity(scope))))
+    naive, table = prepare(replace(naive, queries=queries, bias=()), table)
+    design = learn(naive, table, strict=False)
+    gather_evidence(design.nodes, table)
+    return Model(design, table)
+
+
+def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, checked: bool = True) -> Fit:
     """Unless `checked`, the checks of the model are left out; those of the computation never are."""
-    found, queries = evidence(model.nodes, model.table), parsed_queries(model)
-    free = [parameter for parameter in model.parameters if not parameter.is_fixed]
+    design, table, free = model.design, model.table, model.design.estimated
+    evidence, queries = (
+        gather_evidence(design.nodes, table),
+        [bind_query(design, table, each) for each in design.spec.queries],
+    )
     if not free:
         raise InputError(
             "model: every parameter is fixed, so there is nothing to fit. Give one a prior, or use `simulate`."
         )
-    if not any(np.isfinite(model.table.values.get(name, np.nan)).any() for name in model.nodes):
+    if not any(np.isfinite(table.values.get(name, np.nan)).any() for name in design.nodes):
         raise InputError(
-            f"{model.table.origin}: every cell of the model's outcomes is empty, so there is nothing to fit. "
-            "Check the columns."
+            f"{table.origin}: every cell of the model's outcomes is empty, so there is nothing to fit. Check the "
+            "columns."
         )
-    check_identified(model, found)
-    random = np.random.default_rng(seed)
-    posterior = sampled(model, found, random, progress)
+    check_identified(design, table, evidence)
+    random = np.random.default_rng(sampling.seed)
+    posterior = estimate_posterior(design, evidence, sampling.sampler, sampling.ess, random, progress)
     progress("Summarising", None)
+    estimate = posterior.estimate
     with np.errstate(all="ignore"):
-        values, log_prior, _ = posterior.planned.likelihood.transform.computed(NUMPY, posterior.draws)
-    flat = values.reshape(-1, values.shape[-1])
+        theta, log_prior, _ = estimate.likelihood.density.transform.forward(NUMPY, estimate.draws)
+    values = design.reported(theta)
+    theta, flat = (each.reshape(-1, each.shape[-1]) for each in (theta, values))
     sizes, r_hats = ess_and_r_hat(values[..., [parameter.slot for parameter in free]])
     parameters = {
         parameter.name: summary(flat[:, parameter.slot]) | {"ess": float(size), "r_hat": float(r_hat)}
         for parameter, size, r_hat in zip(free, sizes, r_hats, strict=True)
     }
-    answers = {query.text: query_draws(query, flat) for query in queries}
-    checks = []
+    answers, problems = {}, [*_mixing_problems(parameters, sampling.ess), *estimate.problems]
+    for query in queries:
+        answers[query.text], own = query_draws(query, theta)
+        problems += own
+    conflict, checks = prior_conflict(free, flat), []
     if checked:
-        watched = answers | {parameter.name: flat[:, parameter.slot] for parameter in free}
+        progress("Checking", None)
+        watched = answers | {parameter.name: flat[:, parameter.slot] for parameter in free if not parameter.held}
+        held = sum((p.prior.log_kernel(theta[:, p.slot]) for p in free if p.held), np.zeros(len(theta)))
         checks = [
-            *predictive_checks(model, flat, random),
-            prior_check(watched, log_prior.ravel(), float(sizes.min())),
+            *score_checks(estimate, table),
+            prior_check(watched, log_prior.ravel() - held, float(sizes.min()), conflict),
         ]
     return Fit(
-        model,
-        len(read) - len(model.table) if read else 0,
-        posterior,
-        values,
-        parameters,
-        answers,
-        _problems(model, parameters, posterior),
-        checks,
+        model, sampling, posterior, theta, values, parameters, answers, [*problems, *filter(None, [conflict])], checks
     )
 
 
-def _problems(model: Model, parameters: dict[str, dict[str, float]], posterior: Posterior) -> list[str]:
+def _mixing_problems(parameters: dict[str, dict[str, float]], ess: int) -> list[str]:
     problems = []
     worst = max(parameters, key=lambda name: parameters[name]["r_hat"])
-    if parameters[worst]["r_hat"] > WORST_R_HAT + 0.02 * (len(parameters) > 30):
+    if parameters[worst]["r_hat"] > r_hat_limit(len(parameters)):
         problems.append(
             f"The chains disagree about {worst} (R-hat {parameters[worst]['r_hat']:.2f}), so the posterior may have "
             "several modes. Stronger priors or a simpler model may help."
         )
     worst = min(parameters, key=lambda name: parameters[name]["ess"])
-    if parameters[worst]["ess"] < LEAST_ESS_SHARE * min(model.keys.ess, 1_000):
+    if parameters[worst]["ess"] < least_ess(ess):
         problems.append(
             f"The chains mix too slowly: {worst} has an effective sample size of {parameters[worst]['ess']:.0f}."
         )
-    if posterior.divergent > MOST_DIVERGENT:
-        problems.append(
-            f"{posterior.divergent:.1%} of transitions diverged, so part of the posterior was "
-            "missed. An sd near zero is the usual cause; give it a prior that keeps it away."
-        )
-    if posterior.uncovered is not None:
-        name = next(name for name, slot in model.effects.items() if slot == posterior.uncovered)
-        problems.append(
-            f"The group effect {name} was not fully explored, and may have several modes. In place of (1 | g), "
-            "write offset(u), with a latent for each group, u[g] ~ 0, which is integrated out."
-        )
-    if problems and any(".corr[" in name for name in parameters):
-        problems.append("A random slope is far easier to fit if its predictor is centred, so subtract a typical value.")
     return problems

@@ -4,13 +4,22 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from mismeasure.keys import ModelKeys
+from mismeasure.keys import Doc, ModelKeys
 
 
 class FitKeys(ModelKeys, frozen=True, kw_only=True):
-    model: str
-    latent: str | list[str] = []
-    priors: dict[str, float | str] = {}
-    groups: dict[str, Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]] = {}
-    sampler: Literal["auto", "nuts", "plain"] = "auto"
-    ess: Annotated[int, msgspec.Meta(ge=100, le=20_000)] = 1_000
+    model: Annotated[str, Doc("One line for each node, such as y ~ x and w ~ noisy(x, sd=0.5).")]
+    latent: Annotated[str | list[str], Doc("The variables that have no column.")] = []
+    priors: Annotated[
+        dict[str, float | str], Doc("A prior or a fixed value, by a parameter's name or for intercepts, slopes or sds.")
+    ] = {}
+    bias: Annotated[str | list[str], Doc("The parameters that keep their priors, whatever the data say.")] = []
+    groups: Annotated[
+        dict[str, Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]],
+        Doc("To simulate, the number of groups in each column of groups."),
+    ] = {}
+    sampler: Annotated[
+        Literal["auto", "nuts", "plain"],
+        Doc("The fastest estimator that applies; NUTS; or NUTS with every continuous latent sampled."),
+    ] = "auto"
+    ess: Annotated[int, msgspec.Meta(ge=100, le=20_000), Doc("The effective sample size to reach.")] = 1_000

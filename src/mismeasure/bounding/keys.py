@@ -4,22 +4,27 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from mismeasure.keys import ModelKeys
+from mismeasure.keys import Doc, ModelKeys
 
 
 class BoundsKeys(ModelKeys, frozen=True, kw_only=True):
-    graph: str
-    latent: dict[str, list[float | str]] = {}
-    confounders: str | list[str] = []
-    assume: str | list[str] = []
-    probability: str | None = None
-    weight: str | None = None
-    cluster: str | None = None
-    adjust: str | list[str] = []
-    confidence: Annotated[float, msgspec.Meta(ge=0.5, le=0.999999)] | bool = 0.95
-    interval: Literal["auto", "finite"] = "auto"
-    method: Literal["sharp", "relaxed"] = "sharp"
-    time_limit: Annotated[float, msgspec.Meta(gt=0, le=1e9)] = 60.0
+    graph: Annotated[str, Doc("The causal graph, such as Z -> X; X -> Y; X <-> Y.")]
+    latent: Annotated[dict[str, list[float | str]], Doc("Each variable that has no column, with its levels.")] = {}
+    confounders: Annotated[str | list[str], Doc("The nodes of the graph that are unmeasured common causes.")] = []
+    assume: Annotated[str | list[str], Doc("The assumptions, such as P(Y != X) <= 0.1.")] = []
+    probability: Annotated[str | None, Doc("A column of exact probabilities, which have no sampling error.")] = None
+    weight: Annotated[str | None, Doc("The column of survey weights.")] = None
+    cluster: Annotated[str | None, Doc("The column of sampling clusters.")] = None
+    adjust: Annotated[str | list[str], Doc("Covariates within whose strata the model holds.")] = []
+    confidence: Annotated[
+        Annotated[float, msgspec.Meta(ge=0.5, le=0.999999)] | bool,
+        Doc("The level of the confidence interval, or False for none."),
+    ] = 0.95
+    interval: Annotated[Literal["auto", "finite"], Doc("With finite, the interval holds at any sample size.")] = "auto"
+    method: Annotated[Literal["sharp", "relaxed"], Doc("With relaxed, a non-linear model gets quick outer bounds.")] = (
+        "sharp"
+    )
+    time_limit: Annotated[float, msgspec.Meta(gt=0, le=1e9), Doc("The seconds that the search may take.")] = 60.0
 
     @property
     def level(self) -> float | None:

@@ -8,7 +8,7 @@ import msgspec
 from mismeasure.bounding.analysis import NoValue, analysed
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.posing.problem import Problem
-from mismeasure.errors import TooLarge
+from mismeasure.errors import TooLarge, option
 from mismeasure.parallel import Workers
 
 MAX_SUBSET_ASSUMPTIONS = 10
@@ -18,7 +18,9 @@ def climbed(problem: Problem, workers: Workers, *, subsets: bool) -> list[tuple[
     """The answer as each assumption is added, or for every subset of them."""
     count = len(problem.assumptions)
     if subsets and count > MAX_SUBSET_ASSUMPTIONS:
-        raise TooLarge(f"assume: --subsets takes at most {MAX_SUBSET_ASSUMPTIONS} assumptions. Join some with `and`.")
+        raise TooLarge(
+            f"assume: {option('subsets')} takes at most {MAX_SUBSET_ASSUMPTIONS} assumptions. Join some with `and`."
+        )
     steps = [
         step for size in range(count + 1) for step in (combinations(range(count), size) if subsets else [range(size)])
     ]

@@ -30,7 +30,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
                 f"{error} See `{' '.join(['mismeasure', *(error.command_chain or ())])} --help`."
             ) from None
     except InputError as error:
-        print(f"mismeasure: {error}", file=sys.stderr)
+        print(f"mismeasure: {error.for_command}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

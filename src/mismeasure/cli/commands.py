@@ -1,14 +1,26 @@
-"""The commands that take a model file."""
+"""The command line, made from the requests."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 import mismeasure
-from mismeasure.cli import jobs
-from mismeasure.cli.options import OUTPUT, READING, RUNNING, Data, Output, Reading, Running, Whole
+from mismeasure.api.bounds import BoundsRequest
+from mismeasure.api.fit import FitRequest
+from mismeasure.api.ladder import LadderRequest
+from mismeasure.api.prevalence import PrevalenceRequest
+from mismeasure.api.raters import RatersRequest
+from mismeasure.api.request import Field, fields_of, options_of
+from mismeasure.api.simulate import SimulateRequest
+from mismeasure.api.sweep import SweepRequest
+from mismeasure.api.table import TableRequest
+from mismeasure.cli.options import OUTPUT, RUNNING, Output, Running, Whole
 from mismeasure.errors import InputError
+from mismeasure.keys import Doc, Reading
+from mismeasure.keys import Whole as WholeKey
 
 app = App(
     name="mismeasure",
@@ -19,161 +31,80 @@ app = App(
     help_format="plaintext",
     suppress_keyboard_interrupt=False,
 )
-Model = Annotated[Path, Parameter(help="The model file, in TOML.")]
-OPTIONS_ONLY = ("executor", "worth", "subsets", "vary", "threshold", "naive", "seed", "rows", "truth", "out")
+WITH_MODEL = {
+    "bounds": BoundsRequest,
+    "ladder": LadderRequest,
+    "fit": FitRequest,
+    "sweep": SweepRequest,
+    "simulate": SimulateRequest,
+}
+JOBS = {"prevalence": PrevalenceRequest, "table": TableRequest, "raters": RatersRequest}
+LATENT_FILES = {
+    "fit": ("A CSV file for each unit's true values.", "write_latents"),
+    "raters": ("A CSV file for each item's class probabilities.", "write_items"),
+}
+"""The help of `--latent`, and the result's method that writes it."""
+WHOLE = {int: Whole, int | None: Whole | None, WholeKey | None: Whole | None}
+EMPTY = inspect.Parameter.empty
 
 
-def model_keys(model: Path, reading: Reading) -> dict[str, Any]:
+def _command(name: str, request: Any) -> Callable[..., int]:
+    def command(
+        *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
+    ) -> int:
+        model, data = (*files, None)[:2] if name in WITH_MODEL else (None, next(iter(files), None))
+        output.check(model, data, options.get("validation"), table=latent or options.get("out"))
+        keys = _model_keys(model) if model else {}
+        with running.executor() as executor:
+            options |= {"executor": executor}
+            result = getattr(mismeasure, name)(
+                data, **keys | {k: value for k, value in options.items() if value is not None}
+            )
+            if latent:
+                getattr(result, LATENT_FILES[name][1])(latent)
+            return output.deliver(result)
+
+    command.__doc__ = inspect.cleandoc(request.__doc__).partition("\nExamples\n")[0]
+    parameters = _parameters(name, request)
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
+    data, options = fields_of(request)[0], options_of(request)
+    text = data.doc.text if data.default is None else "A data file, or - for standard input."
+    files = [("model", Annotated[Path, Parameter(help="The model file, in TOML.")], EMPTY)] * (name in WITH_MODEL)
+    files.append(("data", Annotated[str | None, Parameter(allow_leading_hyphen=True, help=text)], data.default))
+    if name in LATENT_FILES:
+        options.append(Field("latent", Path | None, None, Doc(LATENT_FILES[name][0])))
+    flags = [_flag(field) for field in options if field.name not in ("executor", "keys")]
+    # These have no default here, so that a model file's own stand unless they are given.
+    flags += [_flag(Field(f.name, f.kind | None, None, f.doc), "Reading the data") for f in fields_of(Reading)]
+    flags.append(("output", Output, OUTPUT))
+    flags += [("running", Running, RUNNING)] * ("executor" in request.__struct_fields__)
+    return [
+        inspect.Parameter(key, kind, default=default, annotation=annotation)
+        for kind, group in ((inspect.Parameter.POSITIONAL_ONLY, files), (inspect.Parameter.KEYWORD_ONLY, flags))
+        for key, annotation, default in group
+    ]
+
+
+def _flag(field: Field, group: str | None = None) -> tuple[str, Any, Any]:
+    """A flag whose type leaves out None must be given."""
+    kind = field.doc.typed_as or WHOLE.get(field.kind, field.kind)
+    default = EMPTY if kind is Path else field.default
+    return field.name, Annotated[kind, Parameter(help=field.doc.text, group=group)], default
+
+
+def _model_keys(model: Path) -> dict[str, Any]:
     keys = mismeasure.read_model(model)
-    for key in OPTIONS_ONLY:
-        if key in keys:
+    for key in (field.name for request in WITH_MODEL.values() for field in options_of(request)):
+        if key in keys and key != "keys":
             raise InputError(f"{model}: {key!r} is an option of the command, not a key of the model. Remove it.")
-    return keys | reading.keys()
+    return keys
 
 
-@app.command(sort_key=1)
-def bounds(
-    model: Model,
-    data: Data,
-    /,
-    *,
-    worth: bool = False,
-    output: Output = OUTPUT,
-    reading: Reading = READING,
-    running: Running = RUNNING,
-) -> int:
-    """What the data and the stated assumptions imply, at most.
-
-    Parameters
-    ----------
-    worth
-        Also show the bounds with each assumption left out.
-    """
-    output.check(model, data)
-    with running.executor() as executor:
-        return output.deliver(mismeasure.bounds(data, worth=worth, executor=executor, **model_keys(model, reading)))
-
-
-@app.command(sort_key=2)
-def ladder(
-    model: Model,
-    data: Data,
-    /,
-    *,
-    subsets: bool = False,
-    output: Output = OUTPUT,
-    reading: Reading = READING,
-    running: Running = RUNNING,
-) -> int:
-    """The bounds as each assumption is added.
-
-    Parameters
-    ----------
-    subsets
-        Try every subset of the assumptions.
-    """
-    output.check(model, data)
-    with running.executor() as executor:
-        return output.deliver(mismeasure.ladder(data, subsets=subsets, executor=executor, **model_keys(model, reading)))
-
-
-@app.command(sort_key=3)
-def fit(
-    model: Model,
-    data: Data,
-    /,
-    *,
-    naive: bool = False,
-    latent: Path | None = None,
-    seed: Whole = 0,
-    output: Output = OUTPUT,
-    reading: Reading = READING,
-) -> int:
-    """The posterior of a measurement-error model.
-
-    Parameters
-    ----------
-    naive
-        Show the fit that ignores error beside it.
-    latent
-        A CSV file for each unit's true values.
-    seed
-        The seed of the sampler.
-    """
-    output.check(model, data, table=latent)
-    result = mismeasure.fit(data, naive=naive, seed=seed, **model_keys(model, reading))
-    if latent:
-        result.write_latents(latent)
-    return output.deliver(result)
-
-
-@app.command(sort_key=5)
-def simulate(
-    model: Model,
-    data: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    /,
-    *,
-    out: Path,
-    rows: Whole | None = None,
-    truth: bool = False,
-    seed: Whole = 0,
-    output: Output = OUTPUT,
-    reading: Reading = READING,
-) -> int:
-    """Run a fit model forward, and write the data.
-
-    Parameters
-    ----------
-    data
-        A file with the columns that have no line.
-    out
-        The CSV file to write.
-    rows
-        The number of rows.
-    truth
-        Add each latent, as NAME.true.
-    seed
-        The seed of the draws.
-    """
-    output.check(model, data, table=out)
-    return output.deliver(
-        mismeasure.simulate(data, rows=rows, out=out, truth=truth, seed=seed, **model_keys(model, reading))
-    )
-
-
-@app.command(sort_key=4)
-def sweep(
-    model: Model,
-    data: Data,
-    /,
-    *,
-    vary: list[str],
-    threshold: float = 0.0,
-    seed: Whole = 0,
-    output: Output = OUTPUT,
-    reading: Reading = READING,
-    running: Running = RUNNING,
-) -> int:
-    """The answer as a constant varies, and the point at which the conclusion fails.
-
-    Parameters
-    ----------
-    vary
-        A constant and its values: eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3. Give it twice for a grid.
-    threshold
-        The value that the first query is compared with.
-    seed
-        The seed of the sampler, for a fit.
-    """
-    output.check(model, data)
-    with running.executor() as executor:
-        keys = model_keys(model, reading)
-        return output.deliver(
-            mismeasure.sweep(data, vary=vary, threshold=threshold, seed=seed, executor=executor, **keys)
-        )
-
-
-@app.command(sort_key=9)
 def example(name: str | None = None, folder: Path | None = None, /, *, output: Output = OUTPUT) -> int:
     """Write a worked example's model and data, and run it.
 
@@ -193,6 +124,6 @@ def example(name: str | None = None, folder: Path | None = None, /, *, output: O
     return output.deliver(mismeasure.example(name, folder))
 
 
-app.command(jobs.prevalence, sort_key=6)
-app.command(jobs.table, sort_key=7)
-app.command(jobs.raters, sort_key=8)
+for place, (title, each) in enumerate({**WITH_MODEL, **JOBS}.items()):
+    app.command(_command(title, each), name=title, sort_key=place)
+app.command(example, sort_key=len(WITH_MODEL) + len(JOBS))

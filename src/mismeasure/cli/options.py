@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,26 +32,6 @@ def _whole(_: object, tokens: Sequence[Token]) -> int:
 Whole = Annotated[int, Parameter(converter=_whole)]
 
 
-@Parameter(name="*", group="Reading the data")
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    encoding: str | None = None
-    """The encoding of text, such as cp1252 or utf-16. The default is utf-8."""
-    separator: str | None = None
-    """What parts the cells of a row: one character, tab or space. By default the header shows it."""
-    decimal: str | None = None
-    """The decimal mark, . or ,"""
-    skip: Whole | None = None
-    """Lines above the header."""
-    footer: Whole | None = None
-    """Rows to leave out at the end."""
-    sheet: str | None = None
-    """The sheet of a workbook."""
-
-    def keys(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value is not None}
-
-
 @Parameter(name="*", group="Output")
 @dataclass(frozen=True, kw_only=True)
 class Output:
@@ -64,6 +44,8 @@ class Output:
     """Write a plot, as PNG, SVG or PDF."""
     plot_kind: str | None = None
     """Which plot, such as graph, witness or shrinkage."""
+    strict: bool = False
+    """Exit with 3 if a check of the model fails."""
 
     def check(self, *inputs: object, table: Path | None = None) -> None:
         """Refuse, before any work is done, a file that could not be written."""
@@ -85,7 +67,8 @@ class Output:
         if self.report:
             result.report(self.report)
         print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result)
-        return INTERRUPTED if result.interrupted else 0 if result.answered else UNANSWERED
+        good = result.answered and (result.passes_checks or not self.strict)
+        return INTERRUPTED if result.interrupted else 0 if good else UNANSWERED
 
 
 @Parameter(name="*", group="Running")
@@ -124,8 +107,7 @@ class Running:
             yield None
 
 
-Data = Annotated[str, Parameter(allow_leading_hyphen=True, help="A data file, or - for standard input.")]
-OUTPUT, READING, RUNNING = Output(), Reading(), Running()
+OUTPUT, RUNNING = Output(), Running()
 
 
 def _dask_client(address: str) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from mismeasure.data.cells import EMPTY, THOUSANDS, Column, literal
 from mismeasure.data.levels import not_a_number
 from mismeasure.data.source import Source
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, option
 
 
 def amount_column(source: Source, key: str, name: str, used: Mapping[str, Column]) -> Column:
@@ -46,7 +46,8 @@ def bad_amount(source: Source, amounts: Mapping[str, Column], kept: str, *, shar
             return InputError(f"{place}: a {key} cannot be negative, and this one is {cell}. Correct it.")
         if key == "count" and re.fullmatch(THOUSANDS, cell) and not source.decimal(column):
             return InputError(
-                f"{place}: in the count {cell}, the point may mark thousands. Name the decimal mark with --decimal."
+                f"{place}: in the count {cell}, the point may mark thousands. Name the decimal mark with "
+                f"{option('decimal')}."
             )
         if key == "count" and re.fullmatch(THOUSANDS.replace(r"\.", ","), cell):
             return InputError(f"{place}: in the count {cell}, the comma seems to mark thousands. Remove it.")
@@ -69,4 +70,6 @@ def check_thousands(source: Source, columns: Iterable[Column]) -> None:
         )
         if doubtful:
             place, cell = source.first(column, marked)
-            raise InputError(f"{place}: in {cell}, the point may mark thousands. Name the decimal mark with --decimal.")
+            raise InputError(
+                f"{place}: in {cell}, the point may mark thousands. Name the decimal mark with {option('decimal')}."
+            )

@@ -10,7 +10,7 @@ import numpy as np
 from mismeasure.arrays import Ints
 from mismeasure.data.cells import EMPTY, MERGED, PADDING, THOUSANDS, UNCOMPUTED, Column, literal
 from mismeasure.data.source import Source
-from mismeasure.errors import InputError, listing
+from mismeasure.errors import InputError, listing, option
 from mismeasure.notation.scales import NUMBER, TRUTHS, Level, Scale, spelled
 
 WITH_COMMA = re.compile(r"[-+]?[0-9.]*[0-9],[0-9][0-9,.]*([eE][-+]?[0-9]+)?")
@@ -38,12 +38,14 @@ def not_a_number(place: str, cell: str, decimal: str | None) -> InputError:
     if FORMULA_ERROR.fullmatch(cell):
         return _broken(place, cell)
     if decimal == "," and NUMBER.fullmatch(cell):
-        return InputError(f"{place}: {cell!r} has a point, but --decimal says that the mark is a comma. Use one mark.")
+        return InputError(
+            f"{place}: {cell!r} has a point, but {option('decimal')} says that the mark is a comma. Use one mark."
+        )
     if WITH_COMMA.fullmatch(cell) and decimal:
         return InputError(f"{place}: {cell!r} is not a number with the decimal mark {decimal!r}. Write it plainly.")
     if WITH_COMMA.fullmatch(cell):
         return InputError(
-            f"{place}: {cell!r} has a comma. If that is the decimal mark, pass --decimal ','. "
+            f"{place}: {cell!r} has a comma. If that is the decimal mark, pass {option('decimal', ',')}. "
             "If it marks thousands, remove it."
         )
     return InputError(

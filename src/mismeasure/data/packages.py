@@ -14,6 +14,7 @@ import pyreadstat
 from mismeasure.data.cells import EMPTY, Column, cell_text, folded
 from mismeasure.data.frames import as_array, attach_arrays, needed, with_unloaded
 from mismeasure.data.text import Unreadable
+from mismeasure.errors import option
 from mismeasure.keys import Reading
 from mismeasure.notation.scales import NUMBER
 
@@ -63,7 +64,9 @@ def _read(path: Path, reading: Reading, **options: Any) -> tuple[dict[str, Any],
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise Unreadable(f"this cannot be read ({error}). Save the file again, or as CSV.") from None
     except UnicodeError:
-        raise Unreadable("its text is not UTF-8. Name its encoding with --encoding, such as cp1252.") from None
+        raise Unreadable(
+            f"its text is not UTF-8. Name its encoding with {option('encoding')}, such as cp1252."
+        ) from None
     except (OverflowError, ValueError):
         raise Unreadable(f"a date in {' or '.join(options['usecols'])} is out of range. Correct it.") from None
     return values, about

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from mismeasure.data.cells import MERGED, UNCOMPUTED, cell_text
 from mismeasure.data.text import Unreadable
-from mismeasure.errors import suggestion
+from mismeasure.errors import option, suggestion
 from mismeasure.keys import Reading
 
 Place = tuple[int, int]
@@ -67,7 +67,7 @@ def _chosen(book: CalamineWorkbook, name: str | None) -> str:
     if len(filled) > 1:
         raise Unreadable(
             f"it has several sheets ({', '.join(filled)}). Save the table alone in a file.",
-            "Or choose one with --sheet.",
+            f"Or choose one with {option('sheet')}.",
         )
     return filled[0]
 

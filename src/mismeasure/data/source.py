@@ -14,7 +14,7 @@ import duckdb
 from mismeasure.data.cells import EMPTY, PADDING, THOUSANDS, Column, folded, literal
 from mismeasure.data.formats import Attached, attach, is_path
 from mismeasure.data.text import Body, Unreadable
-from mismeasure.errors import InputError, TooLarge, listing, suggestion
+from mismeasure.errors import InputError, TooLarge, listing, option, suggestion
 from mismeasure.keys import Reading
 from mismeasure.notation.scales import Scale
 
@@ -72,7 +72,7 @@ class Source:
         names = [column.name.strip(PADDING) for column in self.columns if column.name.strip(PADDING)]
         message = f"{self.name} has no column {name!r}. {suggestion(name, names, kind='columns')}"
         if self.handmade and self.main and len(names) == 1 and folded(name) in folded(names[0]):
-            message += " The file was read as one column: name what parts its cells with --separator."
+            message += f" The file was read as one column: name what parts its cells with {option('separator')}."
         return message
 
     def text(self, column: Column) -> str:
@@ -170,4 +170,4 @@ def opened(data: Any, reading: Reading, wanted: Iterable[str | None], *, main: b
         except (Unreadable, duckdb.Error, OSError) as error:
             fault = error if isinstance(error, Unreadable) else attached.body and attached.body.first_fault()
             fault = fault or Unreadable(f"this cannot be read ({str(error).splitlines()[0]}). Check the file.")
-            raise InputError(f"{name}: {fault} {fault.layout if main else ''}".rstrip()) from None
+            raise InputError(f"{name}: {fault.message} {fault.layout if main else ''}".rstrip()) from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mismeasure.arrays import Bools, Floats
 from mismeasure.data.cells import PADDING, Column, folded, literal
 from mismeasure.data.source import Source
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, option
 from mismeasure.notation.scales import Scale
 
 TOTAL = r"(?:grand |sub-?)?totals?|sum|gesamt|summe"
@@ -193,5 +193,5 @@ class Strays:
         is_data = f"NOT ({' OR '.join([condition, *others, *map(source.is_empty, columns)])})"
         is_footer = below < FOOTER_ROWS and source.last_row(is_data) < row
         keep = "remove the footer from the file and pass" if cut else "pass"
-        drop = f", or leave out the rows from row {row:,} on with --footer {(cut or 0) + below + 1}"
-        return f"Remove it{drop * is_footer}. To keep it as data, {keep} --footer 0."
+        drop = f", or leave out the rows from row {row:,} on with {option('footer', (cut or 0) + below + 1)}"
+        return f"Remove it{drop * is_footer}. To keep it as data, {keep} {option('footer', 0)}."

@@ -18,7 +18,7 @@ import duckdb
 import numpy as np
 
 from mismeasure.data.cells import PADDING, Column, folded, literal
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, option
 from mismeasure.keys import Reading
 
 COMPRESSIONS = {
@@ -200,7 +200,7 @@ def _check_titles(above: list[Header], header: Header, start: int) -> None:
         raise Unreadable(
             f"the header is on line {start + 1}, but the lines above it look like rows of data. Give the file one "
             "header, at its top.",
-            f"To pass over those lines, add --skip {start}.",
+            f"To pass over those lines, add {option('skip', start)}.",
         )
 
 
@@ -243,11 +243,13 @@ def _ragged(place: str, cells: list[str], width: int, separator: str) -> Unreada
             f"{found} Put quotes around a cell that holds {separator!r}. If it is a second header, give all the rows "
             "the same columns and remove it."
         )
-    return Unreadable(f"{found} Give it a cell for each column.", "Notes below the table are left out by --footer N.")
+    return Unreadable(
+        f"{found} Give it a cell for each column.", f"Notes below the table are left out by {option('footer')}."
+    )
 
 
 def _misencoded(encoding: str) -> Unreadable:
     return Unreadable(
-        f"this is not {encoding} text. Save it as CSV UTF-8, or name its encoding with --encoding, such as cp1252 "
-        "(Excel on Windows) or utf-16. A file that is not text needs the usual ending of its format."
+        f"this is not {encoding} text. Save it as CSV UTF-8, or name its encoding with {option('encoding')}, such as "
+        "cp1252 (Excel on Windows) or utf-16. A file that is not text needs the usual ending of its format."
     )

@@ -10,7 +10,8 @@ from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
 from mismeasure.present.model_text import as_toml, stated_keys
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
 from mismeasure.present.words import assumption_words, data_words, graph_words
 
 WIDEST_WITNESS = 8

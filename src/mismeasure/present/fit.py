@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,16 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.new_rows import new_table
+from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit, summary
-from mismeasure.bayes.latents import Truths, truths
-from mismeasure.bayes.modelling.model import Model
-from mismeasure.bayes.modelling.new_rows import new_table
-from mismeasure.bayes.modelling.units import grouping
+from mismeasure.bayes.post.latents import Truths
 from mismeasure.errors import InputError, suggestion
+from mismeasure.keys import Reading
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
 from mismeasure.present.files import Location, write_table
-from mismeasure.present.model_text import as_toml, stated_keys
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.fit_words import assumed
+from mismeasure.present.model_text import as_toml
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
 
 if TYPE_CHECKING:
     import pandas
@@ -31,11 +34,12 @@ LONGEST = 60
 class FitResult(Result):
     """`parameters` and `queries` map each name to its mean, median, sd and central 95% interval.
 
-    `fit_naively` is called once, when the naive fit is first wanted.
+    `keys` are those of its model file. `fit_naively` is called once, when the naive fit is first wanted.
     """
 
     fit: Fit
-    seed: int
+    keys: Mapping[str, Any]
+    reading: Reading
     fit_naively: Callable[[], FitResult]
     with_naive: bool = False
 
@@ -46,6 +50,10 @@ class FitResult(Result):
     @property
     def answered(self) -> bool:
         return not self.problems
+
+    @property
+    def passes_checks(self) -> bool:
+        return all(check.passed is not False for check in self.fit.checks)
 
     @property
     def problems(self) -> list[str]:
@@ -64,28 +72,22 @@ class FitResult(Result):
     @property
     def latents(self) -> list[str]:
         """The nodes that have no column, or a column with empty cells."""
-        model = self.fit.model
-        return [
-            name for name in model.nodes if name not in model.table.values or np.isnan(model.table.values[name]).any()
-        ]
+        return self.fit.model.latents
 
     def draws(self, name: str) -> Floats:
         """The posterior draws of a parameter, a group effect or a query."""
-        names = [*self.fit.queries, *self.parameters, *self.fit.model.effects]
+        names = [*self.fit.queries, *self.parameters, *self.fit.model.design.effects]
         if name not in names:
             raise InputError(f"draws: the fit has no {name!r}. {suggestion(name, names, kind='names')}")
-        return self.fit.queries[name] if name in self.fit.queries else self.fit.draws(name).ravel()
+        return self.fit.flat_draws(name)
 
     def truths(self, name: str, data: Any = None) -> Truths:
-        if name not in self.fit.model.nodes:
+        if name not in self.fit.model.design.nodes:
             raise InputError(
                 f"latent: the model has no node {name!r}. {suggestion(name, self.latents, kind='latents')}"
             )
-        return truths(
-            self.fit.model,
-            self.fit.posterior,
-            name,
-            None if data is None else new_table(self.fit.model, data),
+        return self.fit.truths(
+            name, None if data is None else new_table(self.fit.model.design, data, self.reading, name)
         )
 
     def latent(self, name: str, data: Any = None) -> pandas.DataFrame:
@@ -101,16 +103,16 @@ class FitResult(Result):
         names = [
             name
             for name in self.latents
-            if name not in model.table.values or any(name in n.parents for n in model.nodes.values())
+            if name not in model.table.values or any(name in n.parents for n in model.design.nodes.values())
         ]
         if not (found := [self.truths(name) for name in names]):
-            raise InputError("--latent: the model has no latent. Leave the option out.")
+            raise InputError("latent: the model has none, so there is nothing to write. Leave the option out.")
         shared = len({each.key for each in found}) == 1
         columns: dict[str, list[Any]] = (
             {found[0].key: list(found[0].labels)} if shared else {"row": model.table.rows.tolist()}
         )
         for each in found:
-            places = slice(None) if shared else grouping(model.table, model.nodes[each.name].unit)[1]
+            places = slice(None) if shared else grouping(model.table, model.design.nodes[each.name].unit)[1]
             columns |= {f"{each.name}.{key}": values[places].tolist() for key, values in each.columns.items()}
         write_table(path, columns, [model.table.origin])
 
@@ -128,7 +130,7 @@ class FitResult(Result):
             import arviz
         except ImportError:
             raise InputError("to_arviz needs ArviZ. Install it with: pip install arviz") from None
-        draws = {name: self.fit.draws(name) for name in (*self.parameters, *self.fit.model.effects)}
+        draws = {name: self.fit.draws(name) for name in (*self.parameters, *self.fit.model.design.effects)}
         return (
             arviz.from_dict(posterior=draws)
             if arviz.__version__.startswith("0.")
@@ -148,13 +150,14 @@ class FitResult(Result):
                 _capped(posterior_grid("parameter", self.parameters, naive.parameters if naive else None)),
             ),
             checks_section(fit),
-            *model_sections(fit.model),
+            Section("Assumed", [Bullets(assumed(fit.model))]),
+            *model_sections(fit.model.design),
             Section("Data", data_words(fit)),
             Section(
                 "Method",
                 [
                     f"{fit.posterior.method}. {fit.values.shape[0]} chains of {fit.values.shape[1]:,} draws, "
-                    f"seed {self.seed}."
+                    f"seed {fit.sampling.seed}."
                 ],
             ),
         ]
@@ -164,17 +167,19 @@ class FitResult(Result):
         content = {
             "status": self.status,
             "method": fit.posterior.method,
+            "declined": fit.posterior.declined,
             "problems": self.problems,
+            "assumed": assumed(model),
             "checks": [asdict(check) for check in fit.checks],
             "parameters": self.parameters,
             "queries": query_content(fit),
-            "priors": {parameter.name: str(parameter.prior) for parameter in model.parameters},
-            "implied": [line.node.written for line in model.lines if line.implied],
-            "anchors": model.anchors,
+            "priors": {parameter.name: str(parameter.prior) for parameter in model.design.parameters},
+            "implied": [line.text for line in model.design.spec.lines if line.implied],
+            "anchors": model.design.anchors,
             "data": {
                 "rows": len(model.table),
                 "units": model.table.weights.sum(),
-                "dropped": fit.dropped,
+                "dropped": fit.model.dropped,
             },
         }
         if self.with_naive:
@@ -187,11 +192,11 @@ class FitResult(Result):
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import fit_pictures
 
-        return fit_pictures(self)
+        return fit_pictures(self.fit, self._naive.fit if self.with_naive else None)
 
     def _provenance(self) -> Provenance:
-        model, options = self.fit.model, {"seed": self.seed} | ({"naive": True} if self.with_naive else {})
-        return Provenance("fit", model.table.origin, options, as_toml(stated_keys(model.keys)))
+        model, options = self.fit.model, {"seed": self.fit.sampling.seed} | ({"naive": True} if self.with_naive else {})
+        return Provenance("fit", model.table.origin, options, as_toml(self.keys))
 
 
 def fit_status(problems: list[str]) -> str:
@@ -203,8 +208,8 @@ def problems_section(problems: list[str]) -> Section:
 
 
 def checks_section(fit: Fit) -> Section:
-    cautions = [f"Caution: {check.message}" for check in fit.checks if not check.passed]
-    passed = [check.message for check in fit.checks if check.passed]
+    cautions = [f"Caution: {check.message}" for check in fit.checks if check.passed is False]
+    passed = [check.message for check in fit.checks if check.passed is not False]
     return Section("Checks", [Bullets([*cautions, *passed])] if fit.checks else [])
 
 
@@ -257,32 +262,34 @@ def _capped(grid: Grid) -> list[Block]:
     ]
 
 
-def model_sections(model: Model) -> list[Section]:
-    lines = [line.node.written + ("   # implied" if line.implied else "") for line in model.lines]
+def model_sections(design: Design) -> list[Section]:
+    lines = [line.text + ("   # implied" if line.implied else "") for line in design.spec.lines]
     signs = [
-        f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in model.anchors.items()
+        f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in design.anchors.items()
     ]
     priors: dict[tuple[str, str, str], list[str]] = {}
-    for parameter in model.parameters:
+    for parameter in design.parameters:
         source = (
             ("default, at the predictors' means" if parameter.centred else "default")
             if parameter.source == "default"
+            else "stated, and kept"
+            if parameter.held
             else "stated"
         )
-        priors.setdefault((parameter.stem, str(parameter.prior), source), []).append(parameter.name)
+        priors.setdefault((parameter.key.stem, str(parameter.prior), source), []).append(parameter.name)
     rows = [
         [names[0] if len(names) == 1 else f"{stem}[...]", prior, source]
         for (stem, prior, source), names in priors.items()
     ]
     return [
-        Section("Model", [Code("\n".join([*lines, *(link.written for link in model.links)])), *signs]),
+        Section("Model", [Code("\n".join([*lines, *(link.text for link in design.spec.links)])), *signs]),
         Section("Priors", _capped(Grid(["parameter", "prior", ""], rows, labels=3))),
     ]
 
 
 def data_words(fit: Fit) -> list[Block]:
-    table, dropped = fit.model.table, fit.dropped
-    counted = f", standing for {table.weights.sum():,.0f} units" if fit.model.keys.count else ""
+    table, dropped = fit.model.table, fit.model.dropped
+    counted = f", standing for {table.weights.sum():,.0f} units" if (table.weights != 1).any() else ""
     words: list[Block] = [
         f"{len(table):,} rows were used{counted}."
         + (f" {dropped:,} with an empty cell were left out." if dropped else "")

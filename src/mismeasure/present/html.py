@@ -16,8 +16,8 @@ import jinja2
 from mismeasure.present.document import Block, Code, Section
 
 if TYPE_CHECKING:
+    from mismeasure.present.parts import Provenance
     from mismeasure.present.plots.canvas import Picture
-    from mismeasure.present.result import Provenance
 
 LIBRARIES = ("mismeasure", "numpy", "scipy", "duckdb", "highspy", "pyscipopt", "jax", "blackjax")
 JOBS = ("prevalence", "table", "raters")

@@ -11,9 +11,11 @@ from mismeasure.present.bounds import BoundsResult
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, span
 from mismeasure.present.fit import FitResult
 from mismeasure.present.model_text import as_toml
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
 from mismeasure.present.words import series
 from mismeasure.recipes.bounded import Part
+from mismeasure.recipes.fitted import FitJob
 from mismeasure.recipes.jobs import Measure
 from mismeasure.recipes.rates import Validated
 from mismeasure.recipes.study import Job, Study
@@ -29,7 +31,7 @@ class JobResult(Result):
     options: dict[str, Any]
     study: Study
     measures: list[Measure]
-    jobs: dict[str, Job]
+    jobs: dict[str, Job | FitJob]
     parts: list[Part]
     bounds: BoundsResult
     fit: FitResult | None
@@ -45,6 +47,10 @@ class JobResult(Result):
     @property
     def answered(self) -> bool:
         return self.status not in ("refuted", "unreliable")
+
+    @property
+    def passes_checks(self) -> bool:
+        return self.fit is None or self.fit.passes_checks
 
     def label(self, measure: Measure) -> str:
         if self.command == "table":
@@ -143,8 +149,12 @@ class JobResult(Result):
             "Observed: takes every result as right.",
             f"{self._heading().capitalize()}: all that the data and these rates allow. The interval adds sampling "
             f"error{f', allowing for {design}' * bool(design)}.{subsample}",
-            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed, and "
-            "a test better than chance."
+            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed"
+            + (
+                "."
+                if study.validated and not self.fit.fit.model.design.labelled_by_readings
+                else ", and a test better than chance."
+            )
             if self.fit
             else "There is no posterior, because the model of the fit has no weights or clusters.",
         ]
@@ -199,9 +209,18 @@ class JobResult(Result):
         return records
 
     def _pictures(self) -> Pictures:
-        from mismeasure.present.plots.jobs import job_pictures
+        from mismeasure.present.plots.jobs import Comparison, comparison_picture
 
-        return job_pictures(self)
+        comparisons = [
+            Comparison(
+                self.label(measure),
+                answer,
+                self.fit.draws(measure.query(False)) if self.fit else None,
+                bool(measure.reciprocal),
+            )
+            for measure, answer in zip(self.measures, self.answers(), strict=True)
+        ]
+        return {"comparison": lambda: comparison_picture(comparisons), "graph": self.bounds._pictures()["graph"]}
 
     def _provenance(self) -> Provenance:
         models = "\n\n".join(f"# The model for `{engine}`\n{_job_text(job)}" for engine, job in self.jobs.items())
@@ -242,7 +261,7 @@ def _rule_words(rule: str | None, test: str, truth: str | None) -> list[str]:
     return [f"A value of {test} counts as positive if it is {rule}.{also}"]
 
 
-def _job_text(job: Job) -> str:
+def _job_text(job: Job | FitJob) -> str:
     """A model, and beneath it the recoded table that it reads."""
     columns = [
         [cell if isinstance(cell, str) else f"{cell:.15g}".replace("nan", "") for cell in column.tolist()]

@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.bayes.latents import Truths
+from mismeasure.bayes.post.latents import Truths
 from mismeasure.present.document import Bullets, Code, Grid, Section
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.fit import FitResult, checks_section, data_words, posterior_grid, problems_section
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
 
 SHOWN = 20
 SURE = 0.9
+ASSUMED = [
+    "Each item has one true class, and given that class its ratings are independent.",
+    "Each rater has one confusion matrix, with a prior that leans to the diagonal.",
+    "The raters as a whole are better than chance, though any one of them may be worse.",
+    "Which ratings are missing does not depend on the true class.",
+]
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +42,10 @@ class RatersResult(Result):
     @property
     def answered(self) -> bool:
         return self.fit.answered
+
+    @property
+    def passes_checks(self) -> bool:
+        return self.fit.passes_checks
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -81,17 +92,12 @@ class RatersResult(Result):
             f"{self.copies.sum() - self.copies[doubtful].sum():,} of {self.copies.sum():,} items have a class with a "
             f"probability of {SURE} or more. --latent FILE writes them all."
         )
-        assumed = [
-            "Each item has one true class, and given that class its ratings are independent.",
-            "Each rater has one confusion matrix, with a prior that leans to the diagonal.",
-            "Which ratings are missing does not depend on the true class.",
-        ]
         return [
             problems_section(self.fit.problems),
             Section("True shares", [posterior_grid("class", self.shares, None)]),
             Section("Raters", [grid]),
             Section("Items", [sure, unsure] if doubtful else [sure]),
-            Section("Assumed", [Bullets(assumed)]),
+            Section("Assumed", [Bullets(ASSUMED)]),
             checks_section(self.fit.fit),
             Section("Data", [*self._count_words(), *data_words(self.fit.fit)]),
             Section("The model for `fit`", [Code(self._provenance().model)] if "show_model" in self.options else []),
@@ -124,6 +130,7 @@ class RatersResult(Result):
         }
         models = {"models": {"fit": self._provenance().model}} if "show_model" in self.options else {}
         return {key: whole[key] for key in ("status", "problems", "checks")} | {
+            "assumed": ASSUMED,
             "shares": self.shares,
             "raters": raters,
             "items": items,

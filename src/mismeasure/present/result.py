@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from mismeasure.errors import InputError, suggestion
 from mismeasure.present.document import Section, as_text
 from mismeasure.present.files import PAGES, PLOTS, Location, replacing
+from mismeasure.present.parts import Pictures, Provenance
 
 if TYPE_CHECKING:
     import pandas
@@ -21,18 +21,6 @@ if TYPE_CHECKING:
 
     from mismeasure.present.plots.canvas import Picture
 
-Pictures = dict[str, Callable[[], "Picture"]]
-
-
-@dataclass(frozen=True, slots=True)
-class Provenance:
-    """What it takes to get a result again."""
-
-    command: str
-    origin: str
-    options: dict[str, Any]
-    model: str
-
 
 class Result(ABC):
     """Prints as a table, shows itself in a notebook, and converts to JSON, a data frame, a plot or a report."""
@@ -40,6 +28,11 @@ class Result(ABC):
     @property
     def answered(self) -> bool:
         """False if the data refute the assumptions, or a fit cannot be trusted."""
+        return True
+
+    @property
+    def passes_checks(self) -> bool:
+        """False if a check of the model fails."""
         return True
 
     @property

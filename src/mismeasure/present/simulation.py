@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.bayes.simulation import Simulation
-from mismeasure.keys import as_list
+from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.post.simulation import Simulation
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.model_text import as_toml, stated_keys
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,6 +19,7 @@ class SimulationResult(Result):
     """`parameters` holds the values drawn. `to_frame()` and `columns()` give the data, ready for `fit`."""
 
     simulation: Simulation
+    keys: FitKeys
     seed: int
     truth: bool
 
@@ -26,10 +28,14 @@ class SimulationResult(Result):
         return self.simulation.parameters
 
     def columns(self) -> dict[str, list[Any]]:
-        table, keys = self.simulation.table, self.simulation.model.keys
+        table, keys = self.simulation.table, self.keys
         found: dict[str, list[Any]] = {}
-        for name in sorted(table.values, key=lambda name: name in as_list(keys.latent)):
-            values, scale, latent = table.values[name], table.scales.get(name), name in as_list(keys.latent)
+        spec = self.simulation.design.spec
+        derived = {mean.name for mean in spec.unit_means}
+        for name in sorted(
+            (name for name in table.values if name not in derived), key=lambda name: name in spec.latent
+        ):
+            values, scale, latent = table.values[name], table.scales.get(name), name in spec.latent
             if scale and scale.labelled:
                 cells = np.array(scale.names)[values.astype(int)]
             else:
@@ -59,11 +65,11 @@ class SimulationResult(Result):
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import model_graph
 
-        return {"graph": lambda: model_graph(self.simulation.model)}
+        return {"graph": lambda: model_graph(self.simulation.design)}
 
     def _provenance(self) -> Provenance:
-        model, table = self.simulation.model, self.simulation.table
+        table = self.simulation.table
         options = {"rows": len(table), "seed": self.seed, "out": "simulated.csv"} | (
             {"truth": True} if self.truth else {}
         )
-        return Provenance("simulate", table.origin, options, as_toml(stated_keys(model.keys)))
+        return Provenance("simulate", table.origin, options, as_toml(stated_keys(self.keys)))

@@ -5,49 +5,19 @@ from typing import Any
 
 from mismeasure.arrays import Interval
 from mismeasure.present.document import Block, Grid, Section, number, span
-from mismeasure.present.result import Pictures, Provenance, Result
+from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.result import Result
+from mismeasure.present.swept import Swept
 from mismeasure.present.words import series
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
-    """One setting of the constants: the engine's JSON, and the first query's range and confidence interval."""
-
-    constants: dict[str, float]
-    content: dict[str, Any]
-    range: Interval | None
-    interval: Interval | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Breakdown:
-    """Where the first constant brings the range, and its interval, to the threshold while `others` are held.
-
-    `undetermined_at` is a value with an unreliable fit, if the conclusion does not change before it.
-    """
-
-    others: dict[str, float]
-    range: float | None
-    interval: float | None
-    undetermined_at: float | None = None
-
-
 @dataclass(frozen=True, repr=False)
-class SweepResult(Result):
-    """`kind` names the range: bounds, or a posterior interval. `context` describes the model as written."""
+class SweepResult(Swept, Result):
+    """`context` describes the model as written."""
 
-    query: str
-    kind: str
-    threshold: float
-    points: list[Point]
-    breakdowns: list[Breakdown]
     context: list[Section]
     provenance: Provenance
     worth: dict[str, Interval] | None = None
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.points[0].constants)
 
     @property
     def breakdown(self) -> float | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats
 from mismeasure.data.columns import all_distinct
-from mismeasure.errors import InputError, TooLarge
+from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.recipes.study import RATES, Study
 from mismeasure.tails import chi_square_tail
 
@@ -18,8 +18,8 @@ def checked_study(study: Study, command: str) -> Study:
     table = study.table
     if len(study.levels) > MAX_GROUPS:
         raise TooLarge(
-            f"--by: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a `fit` model with "
-            f"(1 | {study.group})."
+            f"{option('by')}: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a `fit` model "
+            f"with (1 | {study.group})."
         )
     for name in filter(None, (study.group, study.cluster, study.weight)):
         table.require(
@@ -45,8 +45,8 @@ def checked_study(study: Study, command: str) -> Study:
     elif absent := [name for name in RATES if name not in study.rates]:
         raise InputError(
             f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass "
-            f"--{absent[0]} as a number "
-            "(0.94), a range (0.8..0.9) or validation counts (103/122), or name a validated column with --truth."
+            f"{option(absent[0])} as a number (0.94), a range (0.8..0.9) or validation counts (103/122), or name a "
+            f"validated column with {option('truth')}."
         )
     for sensitivity, specificity in zip(
         study.rates.get("sensitivity", ()), study.rates.get("specificity", ()), strict=False
@@ -66,18 +66,18 @@ def check_sampled_on_report(*, stated: bool, differential: bool) -> None:
     The choice multiplies the true odds by a factor that depends on the error rates alone. So the odds ratio
     survives if both exposures share their rates, and a validated subsample measures those of the sample.
     """
-    cohort = "If the rows were chosen without regard to the outcome, add --cohort."
+    cohort = f"If the rows were chosen without regard to the outcome, add {option('cohort', True)}."
     if differential:
         raise InputError(
-            "--misclassified outcome: where cases and controls are chosen by the reported outcome, error rates that "
-            f"differ by exposure bias even the sample's true odds ratio. {cohort} Otherwise leave out --differential, "
-            "if the outcome is measured alike at both exposures."
+            f"{option('misclassified', 'outcome')}: where cases and controls are chosen by the reported outcome, "
+            f"error rates that differ by exposure bias even the sample's true odds ratio. {cohort} Otherwise leave "
+            f"out {option('differential')}, if the outcome is measured alike at both exposures."
         )
     if stated:
         raise InputError(
-            "--misclassified outcome: choosing cases and controls by the reported outcome changes the error rates, so "
-            f"a stated sensitivity and specificity do not hold in the sample. {cohort} Otherwise validate a random "
-            "subset of the rows, and name that column with --truth in place of the rates."
+            f"{option('misclassified', 'outcome')}: choosing cases and controls by the reported outcome changes the "
+            f"error rates, so a stated sensitivity and specificity do not hold in the sample. {cohort} Otherwise "
+            f"validate a random subset of the rows, and name that column with {option('truth')} in place of the rates."
         )
 
 
@@ -119,11 +119,13 @@ def _check_random(study: Study, command: str) -> None:
             variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
         gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
         if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
-            own_file = "put them in a file of their own and pass it with --validation, or " * (command == "prevalence")
+            own_file = f"put them in a file of their own and pass it with {option('validation')}, or " * (
+                command == "prevalence"
+            )
             raise InputError(
-                f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have {study.truth!r}"
-                f"{where}, but in {second:.1%} of the others, so those are no random subsample. If they were drawn "
-                f"by the test's result, add --sampled-by {study.test}, or name the column that they were drawn by. "
-                f"Only if they are a separate study, of units chosen by their true value, {own_file}give their counts "
-                "as --sensitivity and --specificity."
+                f"{table.origin}: {study.test!r} is positive in {first:.1%} of the rows that have "
+                f"{study.truth!r}{where}, but in {second:.1%} of the others, so those are no random subsample. If "
+                f"they were drawn by the test's result, add {option('sampled_by', study.test)}, or name the column "
+                "that they were drawn by. Only if they are a separate study, of units chosen by their true value, "
+                f"{own_file}give their counts as {option('sensitivity')} and {option('specificity')}."
             )

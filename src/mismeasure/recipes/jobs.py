@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mismeasure.data.columns import Table, all_distinct
-from mismeasure.errors import InputError, TooLarge
+from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
@@ -34,11 +34,13 @@ class Measure:
 
 def counted_study(positive: int | None, tested: int | None, sensitivity: Stated, specificity: Stated) -> Study:
     if positive is None or tested is None:
-        raise InputError("Give a data file with --test, or both --positive and --tested.")
+        raise InputError(
+            f"Give a data file with {option('test')}, or both {option('positive')} and {option('tested')}."
+        )
     if not (0 <= positive <= tested and tested > 0) or positive % 1 or tested % 1:
         raise InputError(
-            f"--positive is {positive} and --tested is {tested}, but positives are a whole number from 0 up "
-            "to the number tested. Check both."
+            f"{option('positive')} is {positive} and {option('tested')} is {tested}, but positives are a whole number "
+            "from 0 up to the number tested. Check both."
         )
     table = Table(
         "the counts",
@@ -95,8 +97,8 @@ def read_study(
     if validation is not None:
         if found or not columns.truth:
             raise InputError(
-                "--validation needs --truth, its column of true values, and takes the place of --sensitivity "
-                "and --specificity."
+                f"{option('validation')} needs {option('truth')}, its column of true values, and takes the place of "
+                f"{option('sensitivity')} and {option('specificity')}."
             )
         found = validation_rates(study, validation, reading, columns, validation_count)
     return checked_study(replace(study, rates=found), "table" if binary_group else "prevalence")
@@ -105,8 +107,8 @@ def read_study(
 def _with_strata(study: Study, sampled_by: tuple[str, ...]) -> Study:
     if sampled_by and not study.validated:
         raise InputError(
-            "--sampled-by says how the rows that have a true value were chosen, so it needs --truth, a column that is "
-            "filled in for them. Add it, or leave the option out."
+            f"{option('sampled_by')} says how the rows that have a true value were chosen, so it needs "
+            f"{option('truth')}, a column that is filled in for them. Add it, or leave the option out."
         )
     table, others = study.table, [name for name in sampled_by if name not in (study.test, study.group)]
     if _grades(study.test) in table.values and len(table.scales[_grades(study.test)]) > 2:
@@ -117,7 +119,9 @@ def _with_strata(study: Study, sampled_by: tuple[str, ...]) -> Study:
     if len(examples) < 2:
         return replace(study, sampled_by=sampled_by)
     if len(examples) > MAX_GROUPS:
-        raise TooLarge(f"--sampled-by: there are more than {MAX_GROUPS} strata. Merge those that were sampled alike.")
+        raise TooLarge(
+            f"{option('sampled_by')}: there are more than {MAX_GROUPS} strata. Merge those that were sampled alike."
+        )
     levels = tuple(", ".join(table.shown(name, row).strip("'") for name in others) for row in examples.tolist())
     stratum = study.spare("stratum")
     table = replace(table.with_values({stratum: strata.astype(float)}), scales=table.scales | {stratum: Scale(levels)})
@@ -181,16 +185,16 @@ def _divided(a: float, b: float) -> float:
 
 def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str | None], binary_group: bool) -> Table:
     options = {
-        "--test": columns.test,
-        "--truth": columns.truth,
-        "--by": columns.group,
-        "--weight": columns.weight,
-        "--cluster": columns.cluster,
+        option("test"): columns.test,
+        option("truth"): columns.truth,
+        option("by"): columns.group,
+        option("weight"): columns.weight,
+        option("cluster"): columns.cluster,
     }
     if binary_group:
         options = {
             "the misclassified column": columns.test,
-            "--truth": columns.truth,
+            option("truth"): columns.truth,
             "the other column": columns.group,
         }
     for rule in (columns.positive_if, columns.truth_positive_if):
@@ -201,11 +205,12 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
             )
     if columns.truth in columns.sampled_by:
         raise InputError(
-            "--sampled-by names the truth, which is not known until a row is chosen. Rows chosen by their true value "
-            "are a separate study, so give their counts as --sensitivity and --specificity."
+            f"{option('sampled_by')} names the truth, which is not known until a row is chosen. Rows chosen by their "
+            f"true value are a separate study, so give their counts as {option('sensitivity')} and "
+            f"{option('specificity')}."
         )
     strata = [name for name in columns.sampled_by if name not in options.values()]
-    options |= {f"--sampled-by {name}": name for name in strata}
+    options |= {option("sampled_by", name): name for name in strata}
     scale = declared_scale(columns.levels)
     ids = [columns.cluster, None if binary_group else columns.group, *strata]
     table = read_job(

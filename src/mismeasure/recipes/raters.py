@@ -1,20 +1,29 @@
 """`raters` as the model of Dawid and Skene: a true class for each item, and a confusion matrix for each rater."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.families.bernoulli import Bernoulli
+from mismeasure.bayes.families.categorical import Categorical
+from mismeasure.bayes.maths.priors import Prior
+from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.spec.formulas import Formula
+from mismeasure.bayes.spec.lines import RATES, Line, Misclassified, Regression
+from mismeasure.bayes.spec.model import ModelSpec
+from mismeasure.bayes.spec.parsing import parse_queries
 from mismeasure.data.columns import Table
-from mismeasure.errors import InputError, TooLarge
+from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
-from mismeasure.recipes.study import CHECKED, Job
+from mismeasure.recipes.fitted import UNIFORM_SHARE, FitJob
 from mismeasure.recipes.tables import Levels, declared_scale, read_job
 
 LEAST_RATINGS = 3
+LEANING = Prior("beta", (2.0, 1.0))
 MAX_COUNTED = 5_000_000
 
 
@@ -22,7 +31,7 @@ MAX_COUNTED = 5_000_000
 class Ratings:
     """In `job`, each of the data's `items` stands as often as `copies` says, in the same order."""
 
-    job: Job
+    job: FitJob
     truth: str
     items: tuple[str, ...]
     copies: Ints
@@ -31,7 +40,7 @@ class Ratings:
 def read_ratings(
     data: Any, reading: Reading, item: str, rater: str, rating: str, count: str | None, levels: Levels
 ) -> Ratings:
-    options = {"--item": item, "--rater": rater, "--rating": rating}
+    options = {option("item"): item, option("rater"): rater, option("rating"): rating}
     table = read_job(data, reading, options, ids=[item, rater], scales={rating: declared_scale(levels)}, count=count)
     rated = ~np.isnan(table.values[rating])
     table.require(
@@ -59,47 +68,41 @@ def read_ratings(
             "rater errs. Add "
             "ratings (one row for each), or write a `fit` model with priors on the raters' accuracy."
         )
-    truth, two = f"true_{rating}", len(scale) == 2
-    priors = (
-        {f"{rating}.{name}": "beta(2, 1)" for name in ("sensitivity", "specificity")}
-        if two
-        else {f"{rating}.confusion": f"dirichlet({len(scale)}, 1)"}
+    truth, scale = f"true_{rating}", replace(scale, ordered=True)
+    lines = (
+        Line((truth,), Regression(Bernoulli() if len(scale) == 2 else Categorical(), Formula()), item),
+        Line((rating,), Misclassified(Expression.variable(truth), by=rater)),
     )
-    keys = {
-        "model": f"{quoted(truth)}[{quoted(item)}] ~ {'bernoulli' if two else 'categorical'}(1)\n"
-        f"{quoted(rating)} ~ misclassified({quoted(truth)}, by={quoted(rater)})",
-        "latent": [truth],
-        "levels": {rating: list(scale.levels)},
-        "query": [f"P({quoted(truth)} = {scale.written(position)})" for position in range(len(scale))],
-        "priors": {f"{truth}.Intercept": "logistic(0, 1)", **priors},
-        **CHECKED,
-    }
-    data = {
-        name: np.array([*table.scales[name].names, ""])[np.where(np.isnan(values), -1, table.codes(name))]
-        if name in table.scales
-        else values
-        for name, values in table.values.items()
-    }
-    items, copies = tuple(data[item][first].tolist()), table.weights[first].astype(np.int64)
-    return Ratings(Job(keys, _repeated(data, item, owner, copies) if count else data), truth, items, copies)
+    priors = {f"{rating}.confusion": Prior("dirichlet", (float(len(scale)), 1.0))}
+    priors = {f"{rating}.{name}": LEANING for name in RATES} if len(scale) == 2 else priors
+    queries = parse_queries([f"P({quoted(truth)} = {scale.written(position)})" for position in range(len(scale))])
+    spec = ModelSpec(lines, (), (truth,), {f"{truth}.Intercept": UNIFORM_SHARE, **priors}, {rating: scale}, queries)
+    items, copies = (
+        tuple(table.scales[item].names[i] for i in table.codes(item)[first]),
+        table.weights[first].astype(np.int64),
+    )
+    table = replace(table, scales=table.scales | {rating: scale})
+    return Ratings(FitJob(spec, _repeated(table, item, owner, copies) if count else table), truth, items, copies)
 
 
 def _check_counts(table: Table, item: str, count: str, expected: Floats) -> None:
     table.require(
         item,
         table.weights == expected,
-        f"{count!r} differs from an earlier row of the item {{}}, but --count is the number of items that share all "
-        "of an item's ratings. Give its rows one count; a rating that was repeated gets a row each time.",
+        f"{count!r} differs from an earlier row of the item {{}}, but {option('count')} is the number of items that "
+        "share all of an item's ratings. Give its rows one count; a rating that was repeated gets a row each time.",
     )
     if table.weights.sum() > MAX_COUNTED:
-        raise TooLarge(f"--count: the rows stand for more than {MAX_COUNTED:,} ratings. Take a sample of the items.")
+        raise TooLarge(
+            f"{option('count')}: the rows stand for more than {MAX_COUNTED:,} ratings. Take a sample of the items."
+        )
 
 
-def _repeated(data: dict[str, Any], item: str, owner: Ints, copies: Ints) -> dict[str, Any]:
+def _repeated(table: Table, item: str, owner: Ints, copies: Ints) -> Table:
     """Each item's rows, once for each of its copies. The copies are numbered from 0."""
     each = copies[owner]
     rows = np.repeat(np.arange(len(owner)), each)
     copy = np.arange(len(rows)) - (np.cumsum(each) - each)[rows]
-    return {name: values[rows] for name, values in data.items()} | {
-        item: (np.cumsum(copies) - copies)[owner[rows]] + copy
-    }
+    numbers = 1.0 * ((np.cumsum(copies) - copies)[owner[rows]] + copy)
+    scales = table.scales | {item: Scale(tuple(np.arange(float(copies.sum())).tolist()))}
+    return replace(table.take(rows).with_values({item: numbers}), scales=scales, weights=np.ones(len(rows)))

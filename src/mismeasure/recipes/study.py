@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from mismeasure.data.columns import Table, all_distinct
-from mismeasure.errors import TooLarge
+from mismeasure.errors import TooLarge, option
 from mismeasure.notation.expressions import quoted
-from mismeasure.notation.scales import Level, spelled
+from mismeasure.notation.scales import Level
 from mismeasure.recipes.rates import Range, Rate, Stated, Validated, parsed_rates
 
 MAX_VALIDATED_CLUSTERS = 200_000
@@ -117,34 +117,6 @@ class Study:
         stated = {key: value for key, value in keys.items() if value}
         return Job({"graph": "; ".join(arrows), **stated, **CHECKED}, data)
 
-    def fit_job(self, queries: list[str], *, random_group: bool = False) -> Job:
-        """With `random_group`, the groups' own shares are estimated too."""
-        truth, group = quoted(self.truth), self.group and quoted(self.group)
-        own = f", by={group}" if group and not self.shared else ""
-        lines = [
-            f"{truth} ~ bernoulli({f'0 + C({group})' if group else 1})",
-            f"{quoted(self.test)} ~ misclassified({truth}{own})",
-        ]
-        priors: dict[str, float | str] = {f"{self.truth}.{self.group or 'Intercept'}": "logistic(0, 1)"}
-        if random_group:
-            lines, priors[f"{self.group}.Intercept"] = [f"{group} ~ bernoulli(1)", *lines], "logistic(0, 1)"
-        if self.stratum:
-            # Saturated, so it assumes nothing. It lets the stratum say what the truth is likely to be.
-            factors = " * ".join(f"C({name})" if name == group else name for name in self._variables())
-            lines.append(f"{quoted(self.stratum)} ~ categorical({factors})")
-        for name in RATES:
-            if name not in self.rates:
-                priors[f"{self.test}.{name}"] = "uniform(0, 1)"
-            for level, rate in zip(self._group_levels(), self.rates.get(name, ()), strict=False):
-                priors[f"{self.test}.{name}" + (f"[{spelled(level)}]" if own else "")] = rate.prior
-        keys: dict[str, Any] = {
-            "model": "\n".join(lines),
-            "latent": [] if self.validated else [self.truth],
-            "levels": self._levels(),
-        }
-        keys |= {"query": queries, "count": self.spare("n"), "ess": 3_000, "priors": priors}
-        return Job({key: value for key, value in keys.items() if value} | CHECKED, self._columns([]))
-
     def spare(self, name: str) -> str:
         return self.spare(f"{name}_") if name in (*self.table.values, self.truth) else name
 
@@ -203,7 +175,7 @@ class Study:
         if self.cluster:
             if count.sum() > MAX_VALIDATED_CLUSTERS:
                 raise TooLarge(
-                    f"--cluster: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its "
+                    f"{option('cluster')}: the validation study has over {MAX_VALIDATED_CLUSTERS:,} units. Give its "
                     "rates as numbers."
                 )
             arm, level, result, count = (np.repeat(part, count) for part in (arm, level, result, np.ones(len(count))))
@@ -217,4 +189,4 @@ class Study:
 
 def stated_rates(sensitivity: Stated, specificity: Stated, sets: int) -> dict[str, list[Rate]]:
     given = {"sensitivity": sensitivity, "specificity": specificity}
-    return {name: parsed_rates(value, f"--{name}", sets) for name, value in given.items() if value is not None}
+    return {name: parsed_rates(value, option(name), sets) for name, value in given.items() if value is not None}

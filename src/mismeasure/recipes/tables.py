@@ -12,7 +12,7 @@ from mismeasure.data.cells import Column
 from mismeasure.data.columns import Table, read_columns
 from mismeasure.data.levels import as_number
 from mismeasure.data.source import Source, opened
-from mismeasure.errors import InputError, listing
+from mismeasure.errors import InputError, listing, option
 from mismeasure.keys import Reading, in_order
 from mismeasure.notation.scales import Level, Scale, spelled
 from mismeasure.operators import operate
@@ -29,8 +29,9 @@ PAIRS = [
 POSITIVE = {"yes", "y", "pass", "positive", "pos", "case", "exposed"}
 RULE = re.compile(r"\s*(>=|<=|>|<)\s*(-?[0-9]*\.?[0-9]+)\s*")
 UNRATED = re.compile(r"(?i)[-?.\u2013\u2014]+|\(?(blank|empty|missing|unknown|n\.?[ad]\.?|not (rated|done))\)?")
-ADVICE = "Correct it, or say what counts as positive with --positive-if, as in '>=2' or 'high'"
-TRUTH_ADVICE = ADVICE.replace("--positive-if", "--truth-positive-if")
+POSITIVE_IF = option("positive_if")
+ADVICE = f"Correct it, or say what counts as positive with {option('positive_if')}, as in '>=2' or 'high'"
+TRUTH_ADVICE = ADVICE.replace(option("positive_if"), option("truth_positive_if"))
 Levels = str | Sequence[float | str] | None
 
 
@@ -59,11 +60,11 @@ def declared_scale(levels: Levels) -> Scale | None:
         else in_order(levels, "levels", matters=True)
     )
     try:
-        return Scale.declared([float(part) for part in parts], "--levels")
+        return Scale.declared([float(part) for part in parts], option("levels"))
     except InputError:
         raise
     except ValueError:
-        return Scale.declared(parts, "--levels")
+        return Scale.declared(parts, option("levels"))
 
 
 def read_job(
@@ -90,14 +91,14 @@ def job_table(
     optional: Sequence[str | None] = (),
 ) -> Table:
     """`options` maps each option to the column that it names, if it was given."""
-    named = {option: name for option, name in options.items() if name is not None}
+    named = {place: name for place, name in options.items() if name is not None}
     if len(set(named.values())) < len(named):
         raise InputError(f"{', '.join(named)} must each name a different column.")
     columns = {
-        name: source.column(name, option) for option, name in named.items() if name not in optional or source.find(name)
+        name: source.column(name, place) for place, name in named.items() if name not in optional or source.find(name)
     }
     declared = {name: scale for name, scale in scales.items() if name and scale and name in columns}
-    if (truth := named.get("--truth")) in declared and _coded_apart(source, columns[truth], declared[truth]):
+    if (truth := named.get(option("truth"))) in declared and _coded_apart(source, columns[truth], declared[truth]):
         del declared[truth]
     return read_columns(source, columns, declared, [name for name in ids if name], count)
 
@@ -121,7 +122,7 @@ def verdicts(table: Table, test: str, truth: str | None, rule: str | None, truth
     a `truth_rule`.
     """
     if truth_rule is not None and truth in table.values:
-        _check_rule(table, truth, truth_rule, _grades(table, truth), "--truth-positive-if")
+        _check_rule(table, truth, truth_rule, _grades(table, truth), option("truth_positive_if"))
         return verdicts(_recoded(table, truth, _meets(table, truth, truth_rule)), test, None, rule, None)
     if rule is None:
         table = binary(table, test)
@@ -174,28 +175,28 @@ def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
     if doubt:
         raise InputError(
             f"{table.origin}: {truth!r} holds only 0 and 1. They could be grades like those of {test!r}, or 1 could "
-            f"mean positive, and under --positive-if {rule} the two readings differ. Write {truth!r} as no and yes, "
-            "or say what is positive in it with --truth-positive-if."
+            f"mean positive, and under {option('positive_if', rule)} the two readings differ. Write {truth!r} as no "
+            f"and yes, or say what is positive in it with {option('truth_positive_if')}."
         )
     return True
 
 
-def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level], option: str = "--positive-if") -> None:
+def _check_rule(table: Table, name: str, rule: str, grades: Sequence[Level], place: str = POSITIVE_IF) -> None:
     labels, declared = _labels(table, name), name in table.scales and table.scales[name].ordered
-    source = "--levels gives" if declared else f"{name!r} in {table.origin} holds"
+    source = f"{option('levels')} gives" if declared else f"{name!r} in {table.origin} holds"
     held = f"{source} {listing(map(spelled, grades), str)}"
-    fix = "Correct it." if declared else "Correct it, or give the whole scale with --levels."
+    fix = "Correct it." if declared else f"Correct it, or give the whole scale with {option('levels')}."
     if not labels and RULE.fullmatch(rule):
         # A score may well stay on one side of a threshold, but a whole scale may not.
         if (declared or set(grades) <= {0.0, 1.0}) and len(
             set(_applied(np.array(grades if declared else [0, 1]), rule))
         ) < 2:
-            raise InputError(f"{option}: {held}, which {rule} does not tell apart. {fix}")
+            raise InputError(f"{place}: {held}, which {rule} does not tell apart. {fix}")
         return
     known = {*grades, 0.0, 1.0} if not declared and set(grades) <= {0.0, 1.0} else set(grades)
     for part in _parts(rule):
         if (part if labels else as_number(part, ".")) not in known:
-            raise InputError(f"{option}: {held}, and {part!r} is none of them. {fix}")
+            raise InputError(f"{place}: {held}, and {part!r} is none of them. {fix}")
 
 
 def _meets(table: Table, name: str, rule: str) -> Bools:
@@ -205,7 +206,8 @@ def _meets(table: Table, name: str, rule: str) -> Bools:
             table.require(
                 name,
                 ~np.isin(table.values[name], unrated),
-                "{} could be a negative result or none at all. Empty the cell, or list the whole scale with --levels.",
+                "{} could be a negative result or none at all. Empty the cell, or list the whole scale with "
+                f"{option('levels')}.",
             )
         return np.isin(table.values[name], [i for i, label in enumerate(labels) if label in _parts(rule)])
     return _applied(table.values[name], rule)

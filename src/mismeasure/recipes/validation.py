@@ -8,7 +8,7 @@ import numpy as np
 from mismeasure.data.cells import Column
 from mismeasure.data.columns import Table
 from mismeasure.data.source import Source, opened
-from mismeasure.errors import InputError, listing
+from mismeasure.errors import InputError, listing, option
 from mismeasure.keys import Reading
 from mismeasure.recipes.rates import Rate, Validated
 from mismeasure.recipes.study import RATES, Study
@@ -34,7 +34,8 @@ def validation_rates(
         if group and level not in table.scales[group].names:
             raise InputError(
                 f"{table.origin}: no row has {group} = {level!r}, only {listing(table.scales[group].names)}. Spell "
-                "the groups alike in both tables, or pass --shared-rates if the test errs alike in all."
+                f"the groups alike in both tables, or pass {option('shared_rates', True)} if the test errs alike in "
+                "all."
             )
         if group:
             rows &= np.array(table.scales[group].names)[table.codes(group)] == level
@@ -55,16 +56,17 @@ def _read(study: Study, data: Any, reading: Reading, columns: Columns, count: st
     with opened(data, alone, [study.test, study.truth, group, count or columns.count], main=False) as source:
         if group and not source.find(group):
             raise InputError(
-                f"--validation: {source.name} has no column {group!r}, so it cannot give each group its own error "
-                "rates. Add the column, or pass --shared-rates if the test errs alike in all groups."
+                f"{option('validation')}: {source.name} has no column {group!r}, so it cannot give each group its own "
+                f"error rates. Add the column, or pass {option('shared_rates', True)} if the test errs alike in all "
+                "groups."
             )
         if count:
-            source.column(count, "--validation-count")
+            source.column(count, option("validation_count"))
         elif columns.count and source.find(columns.count):
             count = columns.count
         table = job_table(
             source,
-            {"--test": study.test, "--truth": study.truth, "--by": group},
+            {option("test"): study.test, option("truth"): study.truth, option("by"): group},
             ids=[group],
             scales={study.test: scale, study.truth: None if columns.truth_positive_if else scale},
             count=count,
@@ -96,6 +98,6 @@ def _check_rows_are_units(source: Source, columns: Columns) -> None:
             and (columns.count or distinct(results) or (distinct(others) and not any(distinct([o]) for o in others)))
         ):
             raise InputError(
-                f"--validation: {column.name!r} in {source.name} may say how many units each row stands for. If so, "
-                "name it with --validation-count. If each row is one unit, remove that column."
+                f"{option('validation')}: {column.name!r} in {source.name} may say how many units each row stands "
+                f"for. If so, name it with {option('validation_count')}. If each row is one unit, remove that column."
             )

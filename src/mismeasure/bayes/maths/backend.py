@@ -9,6 +9,7 @@ import numpy as np
 from mismeasure.arrays import Array
 from mismeasure.bayes.maths import special
 
+Random = np.random.Generator
 IMPOSSIBLE = -1e30
 """The log of zero. Being finite, it survives a product with zero and has a gradient."""
 NEGLIGIBLE = -100.0

@@ -1,15 +1,11 @@
 """The prior distributions that a model may name."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from mismeasure.arrays import Array
-from mismeasure.bayes.maths.backend import Backend
-from mismeasure.bayes.maths.families import Random
-from mismeasure.errors import InputError, suggestion
-from mismeasure.notation.expressions import parse
-from mismeasure.notation.resolve import Scope
+from mismeasure.bayes.maths.backend import NUMPY, Backend, Random
 
 INF = math.inf
 
@@ -84,6 +80,16 @@ class Prior:
     def draws(self, random: Random, count: int) -> Array:
         return LAWS[self.law].draw(random, *self.arguments, count)
 
+    @property
+    def written(self) -> float | str:
+        """As a model file would state it, to the last digit."""
+        numbers = ", ".join(repr(float(value)).removesuffix(".0") for value in self.arguments)
+        return self.arguments[0] if self.law == "fixed" else f"{self.law}({numbers})"
+
+    def log_kernel(self, values: Array) -> Array:
+        """The log density up to a constant, within the support."""
+        return LAWS[self.law].log_kernel(NUMPY, values, 1 - values, *self.arguments)
+
     def __str__(self) -> str:
         numbers = ", ".join(f"{value:.4g}" for value in self.arguments)
         return numbers if self.law == "fixed" else f"{self.law}({numbers})"
@@ -91,26 +97,3 @@ class Prior:
 
 def fixed(value: float) -> Prior:
     return Prior("fixed", (value,))
-
-
-def stated(name: str, value: float | str, constants: Mapping[str, float]) -> Prior:
-    if not isinstance(value, str):
-        if not math.isfinite(value):
-            raise InputError(f"priors, {name!r}: {value} is not a finite number. Correct it.")
-        return fixed(value)
-    node, scope = parse(value, f"priors, {name!r}").bare(), Scope({}, constants)
-    if node.kind != "call" or node.is_builtin("log", "exp", "sqrt", "abs"):
-        return fixed(scope.number(node))
-    if node.word not in (*LAWS, "dirichlet"):
-        raise node.error(
-            f"there is no prior {node.word!r}. {suggestion(node.word, [*LAWS, 'dirichlet'], kind='priors')}"
-        )
-    names, signed = (DIRICHLET, 0) if node.word == "dirichlet" else (LAWS[node.word].arguments, LAWS[node.word].signed)
-    given = node.arguments(names)
-    numbers = tuple(scope.number(given[key]) for key in names)
-    for key, number in list(zip(names, numbers, strict=True))[signed:]:
-        if number <= 0 and key != "m":
-            raise given[key].error(f"{key} must be above zero. To fix a parameter, give a plain number.")
-    if node.word == "uniform" and numbers[0] >= numbers[1]:
-        raise node.error("the lower end must be below the upper. To fix a parameter, give a plain number.")
-    return Prior(node.word, numbers)

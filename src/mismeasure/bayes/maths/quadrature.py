@@ -9,7 +9,9 @@ from mismeasure.bayes.maths import special
 
 ORDERS = (3, 5, 7, 11, 17, 25, 33, 45, 65, 101, 161, 251)
 LAST_HERMITE = 17
-ENOUGH_TO_WIDEN = 64
+ENOUGH_TO_WIDEN, ENOUGH_FOR_GRID = 64, 24
+FARTHEST = 7.5
+"""The largest score whose chance a float still tells from 1."""
 
 
 def line_rule(order: int) -> tuple[Floats, Floats]:
@@ -34,7 +36,8 @@ def product_rule(names: Sequence[str], order: int) -> tuple[dict[str, Floats], F
 def even_points(dimensions: int, count: int, shifts: int) -> Floats:
     """Evenly spread points in the unit cube, as [dimensions, count, shifts], in mirrored pairs.
 
-    Each shift has its own.
+    Each shift has its own. They are a Kronecker lattice. SciPy's Sobol points would serve, but importing them takes
+    0.8 s, which is longer than a small fit does.
     """
     half, steps = (
         np.arange(count // 2)[:, None],
@@ -47,13 +50,20 @@ def even_points(dimensions: int, count: int, shifts: int) -> Floats:
     return np.concatenate([points, 1 - points], axis=1).clip(1e-12, 1 - 1e-12)
 
 
-def widened_points(dimensions: int, count: int, shifts: int) -> tuple[Floats, Floats]:
-    """Even points and their weights.
+def averaging_points(dimensions: int, count: int, shifts: int, stepped: bool) -> tuple[Floats, Floats]:
+    """At most `count` chances for each shift, as [dimension, point, shift], and their weights, whose mean is 1.
 
-    Where there are enough, they are spread further into the tails and weighted back.
+    A smooth function in few dimensions gets an even grid of normal scores, which follows it far into the tails.
+    Otherwise, where there are enough even points, they are spread outwards and weighted back.
     """
     if not dimensions:
         return np.empty((0, 1, 1)), np.ones((1, 1))
+    side = int(count ** (1 / dimensions) + 1e-9)
+    if side >= ENOUGH_FOR_GRID and (dimensions == 1 or not stepped):
+        grid = np.indices([side] * dimensions).reshape(dimensions, -1, 1) + (0.5 + np.arange(shifts) * 2**0.5) % 1
+        scores = FARTHEST * (2 * grid / side - 1)
+        weights = np.exp(-0.5 * (scores**2).sum(axis=0))
+        return special.ndtr(scores), weights / weights.mean(axis=0)
     points = even_points(dimensions, count, shifts)
     if count < ENOUGH_TO_WIDEN:
         return points, np.ones((1, 1))

@@ -5,11 +5,14 @@ Arrays may have leading axes for several vectors at once. What JAX traces is hel
 
 from typing import NamedTuple
 
+import numpy as np
+
 from mismeasure.arrays import Array, Floats, Ints
-from mismeasure.bayes.maths.backend import Backend
+from mismeasure.bayes.maths.backend import NUMPY, Backend
 from mismeasure.bayes.maths.priors import LAWS
 
-WALL = 1e4
+PENALTY = 1e4
+"""Times the square of a constraint's violation. It is a wall that gradients can still climb away from."""
 
 
 class Mixing(NamedTuple):
@@ -47,7 +50,7 @@ class Scalars(NamedTuple):
     recentring: Mixing
     priors: tuple[PriorGroup, ...]
 
-    def computed(self, be: Backend, free: Array) -> tuple[Array, Array, Array, Array]:
+    def forward(self, be: Backend, free: Array) -> tuple[Array, Array, Array, Array]:
         """The values, 1 less each of them, the log prior and the log Jacobian."""
         xp, first, size = be.xp, self.reals + self.halves, len(self.origin)
         raw = self.origin + self.step * free[..., :size]
@@ -73,13 +76,32 @@ class Scalars(NamedTuple):
         )
         return value, rest, sum((term.sum(axis=-1) for term in terms), 0 * jacobian), jacobian
 
+    def invert(self, value: Floats) -> Floats:
+        """The free values that `forward` takes to these, as [batch, scalar]."""
+        mixing = self.uncentring.applied(np.eye(len(self.order)))
+        plain = np.linalg.solve(mixing.T, value.T).T[:, np.argsort(self.order)][:, : len(self.origin)]
+        first, low = self.reals + self.halves, np.tile(self.low, (len(plain), 1))
+        partnered = slice(len(self.origin) - len(self.partners), None)
+        low[:, partnered] = np.maximum(low[:, partnered], 1 - plain[:, first + self.partners])
+        raw = plain.copy()
+        raw[:, self.reals :] = np.log(plain[:, self.reals :] - low[:, self.reals :])
+        raw[:, first:] -= np.log(self.high[first:] - plain[:, first:])
+        return np.asarray((raw - self.origin) / self.step)
+
 
 class Logits(NamedTuple):
     """The log odds of some rates, exact at 0 and 1."""
 
     slots: Ints
 
-    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+    @property
+    def size(self) -> int:
+        return len(self.slots)
+
+    def complete(self, own: Floats, value: Floats) -> Array:
+        return self.forward(NUMPY, None, value, 1 - value)[0]
+
+    def forward(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
         return be.log(value[..., self.slots]) - be.log(rest[..., self.slots]), 0.0, 0.0
 
 
@@ -90,7 +112,14 @@ class Simplexes(NamedTuple):
     concentration: Floats
     basis: Floats
 
-    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+    @property
+    def size(self) -> int:
+        return 2 * self.concentration.size
+
+    def complete(self, own: Floats, value: Floats) -> Array:
+        return np.append(own[: self.concentration.size], NUMPY.log(own[: self.concentration.size]))
+
+    def forward(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
         rows, classes = self.concentration.shape
         raw = free[..., self.first : self.first + rows * (classes - 1)].reshape(*free.shape[:-1], rows, classes - 1)
         logits = raw @ self.basis + 1.5 * be.xp.log(self.concentration)
@@ -111,7 +140,18 @@ class Correlations(NamedTuple):
     first: int
     entries: tuple[tuple[float | tuple[str, tuple[float, ...]], ...], ...]
 
-    def computed(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+    @property
+    def size(self) -> int:
+        return 3 * len(self.entries) ** 2
+
+    def complete(self, own: Floats, value: Floats) -> Array:
+        """It raises LinAlgError if the correlations cannot all hold."""
+        identity = np.eye(len(self.entries))
+        lower = np.tril(own[: identity.size].reshape(identity.shape), -1)
+        factor = np.linalg.cholesky(lower + lower.T + identity)
+        return np.ravel([lower, factor, identity - np.diag(factor)[:, None] * np.linalg.inv(factor)])
+
+    def forward(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
         xp, size, position = be.xp, len(self.entries), self.first
         zero = 0 * value[..., 0]
         matrix, factor, inverse = ([[zero] * size for _ in range(size)] for _ in range(3))
@@ -164,7 +204,7 @@ class Effects(NamedTuple):
         """The log of each sd in its own units, with an axis for the groups."""
         return be.xp.log(be.xp.maximum(value[..., self.sds] / self.units, 1e-150))[..., None]
 
-    def computed(self, be: Backend, local: Array, value: Array) -> tuple[Array, Array]:
+    def forward(self, be: Backend, local: Array, value: Array) -> tuple[Array, Array]:
         raw = local[..., self.first : self.first + self.centring.size].reshape(*local.shape[:-1], *self.centring.shape)
         log_scale = self.centring * self.stretch(be, value)
         scores = raw * be.xp.exp(-log_scale)
@@ -173,11 +213,14 @@ class Effects(NamedTuple):
         return effects, (-0.5 * scores**2 - log_scale).sum(axis=(-1, -2))
 
 
-class Wall(NamedTuple):
+class SignConstraint(NamedTuple):
     """Keeps each weighted sum of values above zero, so that classes keep their labels."""
 
     slots: Ints
     weights: Floats
+
+    def margins(self, values: Array) -> Array:
+        return (values[..., self.slots] * self.weights).sum(axis=-1)
 
 
 class Transform(NamedTuple):
@@ -191,24 +234,42 @@ class Transform(NamedTuple):
     scalars: Scalars
     blocks: tuple[Logits | Simplexes | Correlations, ...]
     effects: tuple[Effects, ...]
-    walls: tuple[Wall, ...]
+    constraints: tuple[SignConstraint, ...]
     order: Ints
 
-    def computed(self, be: Backend, free: Array) -> tuple[Array, Array, Array]:
+    def forward(self, be: Backend, free: Array) -> tuple[Array, Array, Array]:
         """The values by slot, the log prior of the structural ones, and the rest of the free vector's log density."""
-        scalars, rest, prior, other = self.scalars.computed(be, free)
+        scalars, rest, prior, other = self.scalars.forward(be, free)
         parts = [scalars]
         for block in self.blocks:
-            values, log_prior, jacobian = block.computed(be, free[..., len(self.scalars.origin) :], scalars, rest)
+            values, log_prior, jacobian = block.forward(be, free[..., len(self.scalars.origin) :], scalars, rest)
             parts.append(values)
             prior, other = prior + log_prior, other + jacobian
         structural = be.xp.concatenate(parts, axis=-1)
         for effects in self.effects:
-            values, log_density = effects.computed(be, free[..., self.shared :], structural)
+            values, log_density = effects.forward(be, free[..., self.shared :], structural)
             parts.append(values)
             other = other + log_density
         value = be.take(be.xp.concatenate(parts, axis=-1), self.order) if len(parts) > 1 else scalars
-        for wall in self.walls:
-            margins = (value[..., wall.slots] * wall.weights).sum(axis=-1)
-            other = other - WALL * (be.xp.minimum(margins, 0.0) ** 2).sum(axis=-1)
+        for constraint in self.constraints:
+            other = other - PENALTY * (be.xp.minimum(constraint.margins(value), 0.0) ** 2).sum(axis=-1)
         return value, prior, other
+
+    def complete(self, values: Floats, scores: Floats | None = None) -> Floats:
+        """One vector of values with the slots that follow from the parameters filled in.
+
+        The group effects follow from their standard `scores`, if those are given.
+        """
+        ordered = values[np.argsort(self.order)]
+        start = len(self.scalars.order)
+        for block in self.blocks:
+            own = ordered[start : (start := start + block.size)]
+            own[:] = block.complete(own, ordered)
+        for effects in self.effects if scores is not None else ():
+            own = ordered[start : (start := start + effects.centring.size)]
+            own[:] = effects.forward(NUMPY, scores, ordered)[0]
+        return ordered[self.order]
+
+    def free_scalars(self, values: Floats) -> Floats:
+        """The free values of the scalars, for values as [batch, slot]."""
+        return self.scalars.invert(values[:, np.argsort(self.order)[: len(self.scalars.order)]])

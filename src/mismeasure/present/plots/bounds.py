@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from mismeasure.bounding.answer import Answer, QueryAnswer, Table
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.present.document import number
+from mismeasure.present.parts import Pictures
 from mismeasure.present.plots.canvas import BLUE, COLOURS, GREY, RED, Panel, Picture, heat_map, plain, visible
 from mismeasure.present.plots.graph import graph_picture
-from mismeasure.present.result import Pictures
 
 MAX_ARMS = 4
 

@@ -1,94 +1,74 @@
 """Pictures of a fit: posteriors, shrinkage, item curves and confusion matrices."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.confusion import confusion_matrices
-from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.bayes.modelling.forward import bound_arguments
-from mismeasure.bayes.modelling.model import Model
-from mismeasure.bayes.modelling.nodes import Node
-from mismeasure.bayes.modelling.pilots import measured_value
-from mismeasure.bayes.modelling.units import grouping
-from mismeasure.notation.terms import Read
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.nodes import Node
+from mismeasure.bayes.design.parameters import Role
+from mismeasure.bayes.design.plug_ins import measured_values
+from mismeasure.bayes.design.units import grouping
+from mismeasure.bayes.fitting import Fit
+from mismeasure.bayes.post.predict import BoundNode
+from mismeasure.bayes.spec.lines import ItemResponse, Misclassified
+from mismeasure.present.parts import Pictures
 from mismeasure.present.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, density, heat_map, plain
 from mismeasure.present.plots.graph import graph_picture
-from mismeasure.present.result import Pictures
-
-if TYPE_CHECKING:
-    from mismeasure.present.fit import FitResult
+from mismeasure.present.plots.replicates import replicates_picture
 
 MAX_PANELS, MAX_POINTS, MAX_CURVES = 12, 200, 21
 
 
-def fit_pictures(result: FitResult) -> Pictures:
-    model = result.fit.model
-    pictures: Pictures = {"posterior": partial(_posteriors, result)}
+def fit_pictures(fit: Fit, naive: Fit | None) -> Pictures:
+    design, nodes = fit.model.design, fit.model.design.nodes
+    pictures: Pictures = {"posterior": partial(_posteriors, fit, naive)}
+    items = [node for node in nodes.values() if isinstance(node.line.law, ItemResponse)]
     noisy = {
         name: values
-        for name in result.latents
-        if not model.nodes[name].family.discrete
-        and not any(line.truth == name and line.kind == "item_response" for line in model.lines)
-        and (values := measured_value(model.nodes[name].line, model.lines, model.table, name)) is not None
+        for name in fit.model.latents
+        if not nodes[name].family.discrete
+        and not any(node.line.truth == name for node in items)
+        and (values := measured_values(design.spec, fit.model.table, name)) is not None
     }
     if noisy:
-        pictures["shrinkage"] = partial(_shrinkage, result, noisy)
-    pairs = [
-        (a, b)
-        for b in noisy
-        for a in noisy
-        if a in model.nodes[b].parents and model.nodes[a].unit == model.nodes[b].unit
-    ]
-    if pairs:
-        pictures["shrinkage2d"] = partial(_joint_shrinkage, result, noisy, pairs[0])
-    if items := [node for node in model.nodes.values() if node.line.kind == "item_response"]:
-        pictures["items"] = lambda: Picture(
-            "The expected response to each item, by the trait.",
-            [partial(_items, result=result, nodes=items)],
-            (7, 4.2),
-        )
-    if tests := [node for node in model.nodes.values() if node.line.kind == "misclassified" and node.item == 0]:
-        pictures["confusion"] = partial(_confusions, result, tests)
-    return pictures | {"graph": partial(model_graph, model)}
+        pictures["shrinkage"] = partial(_shrinkage, fit, noisy)
+    if pairs := [(a, b) for b in noisy for a in noisy if a in nodes[b].parents and nodes[a].unit == nodes[b].unit]:
+        pictures["shrinkage2d"] = partial(_joint_shrinkage, fit, noisy, pairs[0])
+    if items:
+        caption = "The expected response to each item, by the trait."
+        pictures["items"] = lambda: Picture(caption, [partial(_items, fit=fit, nodes=items)], (7, 4.2))
+    if tests := [node for node in nodes.values() if isinstance(node.line.law, Misclassified) and node.column == 0]:
+        pictures["confusion"] = partial(_confusions, fit, tests)
+    return pictures | {"replicates": partial(replicates_picture, fit), "graph": partial(model_graph, design)}
 
 
-def model_graph(model: Model) -> Picture:
+def model_graph(design: Design) -> Picture:
     """Stacked columns are one box, and columns that only give a standard error or a limit are left out."""
-    title = {name: ", ".join(node.line.names) for name, node in model.nodes.items()}
+    title = {name: ", ".join(node.line.names) for name, node in design.nodes.items()}
     causes = {
-        title[name]: {
-            title.get(cause, cause)
-            for key, pieces in node.arguments.items()
-            if key.startswith(("eta", "crossing"))
-            for piece in pieces
-            for cause in piece.names
-        }
-        for name, node in model.nodes.items()
+        title[name]: {title.get(cause, cause) for cause in node.predictors} for name, node in design.nodes.items()
     }
     covariates: dict[str, set[str]] = {
-        cause: set() for found in causes.values() for cause in sorted(found) if cause not in causes
+        cause: set() for own in causes.values() for cause in sorted(own) if cause not in causes
     }
-    latent = [title[name] for name in model.nodes if name not in model.table.values]
-    return graph_picture(covariates | causes, latent, [[side.word for side in link.args] for link in model.links])
+    return graph_picture(
+        covariates | causes, [title[name] for name in design.spec.latent], [link.names for link in design.spec.links]
+    )
 
 
-def _posteriors(result: FitResult) -> Picture:
-    naive = result.naive() if result.with_naive else None
-    names = [
-        *result.queries,
-        *sorted(result.parameters, key=lambda name: "Intercept" in name or ".sd" in name),
-    ][:MAX_PANELS]
+def _posteriors(fit: Fit, naive: Fit | None) -> Picture:
+    parameters = sorted(
+        fit.model.design.estimated, key=lambda each: each.role in (Role.INTERCEPT, Role.SD, Role.GROUP_SD)
+    )
+    names = [*fit.queries, *(parameter.name for parameter in parameters)][:MAX_PANELS]
 
     def panel(ax: Axes, name: str) -> None:
-        density(ax, result.draws(name), BLUE, "corrected")
-        if naive and name in naive.parameters | naive.queries:
-            density(ax, naive.draws(name), ORANGE, "naive", dashed=True)
+        density(ax, fit.flat_draws(name), BLUE, "corrected")
+        if naive and name in (*naive.parameters, *naive.queries):
+            density(ax, naive.flat_draws(name), ORANGE, "naive", dashed=True)
         ax.set_xlabel(plain(name, 30), fontsize=9)
         ax.locator_params(axis="x", nbins=4)
         ax.set_ylim(0, 1.45 if naive else 1.05)
@@ -104,16 +84,16 @@ def _posteriors(result: FitResult) -> Picture:
     )
 
 
-def _estimates(result: FitResult, name: str, reported: Floats) -> tuple[Floats, Floats]:
+def _estimates(fit: Fit, name: str, reported: Floats) -> tuple[Floats, Floats]:
     """Each unit's reported value and its posterior mean."""
-    model = result.fit.model
-    return reported[grouping(model.table, model.nodes[name].unit)[0]], result.truths(name).columns["mean"]
+    model = fit.model
+    return reported[grouping(model.table, model.design.nodes[name].unit)[0]], fit.truths(name).columns["mean"]
 
 
-def _shrinkage(result: FitResult, noisy: dict[str, Floats]) -> Picture:
-    model, panels = result.fit.model, []
+def _shrinkage(fit: Fit, noisy: dict[str, Floats]) -> Picture:
+    model, panels = fit.model, []
     for name, values in list(noisy.items())[:4]:
-        node, (reported, true) = model.nodes[name], _estimates(result, name, values)
+        node, (reported, true) = model.design.nodes[name], _estimates(fit, name, values)
         axis = next(
             (
                 p
@@ -144,8 +124,8 @@ def _shrinkage(result: FitResult, noisy: dict[str, Floats]) -> Picture:
     )
 
 
-def _joint_shrinkage(result: FitResult, noisy: dict[str, Floats], pair: tuple[str, str]) -> Picture:
-    before, after = zip(*(_estimates(result, name, noisy[name]) for name in pair), strict=True)
+def _joint_shrinkage(fit: Fit, noisy: dict[str, Floats], pair: tuple[str, str]) -> Picture:
+    before, after = zip(*(_estimates(fit, name, noisy[name]) for name in pair), strict=True)
     panel = partial(_moves, before=before, after=after, labels=pair, trend=True)
     return Picture(f"Each unit (up to {MAX_POINTS}) moves in both variables at once.", [panel], (6.5, 4.8))
 
@@ -180,23 +160,20 @@ def _moves(
     ax.legend(frameon=False, fontsize=9, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
 
-def _items(ax: Axes, result: FitResult, nodes: list[Node]) -> None:
-    model, trait = result.fit.model, nodes[0].line.args["truth"].word
-    means = result.truths(trait).columns["mean"] if trait in result.latents else model.table.values[trait]
+def _items(ax: Axes, fit: Fit, nodes: list[Node]) -> None:
+    model, trait = fit.model, str(nodes[0].line.truth)
+    means = fit.truths(trait).columns["mean"] if trait in model.latents else model.table.values[trait]
     grid, params = (
         np.nanmean(means) + np.nanstd(means) * np.linspace(-3.5, 3.5, 80),
-        result.fit.values[0, :200],
+        fit.theta[:200],
     )
     curves = []
     for node in (node for node in nodes if node.line.truth == trait):
-        key = node.line.args["item"].word if "item" in node.line.args else None
+        key = next(iter(node.line.law.splits()), None)
         for row in np.unique(model.table.values[key], return_index=True)[1] if key else [0]:
             curves.append((model.table.scales[key].names[model.table.codes(key)[row]] if key else node.name, node, row))
     for i, (name, node, row) in enumerate(curves[:MAX_CURVES]):
-        args = {
-            key: found.value(NUMPY, params, {Read(trait): grid})
-            for key, found in bound_arguments(node, model.table, np.array([row]), {trait}).items()
-        }
+        args = BoundNode(node, model.table, np.array([row]), {trait}).arguments(params, {trait: grid})
         ax.plot(
             grid,
             node.family.mean(args).mean(axis=0),
@@ -208,7 +185,7 @@ def _items(ax: Axes, result: FitResult, nodes: list[Node]) -> None:
     ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def _confusions(result: FitResult, nodes: list[Node]) -> Picture:
+def _confusions(fit: Fit, nodes: list[Node]) -> Picture:
     def panel(ax: Axes, title: str, matrix: Floats, classes: tuple[str, ...]) -> None:
         heat_map(ax, matrix, classes, classes, top=1.0)
         ax.set_title(plain(title, 26, 2), fontsize=10)
@@ -217,12 +194,12 @@ def _confusions(result: FitResult, nodes: list[Node]) -> Picture:
     panels = [
         partial(
             panel,
-            title=f"{node.line.args['by'].word} {level}" if "by" in node.line.args else level,
+            title=f"{node.line.law.by} {level}" if node.line.law.by else level,
             matrix=matrix,
-            classes=result.fit.model.table.scales[node.line.args["truth"].word].names,
+            classes=fit.model.table.scales[str(node.line.truth)].names,
         )
         for node in nodes
-        for level, matrix in confusion_matrices(result.fit, node.name).items()
+        for level, matrix in fit.confusion(node.name).items()
     ]
     caption = "The chance of each report, given the true class" + (
         f" (the first {MAX_PANELS})." if len(panels) > MAX_PANELS else "."

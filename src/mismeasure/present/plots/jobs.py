@@ -1,40 +1,44 @@
 """A posterior inside its bounds."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from mismeasure.arrays import Floats
 from mismeasure.present.plots.canvas import BLUE, GREY, ORANGE, Picture, density, plain, visible
-from mismeasure.present.result import Pictures
-
-if TYPE_CHECKING:
-    from mismeasure.present.jobs import JobResult
 
 
-def job_pictures(result: JobResult) -> Pictures:
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """One measure: its `answer` as the JSON has it, and its posterior draws. A ratio is `logged`."""
+
+    label: str
+    answer: Mapping[str, Any]
+    draws: Floats | None
+    logged: bool
+
+
+def comparison_picture(comparisons: Sequence[Comparison]) -> Picture:
     caption = "The value if error is ignored, the bounds with their 95% interval, and any posterior."
-    panels = [partial(_comparison, result=result, index=i) for i in range(len(result.measures))]
-    return {
-        "comparison": lambda: Picture(caption, panels, (7.2, 2.5)),
-        "graph": result.bounds._pictures()["graph"],
-    }
+    return Picture(
+        caption, [partial(_comparison, each=each, legend=not i) for i, each in enumerate(comparisons)], (7.2, 2.5)
+    )
 
 
-def _comparison(ax: Axes, result: JobResult, index: int) -> None:
-    measure, answer = result.measures[index], result.answers()[index]
-    logged, bounds = measure.name.endswith("ratio") and result.command == "table", answer["bounds"]
-    draws = result.fit.draws(measure.query(False)) if result.fit else None
+def _comparison(ax: Axes, each: Comparison, legend: bool) -> None:
+    answer, draws, logged = each.answer, each.draws, each.logged
+    bounds, observed = answer["bounds"], answer["observed"]
     ends = (
         [bounds[end] for end in ("lower", "upper")] + [bounds["confidence"][end] for end in ("lower", "upper")]
         if bounds
         else []
     )
-    shown = [measure.observed, *ends, *([] if draws is None else np.quantile(draws, [0.005, 0.995]).tolist())]
+    shown = [observed, *ends, *([] if draws is None else np.quantile(draws, [0.005, 0.995]).tolist())]
     with np.errstate(all="ignore"):
         low, high = np.exp(visible(np.log(np.maximum(shown, 0)).tolist())) if logged else visible(shown)
     if draws is not None:
@@ -55,8 +59,8 @@ def _comparison(ax: Axes, result: JobResult, index: int) -> None:
         )
         if np.isinf(ends[3]):
             ax.plot(high, -0.13, ">", color=BLUE if np.isinf(ends[1]) else GREY, markersize=11, clip_on=False)
-    if low < measure.observed < high:
-        ax.axvline(measure.observed, color=ORANGE, linestyle="--", label="observed")
+    if low < observed < high:
+        ax.axvline(observed, color=ORANGE, linestyle="--", label="observed")
     if logged:
         ax.set_xscale("log")
         ax.xaxis.set(
@@ -66,10 +70,10 @@ def _comparison(ax: Axes, result: JobResult, index: int) -> None:
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.set(
         xlim=(low, high),
-        ylim=(-0.27, 1.05 if result.fit else 0.05),
+        ylim=(-0.27, 0.05 if draws is None else 1.05),
         yticks=[],
-        xlabel=plain(result.label(measure)),
+        xlabel=plain(each.label),
     )
     ax.spines["left"].set_visible(False)
-    if index == 0:
+    if legend:
         ax.legend(frameon=False, fontsize=9, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)

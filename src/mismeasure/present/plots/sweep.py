@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from mismeasure.present.document import number
 from mismeasure.present.plots.canvas import BLUE, GREY, ORANGE, RED, Picture, plain, visible
-
-if TYPE_CHECKING:
-    from mismeasure.present.sweep import SweepResult
+from mismeasure.present.swept import Swept
 
 
-def sweep_picture(result: SweepResult) -> Picture:
+def sweep_picture(result: Swept) -> Picture:
     if len(result.names) == 1:
         return Picture(
             f"{result.query} as {result.names[0]} varies, and where it meets the threshold.",
@@ -29,7 +26,7 @@ def sweep_picture(result: SweepResult) -> Picture:
     )
 
 
-def _curve(ax: Axes, result: SweepResult) -> None:
+def _curve(ax: Axes, result: Swept) -> None:
     name, found = result.names[0], result.breakdowns[0]
     values = [point.constants[name] for point in result.points]
     ranges, intervals = (
@@ -60,7 +57,7 @@ def _curve(ax: Axes, result: SweepResult) -> None:
     ax.legend(frameon=False, fontsize=9, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
 
-def _frontier(ax: Axes, result: SweepResult) -> None:
+def _frontier(ax: Axes, result: Swept) -> None:
     first, second = result.names
     kinds: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
     for point in result.points:

@@ -1,0 +1,54 @@
+"""What the commands that need no model file share."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+from mismeasure.api.request import Seed, stated_options
+from mismeasure.keys import Doc, Reading
+from mismeasure.notation.scales import spelled
+
+Column = str | None
+Rate = float | str | None
+
+
+class JobOptions(Reading, frozen=True, kw_only=True):
+    KEYS: ClassVar[type[Reading]] = Reading
+    levels: Annotated[
+        str | Sequence[float | str] | None,
+        Doc("The whole scale, such as 0,1,2,3. A value off it is an error.", typed_as=str | None),
+    ] = None
+    seed: Seed = 0
+    show_model: Annotated[bool, Doc("Also print the models that were built.")] = False
+
+    def stated(self) -> dict[str, Any]:
+        """The options that were given, as the command takes them."""
+        options = stated_options(self)
+        if self.levels is not None and not isinstance(self.levels, str):
+            options["levels"] = ",".join(map(spelled, self.levels))
+        return options
+
+
+class StudyOptions(JobOptions, frozen=True, kw_only=True):
+    """Those of a test with a binary truth."""
+
+    sensitivity: Annotated[
+        Rate, Doc("A number (0.94), a range (0.8..0.9) or validation counts (103/122).", typed_as=str | None)
+    ] = None
+    specificity: Annotated[Rate, Doc("As for the sensitivity.", typed_as=str | None)] = None
+    truth: Annotated[Column, Doc("The column of true values, filled in for a random subset of rows.")] = None
+    count: Annotated[Column, Doc("The column that says how many units a row stands for.")] = None
+    sampled_by: Annotated[
+        str | Sequence[str] | None,
+        Doc(
+            "A column, such as the test, within whose levels the rows with a truth were drawn. There may be several.",
+            typed_as=list[str] | None,
+        ),
+    ] = None
+    positive_if: Annotated[
+        str | None, Doc("What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'.")
+    ] = None
+    truth_positive_if: Annotated[str | None, Doc("The same for the truth, if it is on another scale.")] = None
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.sampled_by] if isinstance(self.sampled_by, str) else self.sampled_by or ()))

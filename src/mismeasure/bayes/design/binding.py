@@ -1,0 +1,133 @@
+"""Sums of pieces with the data filled in, leaving only parameters and unknown nodes to supply."""
+
+import operator
+from collections.abc import Collection, Mapping
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from mismeasure.arrays import Array, Floats, Ints
+from mismeasure.bayes.design.nodes import Node, Piece, Sum, names_in
+from mismeasure.bayes.design.parameters import ONE, ZERO
+from mismeasure.bayes.families.links import safe_exp
+from mismeasure.bayes.maths.backend import Backend
+from mismeasure.data.columns import Table
+from mismeasure.notation.scales import Scale
+from mismeasure.notation.terms import Constant, Read, Term, apply, reads
+from mismeasure.operators import evaluate
+
+
+class BoundPiece(NamedTuple):
+    """A parameter for each row (or one for all), times numbers from the data, times terms of unknown nodes."""
+
+    slots: Ints | None
+    multiplier: Floats | None
+    terms: tuple[Term, ...]
+    scaled: tuple[tuple[int, int], ...]
+
+
+class BoundSum(NamedTuple):
+    """Plain slopes on plain columns are gathered into one matrix. `columns` holds the data that the terms read."""
+
+    pieces: tuple[BoundPiece, ...]
+    slots: Ints | None
+    matrix: Floats | None
+    columns: dict[str, Floats]
+    loglinear: bool
+
+    def value(self, be: Backend, params: Array, unknown: Mapping[Term, Array]) -> Array:
+        def term_value(term: Term) -> Array:
+            if term in unknown:
+                return unknown[term]
+            return evaluate(be.xp, term, lambda read: unknown[read] if read in unknown else self.columns[read.name])
+
+        total = (
+            []
+            if self.matrix is None
+            else [(params[..., self.slots].reshape(-1, len(self.matrix)) @ self.matrix).reshape(*params.shape[:-1], -1)]
+        )
+        for piece in self.pieces:
+            parts = [] if piece.slots is None else [be.take(params, piece.slots)]
+            parts += [params[..., slot : slot + 1] ** power for slot, power in piece.scaled]
+            parts += [] if piece.multiplier is None else [piece.multiplier]
+            total.append(reduce(operator.mul, [*parts, *map(term_value, piece.terms)] or [1.0]))
+        linear = reduce(operator.add, total) if total else 0.0
+        return safe_exp(be, linear) if self.loglinear else linear
+
+    @property
+    def varies(self) -> bool:
+        """Whether the data make it differ from row to row."""
+        arrays = [array for piece in self.pieces for array in (piece.slots, piece.multiplier) if array is not None]
+        return self.matrix is not None or bool(self.columns) or any(len(array) > 1 for array in arrays)
+
+
+def bind_arguments(
+    node: Node, table: Table, rows: Ints, unknown: Collection[str], *, conditional: bool = False
+) -> dict[str, BoundSum]:
+    """A node's arguments in some rows. Those that are `conditional` take the nodes that it correlates with as given."""
+    arguments = node.fitted if conditional else node.arguments
+    data = {name: without_gaps(table.values[name])[rows] for name in names_in(arguments) if name not in unknown}
+    return {
+        key: bind_sum(each, data, np.array([node.column]), unknown, table.scales) for key, each in arguments.items()
+    }
+
+
+def bind_sum(
+    argument: Sum, data: Mapping[str, Floats], column: Ints, unknown: Collection[str], scales: Mapping[str, Scale]
+) -> BoundSum:
+    """`data` has the known variables' values in the rows wanted, and `column` the stacked column of each."""
+    pieces = [each for piece in argument.pieces for each in _bind_piece(piece, data, column, unknown, scales)]
+    columns = {
+        read.name: data[read.name]
+        for each in pieces
+        for term in each.terms
+        for read in reads(term)
+        if read.name not in unknown
+    }
+    plain = [
+        (i, each.slots[0], np.ones(1) if each.multiplier is None else each.multiplier)
+        for i, each in enumerate(pieces)
+        if each.slots is not None and len(each.slots) == 1 and not each.terms and not each.scaled
+    ]
+    if sum(len(multiplier) > 1 for _, _, multiplier in plain) < 2:
+        return BoundSum(tuple(pieces), None, None, columns, argument.loglinear)
+    merged, slots, multipliers = zip(*plain, strict=True)
+    rest = tuple(each for i, each in enumerate(pieces) if i not in merged)
+    return BoundSum(rest, np.array(slots), np.array(np.broadcast_arrays(*multipliers)), columns, argument.loglinear)
+
+
+def _bind_piece(
+    piece: Piece, data: Mapping[str, Floats], column: Ints, unknown: Collection[str], scales: Mapping[str, Scale]
+) -> list[BoundPiece]:
+    terms = tuple(term for term in piece.factors if any(read.name in unknown for read in reads(term)))
+    numbers = [evaluate(np, term, lambda read: data[read.name]) for term in piece.factors if term not in terms]
+    multiplier = _compact(np.asarray(reduce(operator.mul, numbers), float)) if numbers else None
+    choices: list[list[tuple[Array, tuple[Term, ...]]]] = [[(column, ())]] if piece.by_column else []
+    for key in piece.keys:
+        if key in unknown:
+            choices.append(
+                [(i, (apply("=", Read(key), Constant(value)),)) for i, value in enumerate(scales[key].values)]
+            )
+        else:
+            choices.append([(np.searchsorted(scales[key].values, data[key]), ())])
+    pieces = []
+    for choice in product(*choices):
+        slots = _compact(np.asarray(piece.slots[tuple(position for position, _ in choice)], np.int32))
+        if (slots != ZERO).any():
+            picks = tuple(term for _, picked in choice for term in picked)
+            pieces.append(BoundPiece(None if (slots == ONE).all() else slots, multiplier, picks + terms, piece.scaled))
+    return pieces
+
+
+def _compact(array: Array) -> Array:
+    """One element, if all are alike."""
+    flat = np.atleast_1d(array)
+    return flat[:1] if (flat == flat[0]).all() else flat
+
+
+def without_gaps(values: Floats) -> Floats:
+    """Empty cells in rows that nothing needs, filled with some value that is valid."""
+    empty = np.isnan(values)
+    return np.where(empty, np.nan_to_num(values[np.argmin(empty)]), values) if empty.any() else values

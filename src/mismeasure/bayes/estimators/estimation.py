@@ -1,0 +1,140 @@
+"""Choose the order of the quadrature and an estimator, and check the first against the draws of the second."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.estimators.bias import BiasAnalysis, central_mode
+from mismeasure.bayes.estimators.groups.sweeps import BlockedMetropolis
+from mismeasure.bayes.estimators.hamiltonian import Nuts
+from mismeasure.bayes.estimators.independence import IndependenceMetropolis
+from mismeasure.bayes.estimators.interface import Declined, Estimate, Estimator, Target
+from mismeasure.bayes.estimators.one_test import OneTest
+from mismeasure.bayes.likelihood.evidence import Evidence
+from mismeasure.bayes.likelihood.likelihood import MAX_SAMPLED, Likelihood, bind, first_plan
+from mismeasure.bayes.likelihood.posterior import log_density
+from mismeasure.bayes.maths.backend import Random
+from mismeasure.bayes.maths.quadrature import ORDERS
+from mismeasure.bayes.thresholds import QUADRATURE_TOLERANCE
+from mismeasure.errors import InputError
+from mismeasure.parallel import Progress
+
+MAX_NODES, SMALL_GRID = 200, 400_000
+
+
+@dataclass(frozen=True, slots=True)
+class Posterior:
+    """`declined` gives the reason of each estimator that was tried first."""
+
+    estimate: Estimate
+    declined: dict[str, str]
+
+    @property
+    def method(self) -> str:
+        likelihood = self.estimate.likelihood
+        stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
+        how = "in closed form" if likelihood.nodes == 1 else f"by quadrature on {likelihood.nodes} nodes"
+        ways = {
+            "summed out": [name for stage in stages for name in stage.classes],
+            f"integrated out {how}": [latent.name for stage in stages for latent in stage.normals],
+            "sampled": sorted(likelihood.plan.sampled),
+        }
+        return self.estimate.method + "".join(f"; {', '.join(names)} {way}" for way, names in ways.items() if names)
+
+
+@np.errstate(all="ignore")
+def estimate_posterior(
+    design: Design, evidence: Evidence, sampler: str, ess: int, random: Random, progress: Progress
+) -> Posterior:
+    held = any(parameter.held for parameter in design.parameters)
+    estimators: list[Estimator] = [OneTest(), IndependenceMetropolis(), BlockedMetropolis(), Nuts()]
+    estimators = [BiasAnalysis()] if held else estimators if sampler == "auto" else [Nuts()]
+    target = Target(_first_likelihood(design, evidence, sampler, random), ess, random)
+    while True:
+        progress("Finding the mode", None)
+        coarse = target.likelihood
+        if coarse.nodes > 1 and (typical := _typical_points(target, held, sampler)) is not None:
+            likelihood = _refine(coarse, evidence, typical, ORDERS[0], QUADRATURE_TOLERANCE)
+            if likelihood.plan.order > coarse.plan.order or likelihood.plan.sampled != coarse.plan.sampled:
+                target = Target(likelihood, ess, random, None if held else target.modes)
+                continue
+            target = (
+                Target(likelihood, ess, random)
+                if held or (sampler != "auto" and not target.modes)
+                else target.on(likelihood)
+            )
+        posterior = _first_answer(estimators, target, progress)
+        used = posterior.estimate.likelihood
+        better = _refine(used, evidence, posterior.estimate.thin(12), used.plan.order, 2 * QUADRATURE_TOLERANCE)
+        if better.plan == used.plan:
+            return posterior
+        target = Target(better, ess, random, None if held else target.modes)
+
+
+def _first_answer(estimators: list[Estimator], target: Target, progress: Progress) -> Posterior:
+    declined: dict[str, str] = {}
+    for estimator in estimators:
+        if not isinstance(outcome := estimator.run(target, progress), Declined):
+            return Posterior(outcome, declined)
+        declined[estimator.name] = outcome.reason
+    raise InputError(f"{estimators[-1].name} cannot fit this model, because {declined[estimators[-1].name]}.")
+
+
+def _typical_points(target: Target, held: bool, sampler: str) -> Floats | None:
+    if held:
+        return None if target.has_local_values else central_mode(target)[None] + target.random.normal(0, 0.05, (8, 1))
+    approximation = target.modes[0] if target.modes else target.group_mode if sampler == "auto" else None
+    return approximation.draws(target.random, 8) if approximation else None
+
+
+def _first_likelihood(design: Design, evidence: Evidence, sampler: str, random: Random) -> Likelihood:
+    """With a guess at the order of quadrature, from points about the start."""
+    plan = first_plan(evidence, ORDERS[1])
+    if sampler == "plain":
+        plan = replace(plan, sampled=frozenset(node.name for node in evidence.hidden if not node.family.discrete))
+    likelihood = bind(design, evidence, plan)
+    if likelihood.nodes == 1:
+        return likelihood
+    points = random.normal(0, 0.35, (3, likelihood.density.size))
+    values = np.nan_to_num(log_density(likelihood, points), neginf=0)
+    for order in ORDERS[2:7]:
+        finer = bind(design, evidence, replace(likelihood.plan, order=order))
+        if finer.plan.sampled != likelihood.plan.sampled or not _is_affordable(finer):
+            break
+        finer_values = np.nan_to_num(log_density(finer, points), neginf=0)
+        if np.median(np.abs(finer_values - values)) < 0.01 * np.sqrt(likelihood.table.weights.sum()):
+            break
+        likelihood, values = finer, finer_values
+    return likelihood
+
+
+def _is_affordable(likelihood: Likelihood) -> bool:
+    small = likelihood.nodes <= MAX_NODES or likelihood.nodes * len(likelihood.table) <= SMALL_GRID
+    return bool(small or likelihood.table.weights.sum() > MAX_SAMPLED)
+
+
+def _refine(likelihood: Likelihood, evidence: Evidence, points: Floats, lowest: int, tolerance: float) -> Likelihood:
+    """The fewest nodes, from the order `lowest` up, that a finer rule agrees with.
+
+    Failing that, sample more latents.
+    """
+    if likelihood.nodes == 1:
+        return likelihood
+    plan, design = likelihood.plan, replace(likelihood.design, transform=likelihood.density.transform)
+    tried: list[tuple[Likelihood, Floats]] = []
+    for order in ORDERS[ORDERS.index(lowest) :]:
+        finer = likelihood if order == plan.order else bind(design, evidence, replace(plan, order=order))
+        if finer.plan.sampled != plan.sampled or (tried and not _is_affordable(tried[-1][0])):
+            break
+        values = log_density(finer, points)
+        usable = np.isfinite(values)
+        for coarser, own in tried if order > plan.order and usable.any() else ():
+            if np.ptp((values - own)[usable]) < tolerance:
+                return coarser
+        tried.append((finer, values))
+    stages = (likelihood.density.units, likelihood.density.rows)
+    stage = next(stage for stage in stages if stage and stage.log_weights.size > 1)
+    sampled = plan.sampled | {latent.name for latent in stage.normals}
+    return bind(design, evidence, replace(plan, order=ORDERS[2], sampled=sampled))

@@ -1,0 +1,29 @@
+"""Weighted summaries that pass over empty cells."""
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+
+MOST_SORTED = 5_000
+
+
+def moments(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and the sd of the finite values. An sd of zero is replaced by a size in the same units."""
+    values, weights = np.broadcast_arrays(values, weights)
+    kept = np.isfinite(values)
+    if not kept.any():
+        return 0.0, 1.0
+    mean = float(np.average(values[kept], weights=weights[kept]))
+    sd = float(np.sqrt(np.average((values[kept] - mean) ** 2, weights=weights[kept])))
+    return mean, sd if sd > 1e-14 * abs(mean) else abs(mean) or 1.0
+
+
+def outlier_inflation(values: Floats, weights: Floats) -> float:
+    """How many times a few far values widen the sd, against that of a normal with the same central 80%. At least 1."""
+    kept = np.isfinite(values)
+    if not kept.any():
+        return 1.0
+    every = -(-int(kept.sum()) // MOST_SORTED)
+    some, counts = values[kept][::every], weights[kept][::every]
+    low, high = np.quantile(some, [0.1, 0.9], weights=counts, method="inverted_cdf")
+    return max(moments(some, counts)[1] / float((high - low) / 2.563), 1.0) if high > low else 1.0

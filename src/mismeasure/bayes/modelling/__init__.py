@@ -1,1 +1,0 @@
-"""From a model's lines and its data to nodes and parameters."""

@@ -1,0 +1,1 @@
+"""What is computed from a design and its draws: predictions, queries, latents and checks."""

@@ -1,0 +1,237 @@
+"""One conditional mean under a fitted model, for many draws at once.
+
+Discrete nodes are summed over, a node that enters linearly is replaced by its mean, and the remaining continuous
+ones share a set of points, the same for every draw.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mismeasure.arrays import Array, Floats
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.units import grouping
+from mismeasure.bayes.families.base import Classes, Continuous, Count
+from mismeasure.bayes.families.clipped import Clipped
+from mismeasure.bayes.families.hurdle import Hurdle
+from mismeasure.bayes.families.normal import Normal
+from mismeasure.bayes.families.student import Student
+from mismeasure.bayes.likelihood.posterior import in_chunks
+from mismeasure.bayes.maths import special
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.quadrature import averaging_points
+from mismeasure.bayes.post.predict import BoundNode
+from mismeasure.bayes.post.worlds import Instance, Source, Worlds, nearly_complete
+from mismeasure.data.columns import Table, all_distinct
+from mismeasure.errors import InputError
+from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads
+from mismeasure.operators import evaluate
+
+SMOOTH_POINTS, STEP_POINTS = 2_048, 8_192
+MAX_COUNT = 4_096
+CHUNK = 300_000
+COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+
+
+@dataclass(frozen=True, slots=True)
+class _Points:
+    """Each integrated node's chances, as [point, row], and the points' weights."""
+
+    chances: Mapping[Read, Floats]
+    weights: Floats
+
+
+class Average:
+    """E[term | given], over the table's rows or its `unit`s. Each level of `fineness` has four times the points."""
+
+    def __init__(
+        self, design: Design, table: Table, text: str, term: Term, given: Term | None, unit: str | None
+    ) -> None:
+        self._text, self._term, self._given = text, term, given
+        self._parts = [*parts(term), *(parts(given) if given else ())]
+        as_data = nearly_complete(design, table) - {read.name for read in reads(term)}
+        self._worlds = worlds = Worlds(design, text, [term, *filter(None, [given])], as_data)
+        self._linear: set[Read] = set()
+        for each in reversed(worlds.instances.values()):
+            if self._enters_linearly(each):
+                self._linear.add(each.key)
+        smooth = [
+            each for each in worlds.instances.values() if not each.node.family.discrete and each.key not in self._linear
+        ]
+        self._cuts = {
+            each.key: sorted(set(self._comparisons(each)))
+            for each in smooth
+            if isinstance(each.node.family, Continuous) and not each.node.noise
+        }
+        drawn = [
+            each
+            for each in smooth[::-1]
+            if not isinstance(each.node.family, Clipped) and not (each.key in self._cuts and self._only_compared(each))
+        ]
+        self._dimensions = list(
+            dict.fromkeys(key for each in drawn for key in [*map(Read, each.node.noise)] or [each.key])
+        )
+        compared = (read for part in self._parts if _is_comparison(part) for read in reads(part))
+        self._stepped = any(worlds.sources[read] == each.key for read in compared for each in smooth)
+        self._bind(table, unit, as_data)
+
+    @property
+    def is_exact(self) -> bool:
+        return not self._dimensions
+
+    def size(self, fineness: int) -> float:
+        """The elements of one draw's arrays."""
+        discrete = (each.node.family for each in self._worlds.instances.values() if each.node.family.discrete)
+        branches = [
+            *(getattr(family, "classes", 8) for family in discrete),
+            *(len(cuts) + 1 for cuts in self._cuts.values()),
+        ]
+        return float(self._count(fineness) * len(self._weights) * np.prod(branches))
+
+    def of(self, theta: Floats, fineness: int) -> Floats:
+        chances, weights = averaging_points(
+            len(self._dimensions), self._count(fineness), len(self._weights), self._stepped
+        )
+        points = _Points(dict(zip(self._dimensions, chances, strict=True)), weights)
+        return in_chunks(lambda chunk: self._mean(chunk, points), theta, max(int(CHUNK / self.size(fineness)), 1))
+
+    def _count(self, fineness: int) -> int:
+        pairs = -(-(STEP_POINTS if self._stepped else SMOOTH_POINTS) // (2 * len(self._weights)))
+        return 1 if self.is_exact else int(2 * pairs * 4**fineness)
+
+    def _bind(self, table: Table, unit: str | None, as_data: set[str]) -> None:
+        covariates, rows = sorted(self._worlds.covariates), grouping(table, unit)[0]
+        for name in covariates:
+            filled = ~np.isnan(table.values[name])
+            message = (
+                f"the cell is empty, but the query {self._text!r} averages over every row. Fill it in, or remove the "
+                "row."
+            )
+            table.require(name, filled | (name in as_data), message)
+            rows = rows[filled[rows]]
+        weights = np.ones(len(rows)) if unit else table.weights[rows]
+        examples, pattern = all_distinct([table.values[name][rows] for name in covariates], len(rows))
+        rows, weights = rows[examples], np.bincount(pattern, weights).astype(float)
+        if self._given and all(read.name in covariates and not read.world for read in reads(self._given)):
+            kept = np.broadcast_to(evaluate(np, self._given, lambda read: table.values[read.name][rows]), len(rows)) > 0
+            rows, weights = (rows[kept], weights[kept]) if kept.any() else (rows, weights)
+        if not self.is_exact:
+            # Each row has the same number of points, so one that stands for many is repeated.
+            copies = np.ceil(weights / weights.mean() - 1e-9).astype(int).clip(1)
+            rows, weights = np.repeat(rows, copies), np.repeat(weights / copies, copies)
+        self._weights = weights / weights.sum()
+        self._columns: dict[Source, Array] = {Read(name): table.values[name][rows] for name in covariates}
+        self._bound = {
+            key: BoundNode(
+                each.node, table, rows, [p for p, source in each.inputs.items() if source not in self._columns]
+            )
+            for key, each in self._worlds.instances.items()
+        }
+
+    def _enters_linearly(self, instance: Instance) -> bool:
+        node, instances = instance.node, self._worlds.instances
+        asked = [read for read, source in self._worlds.sources.items() if source == instance.key]
+        conditioned = self._given is not None and any(read in asked for read in reads(self._given))
+        if isinstance(node.family, Classes | Clipped) or conditioned or (asked and asked != [self._term]):
+            return False
+        if node.noise and sum(bool(other.node.noise) for other in instances.values()) > 1:
+            return False
+        for child in self._worlds.children(instance.key):
+            pieces = [
+                piece for each in child.node.arguments.values() for piece in each.pieces if node.name in piece.names
+            ]
+            alone = all(
+                Read(node.name) in piece.factors
+                and sum(child.inputs[read.name] in instances for f in piece.factors for read in reads(f)) == 1
+                and not any(child.inputs[key] in instances for key in piece.keys)
+                for piece in pieces
+            )
+            if not (alone and child.key in self._linear and child.node.family in (Normal(), Student())):
+                return False
+        return True
+
+    @np.errstate(all="ignore")
+    def _mean(self, theta: Floats, points: _Points) -> Floats:
+        values, weight = self._forward(theta[:, None, :], points)
+
+        def value_of(read: Read) -> Array:
+            return values.get(source := self._worlds.sources[read], source)
+
+        weight = weight * (1.0 if self._given is None else evaluate(np, self._given, value_of))
+        top, bottom = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight)
+        top, bottom = ((part * self._weights).sum(axis=(*range(part.ndim - 3), -2, -1)) for part in (top, bottom))
+        return np.asarray(top / bottom)
+
+    def _forward(self, theta: Floats, points: _Points) -> tuple[dict[Source, Array], Array]:
+        """Each instance's values and their weights, as [..., draw, point, row], with an axis for each discrete one."""
+        values, weight = dict(self._columns), np.ones((len(theta), 1, 1)) * points.weights
+        for key, instance in self._worlds.instances.items():
+            bound, family = self._bound[key], instance.node.family
+            args = bound.arguments(
+                theta, {name: values.get(source, source) for name, source in instance.inputs.items()}
+            )
+            if key in self._linear or isinstance(family, Clipped):
+                values[key] = family.mean(args)
+            elif instance.node.noise:
+                scores = {other: special.ndtri(points.chances[Read(other)]) for other in instance.node.noise}
+                values[key] = bound.correlated(args, theta, scores)
+            elif isinstance(family, Continuous) and self._cuts[key]:
+                values[key], chances = _between(family, args, self._cuts[key], points.chances.get(key), weight.ndim)
+                weight = weight * chances
+            elif isinstance(family, Continuous | Hurdle) and not family.discrete:
+                values[key] = family.quantile(points.chances[key], args)
+            else:
+                top = family.classes - 1 if isinstance(family, Classes) else self._largest_count(instance, args)
+                positions = np.arange(top + 1.0).reshape(-1, *[1] * weight.ndim)
+                chances = np.exp(family.log_density(NUMPY, positions, args))
+                chances[-1] = chances[-1] if isinstance(family, Classes) else 1 - chances[:-1].sum(axis=0)
+                values[key], weight = bound.value(positions), weight * chances
+        return values, weight
+
+    def _comparisons(self, instance: Instance) -> list[float]:
+        """The constants that it is compared with."""
+        return [
+            max(arg.value for arg in part.args if isinstance(arg, Constant))
+            for part in self._parts
+            if isinstance(part, Apply)
+            and _is_comparison(part)
+            and {type(arg) for arg in part.args} == {Read, Constant}
+            and self._worlds.sources[reads(part)[0]] == instance.key
+        ]
+
+    def _only_compared(self, instance: Instance) -> bool:
+        mentions = sum(isinstance(part, Read) and self._worlds.sources[part] == instance.key for part in self._parts)
+        return 0 < mentions == len(self._comparisons(instance)) and not self._worlds.children(instance.key)
+
+    def _largest_count(self, instance: Instance, args: dict[str, Array]) -> int:
+        """The count that may stand for itself and all above it."""
+        family = instance.node.family
+        assert isinstance(family, Count | Hurdle)
+        if self._only_compared(instance) and (last := max(self._comparisons(instance))) < MAX_COUNT:
+            return max(int(last), 0) + 1
+        top = 8
+        while np.max(family.survival(top, args)) > 1e-7:
+            if (top := 2 * top) > MAX_COUNT:
+                raise InputError(
+                    f"query: {self._text!r} sums over counts of {instance.node.name!r} beyond {MAX_COUNT:,}. Ask for "
+                    "its mean instead."
+                )
+        return top
+
+
+def _is_comparison(term: Term) -> bool:
+    return isinstance(term, Apply) and term.operator in COMPARISONS
+
+
+def _between(
+    family: Continuous, args: dict[str, Array], cuts: list[float], chance: Floats | None, axes: int
+) -> tuple[Array, Array]:
+    """A value in each interval between the cuts, and that interval's exact chance, however small."""
+    inner = (np.exp(family.log_cdf(NUMPY, np.float64(cut), args)) for cut in cuts)
+    below = np.stack(np.broadcast_arrays(np.zeros([1] * axes), *inner, 1.0))
+    edges = np.reshape([-np.inf, *cuts, np.inf], (-1, *[1] * axes))
+    low, high, chances = np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf), np.diff(below, axis=0)
+    if chance is None:
+        return np.clip(0.0, low, high), chances
+    return np.clip(family.quantile((below[:-1] + chance * chances).clip(1e-300, 1 - 1e-16), args), low, high), chances

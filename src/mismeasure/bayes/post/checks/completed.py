@@ -1,0 +1,173 @@
+"""The data, with the latents filled in at weighted points, and each node's residuals there.
+
+By Fisher's identity, the score of a term that the model leaves out is the mean, given the data, of the score that it
+would have if the latents were known. That is a residual of one node times a function of other variables.
+"""
+
+import math
+from enum import Enum, auto
+from functools import cache, partial
+
+import numpy as np
+
+from mismeasure.arrays import Array, Floats
+from mismeasure.bayes.design.units import grouping
+from mismeasure.bayes.families.base import Classes, Continuous
+from mismeasure.bayes.likelihood.joint import Stage, censored_log_density, spaced
+from mismeasure.bayes.likelihood.likelihood import Likelihood
+from mismeasure.bayes.maths import special
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.quadrature import line_rule
+from mismeasure.bayes.post.predict import BoundNode
+from mismeasure.bayes.post.support import Rule, support_of_rows, with_rule
+
+MOST_GRID_POINTS, RANDOM_POINTS = 400, 64
+POLYNOMIAL_ORDER, BOUNDED_ORDER = 3, 17
+"""Three nodes are exact for the powers of a normal latent up to the fifth."""
+STEP = 1e-4
+
+
+class Residual(Enum):
+    """Each has the mean zero, given all that is not downstream of its node."""
+
+    LOCATION = auto()
+    """d log f / d eta, or for unordered classes whether the outcome is one class, less the chance of that."""
+    SPREAD = auto()
+    """d log f / d log(sd), or the same for a shape."""
+    SKEWNESS = auto()
+    KURTOSIS = auto()
+    """The third and fourth Hermite polynomials of the outcome's normal score."""
+    DISPERSION = auto()
+    """f'' / f along eta: the score of a random effect's variance."""
+    ZEROS = auto()
+    AGREEMENT = auto()
+    """Whether a reading names the true class, less the chance of that."""
+
+
+def _orders(stage: Stage, order: int) -> dict[str, int]:
+    return {
+        x.name: max(order, BOUNDED_ORDER)
+        if x.side is not None
+        else order
+        if x.name in stage.scores
+        else POLYNOMIAL_ORDER
+        for x in stage.normals
+    }
+
+
+def point_count(likelihood: Likelihood, order: int) -> int:
+    """The points of each row."""
+    stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
+    grids = [math.prod(_orders(stage, order).values()) for stage in stages]
+    classes = [len(next(iter(stage.classes.values()), [0])) for stage in stages]
+    return math.prod([*(size if size <= MOST_GRID_POINTS else RANDOM_POINTS for size in grids), *classes])
+
+
+def _rule(stage: Stage, likelihood: Likelihood, order: int) -> Rule:
+    orders = _orders(stage, order)
+    if math.prod(orders.values()) > MOST_GRID_POINTS:
+        owners = len(likelihood.unit_weights) if stage is likelihood.density.units else len(likelihood.table)
+        half = np.random.default_rng(0).standard_normal((len(orders), 1, RANDOM_POINTS // 2, owners))
+        return dict(zip(orders, np.concatenate([half, -half], axis=2), strict=True)), np.zeros((1, 1, 1))
+    rules, grid = (
+        [line_rule(each) for each in orders.values()],
+        np.indices(list(orders.values())).reshape(len(orders), 1, -1, 1),
+    )
+    scores = {name: nodes[places] for name, (nodes, _), places in zip(orders, rules, grid, strict=True)}
+    return scores, np.asarray(sum(weights[places] for (_, weights), places in zip(rules, grid, strict=True)))
+
+
+class Completed:
+    """For an explicit likelihood, at one vector of values. Arrays have the axes of its density."""
+
+    def __init__(self, likelihood: Likelihood, theta: Floats, order: int) -> None:
+        self._likelihood, self._theta = likelihood, spaced(theta[None])
+        density = with_rule(likelihood.density, partial(_rule, likelihood=likelihood, order=order))
+        self._hidden, of_units, of_rows = support_of_rows(likelihood, density, self._theta, {})
+        self._of_units, self._of_rows = np.exp(of_units), np.exp(of_rows)
+        self._weights = self._of_units * self._of_rows * np.ones(len(likelihood.table))
+        first, self._owner = grouping(likelihood.table, likelihood.unit)
+        self._units = len(first)
+        self._law, self.residual, self._weighted = cache(self._find_law), cache(self._find_residual), cache(self._weigh)
+
+    def value(self, name: str) -> Array:
+        return self._hidden[name] if name in self._hidden else self._likelihood.table.values[name]
+
+    def mean(self, values: Array) -> float:
+        """Over the rows and their points."""
+        return float(np.average(_total(self._weights, np.nan_to_num(values)), weights=self._likelihood.table.weights))
+
+    def score(self, name: str, kind: Residual, level: int, feature: Array) -> Floats:
+        """For each independent unit, the sum over its rows of the mean of a residual times a feature."""
+        by_row = _total(self._weighted(name, kind, level), feature)
+        return np.bincount(self._owner, by_row, self._units).astype(float) if self._likelihood.unit else by_row
+
+    def pair_score(self, name: str, kind: Residual) -> Floats:
+        """For each unit, the sum of the products of the residuals of two of its rows, which are independent given it."""
+        own = self.residual(name, kind, 0) * self._of_rows * np.ones((1, 1, 1, 1, 1, len(self._owner)))
+        own, counts = own.sum(axis=(3, 4), keepdims=True), self._likelihood.table.weights
+        sums, squares = (NUMPY.add_by(own**power * counts, self._owner, self._units) for power in (1, 2))
+        first = grouping(self._likelihood.table, self._likelihood.unit)[0]
+        return _total(
+            np.broadcast_to(self._of_units, (*self._of_units.shape[:-1], len(counts)))[..., first], sums**2 - squares
+        )
+
+    def _weigh(self, name: str, kind: Residual, level: int) -> Array:
+        likelihood, unit = self._likelihood, self._likelihood.design.nodes[name].unit
+        counts: Array = likelihood.table.weights if likelihood.unit else 1.0
+        if unit:
+            counts = np.bincount(grouping(likelihood.table, unit)[0], minlength=len(likelihood.table))
+        return self._weights * (self.residual(name, kind, level) * counts)
+
+    def _find_law(self, name: str) -> tuple[Array, dict[str, Array]]:
+        """A node's outcome, and its family's arguments."""
+        likelihood, node = self._likelihood, self._likelihood.design.nodes[name]
+        bound = BoundNode(node, likelihood.table, np.arange(len(likelihood.table)), self._hidden, conditional=True)
+        outcome = self._hidden[name] if name in self._hidden else likelihood.evidence.outcome(name)
+        return bound.outcome(outcome), bound.arguments(self._theta, self._hidden)
+
+    def _find_residual(self, name: str, kind: Residual, level: int) -> Array:
+        """It is zero where the node has no factor. `level` is the class, for unordered ones."""
+        values = self._raw_residual(name, kind, level)
+        has_factor = self._likelihood.evidence.has_factor(self._likelihood.design.nodes[name])
+        return np.where(has_factor & np.isfinite(values), values, 0.0)
+
+    def _raw_residual(self, name: str, kind: Residual, level: Array) -> Array:
+        node, (y, args) = self._likelihood.design.nodes[name], self._law(name)
+        family, censoring = node.family, None if name in self._hidden else self._likelihood.evidence.censoring.get(name)
+        tails = [(side, censoring.side == side) for side in (1.0, -1.0)] if censoring else []
+
+        def log_density(**changed: Array) -> Array:
+            return censored_log_density(NUMPY, family, y, args | changed, tails)
+
+        if kind is Residual.AGREEMENT or "eta" not in args:
+            assert isinstance(family, Classes)
+            if kind is Residual.AGREEMENT:
+                truth = str(node.line.truth)
+                level = np.searchsorted(self._likelihood.table.scales[truth].values[:-1], self.value(truth))
+            return (y == level) - np.exp(family.log_density(NUMPY, 1.0 * level, args))
+        if kind is Residual.ZEROS:
+            return (y == 0) - np.exp(family.log_density(NUMPY, 0.0, args))
+        if kind is Residual.SPREAD:
+            key = next(iter(family.parameters))
+            up, down = (log_density(**{key: args[key] * math.exp(step)}) for step in (STEP, -STEP))
+            return (up - down) / (2 * STEP)
+        if kind in (Residual.SKEWNESS, Residual.KURTOSIS):
+            assert isinstance(family, Continuous)
+            if form := family.as_gaussian():
+                z = ((np.log(y) if form.logged else y) - args["eta"]) / args["sd"]
+            else:
+                z = special.ndtri(np.exp(family.log_cdf(NUMPY, y, args)).clip(1e-15, 1 - 1e-15))
+            return z * (z * z - 3) if kind is Residual.SKEWNESS else z * z * (z * z - 6) + 3
+        # In units of the sd, so that rows with very different standard errors weigh alike.
+        step = STEP * args.get("sd", 1.0)
+        up, down = log_density(eta=args["eta"] + step), log_density(eta=args["eta"] - step)
+        slope = (up - down) / (2 * STEP)
+        return slope if kind is Residual.LOCATION else slope**2 + (up + down - 2 * log_density()) / STEP**2
+
+
+def _total(weights: Array, values: Array) -> Floats:
+    """The sum over the points."""
+    return np.asarray(
+        np.einsum("abcdef,abcdef->f", weights, np.reshape(values, (1,) * (6 - np.ndim(values)) + np.shape(values)))
+    )

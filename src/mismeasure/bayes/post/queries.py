@@ -1,0 +1,99 @@
+"""A query's value for each posterior draw: from the model, averaged over the data's own covariates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.post.averages import Average
+from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.thresholds import QUERY_ERROR_GOAL, QUERY_ERROR_LIMIT
+from mismeasure.data.columns import Table
+from mismeasure.errors import InputError
+from mismeasure.notation.terms import Mean, Term, parts, reads, summands
+from mismeasure.operators import evaluate
+
+MAX_WORK, FEWEST_DRAWS = 6e8, 400
+PILOT_DRAWS, COMPARED_DRAWS, MAX_REFERENCE = 24, 3, 2e7
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Each mean in `term` is a weighted sum of `averages`."""
+
+    text: str
+    term: Term
+    averages: dict[Mean, list[tuple[float, Average]]]
+
+    def all_averages(self) -> Iterator[Average]:
+        return (average for each in self.averages.values() for _, average in each)
+
+    def work(self, fineness: int) -> float:
+        return sum(average.size(fineness) for average in self.all_averages())
+
+    @np.errstate(all="ignore")
+    def at(self, theta: Floats, fineness: int) -> Floats:
+        def mean(term: Mean) -> Floats:
+            return np.asarray(sum(weight * average.of(theta, fineness) for weight, average in self.averages[term]))
+
+        return np.asarray(evaluate(np, self.term, mean))
+
+
+def bind_query(design: Design, table: Table, expression: Expression) -> Query:
+    """It is checked here, before any sampling is spent."""
+    text, term = expression.text, expression.quantity(design.scope)
+    causes = {name for node in design.nodes.values() for name in node.parents} | design.nodes.keys()
+    if idle := [name for read in reads(term) for name, _ in read.world if name not in causes]:
+        raise expression.error(
+            f"{idle[0]!r} is in no line of the model, so setting it means nothing. Add it to a formula."
+        )
+    averages = {
+        mean: [
+            (weight, Average(design, table, text, part, mean.given, _unit(design, mean)))
+            for weight, part in summands(mean.term)
+        ]
+        for mean in parts(term)
+        if isinstance(mean, Mean)
+    }
+    return Query(text, term, averages)
+
+
+def query_draws(query: Query, theta: Floats) -> tuple[Floats, list[str]]:
+    """A value for each draw (an even share of them if the work is great), and any problem with the integration."""
+    fineness, error = _fineness(query, theta[:: max(len(theta) // PILOT_DRAWS, 1)])
+    every = int(np.clip(query.work(fineness) * len(theta) / MAX_WORK, 1, max(len(theta) / FEWEST_DRAWS, 1)))
+    values = query.at(np.ascontiguousarray(theta[::every]), fineness)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"query: {query.text!r} has no finite value in some draws: a condition is impossible, or it divides by or "
+            "takes the log of zero. To set a continuous variable, write y(x=1) in place of y | x = 1."
+        )
+    problem = (
+        f"The query {query.text} could not be integrated closely: its error may be {error:.1f} posterior sds. It may "
+        "rest on a far tail, so ask for the mean of a log, or for a probability."
+    )
+    return values, [problem] * bool(error > QUERY_ERROR_LIMIT)
+
+
+def _fineness(query: Query, pilot: Floats) -> tuple[int, float]:
+    """The coarsest rule that one with 16 times its points agrees with, and their difference in posterior sds."""
+    fineness, error = 0, 0.0
+    while not all(each.is_exact for each in query.all_averages()) and query.work(fineness + 2) <= MAX_REFERENCE:
+        values = query.at(np.ascontiguousarray(pilot), fineness)
+        gap = np.abs(query.at(np.ascontiguousarray(pilot[:COMPARED_DRAWS]), fineness + 2) - values[:COMPARED_DRAWS])
+        error = float(gap.max() / max(values.std(), 1e-3 * np.abs(values).max(), 1e-9))
+        affordable = query.work(fineness + 1) * FEWEST_DRAWS <= MAX_WORK and query.work(fineness + 3) <= MAX_REFERENCE
+        if not (error > QUERY_ERROR_GOAL and affordable):
+            break
+        fineness += 1
+    return fineness, error
+
+
+def _unit(design: Design, mean: Mean) -> str | None:
+    """The unit to average over, if the mean speaks only of nodes of one unit and of what they depend on."""
+    names = {read.name for read in reads(mean)}
+    units = {design.nodes[name].unit for name in names & design.nodes.keys()}
+    inputs = {name for node in design.nodes.values() if node.unit in units for name in node.parents}
+    return units.pop() if len(units) == 1 and names - design.nodes.keys() <= inputs else None

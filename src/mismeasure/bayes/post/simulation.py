@@ -1,0 +1,142 @@
+"""Draw parameters from their stated priors, and data from the model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.design.dataset import prepare, read_table
+from mismeasure.bayes.design.design import Design, learn
+from mismeasure.bayes.design.parameters import REAL, Parameter, Role
+from mismeasure.bayes.families.base import Predictors
+from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.likelihood.evidence import check_inputs
+from mismeasure.bayes.maths.backend import NUMPY, Random
+from mismeasure.bayes.maths.transform import Simplexes
+from mismeasure.bayes.post.predict import predict
+from mismeasure.bayes.spec.lines import Regression
+from mismeasure.bayes.spec.model import ModelSpec
+from mismeasure.data.columns import MAX_ROWS, Table
+from mismeasure.errors import InputError, TooLarge, listing, option
+from mismeasure.notation.scales import Scale
+
+TRIES = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    """`table` holds the covariates and every node, the latents too."""
+
+    design: Design
+    parameters: dict[str, float]
+    table: Table
+
+
+def simulate_model(spec: ModelSpec, data: Any, keys: FitKeys, rows: int | None, random: Random) -> Simulation:
+    table = _covariates(data, keys, spec, rows, random)
+    empty = np.full(len(table), np.nan)
+    spec, table = prepare(spec, table.with_values({name: empty for name in spec.nodes if name not in spec.latent}))
+    design = learn(spec, table)
+    for line in spec.lines:
+        several = isinstance(line.law, Regression) and line.law.family.predictors is not Predictors.SINGLE
+        if several and line.name not in spec.levels and len(table.scales[line.name]) == 2:
+            raise line.error(f"to simulate {line.name!r}, list its classes under `levels`.")
+    if unstated := list(dict.fromkeys(p.key.stem for p in design.parameters if p.source == "default")):
+        raise InputError(
+            f"priors: to simulate, every parameter needs a prior or a value. Give one for {listing(unstated)}."
+        )
+    blank = table.with_values(dict.fromkeys(design.nodes, empty))
+    for node in design.nodes.values():
+        if (node.parents - node.predictors).isdisjoint(design.nodes):
+            check_inputs(node, design.nodes, blank, np.ones(len(table), bool))
+    theta = _draw_parameters(design, random)
+    drawn = {name: values[0] for name, values in predict(design, theta[None], table, random).items()}
+    if wild := [name for name, values in drawn.items() if not np.isfinite(values).all()]:
+        raise InputError(
+            f"model: the values drawn for {wild[0]!r} are not all finite. Check its transforms, or narrow its priors."
+        )
+    return Simulation(design, {p.name: float(theta[p.slot]) for p in design.parameters}, table.with_values(drawn))
+
+
+def _covariates(data: Any, keys: FitKeys, spec: ModelSpec, rows: int | None, random: Random) -> Table:
+    needed = [name for name in spec.mentions() if name not in (*spec.nodes, *spec.latent, *keys.groups)]
+    if rows is not None and not 1 <= rows <= MAX_ROWS:
+        raise TooLarge(f"{option('rows')} takes a number from 1 to {MAX_ROWS:,}.")
+    if data is None:
+        if needed:
+            raise InputError(
+                f"{needed[0]!r} has no line, so it must come from data. Pass a data file, give it a line, or "
+                "list it under `groups`."
+            )
+        if rows is None:
+            raise InputError(f"Say how many rows to simulate with {option('rows')}, or pass a data file.")
+        table = Table("the simulated data", {}, {}, np.arange(1, rows + 1), np.ones(rows))
+    else:
+        table = read_table(data, spec, keys, keys.count, made={*spec.nodes, *keys.groups})
+        if table.weights.sum() > MAX_ROWS and rows is None:
+            raise TooLarge(
+                f"count: the rows stand for more than {MAX_ROWS:,} units. Ask for fewer with {option('rows')}."
+            )
+        whole = rows is None or rows == table.weights.sum()
+        chosen = (
+            np.repeat(np.arange(len(table)), table.weights.astype(int))
+            if whole
+            else random.choice(len(table), rows, p=table.weights / table.weights.sum())
+        )
+        table = replace(table.take(chosen), weights=np.ones(len(chosen)))
+        for name, values in table.values.items():
+            table.require(
+                name,
+                ~np.isnan(values),
+                "the cell is empty, and a simulation needs every covariate. Fill it in, or remove the row.",
+            )
+    dealt = {
+        name: 1.0 + random.permutation(np.resize(random.permutation(size), len(table)))
+        for name, size in keys.groups.items()
+    }
+    scales = {name: Scale(tuple(np.unique(values).tolist())) for name, values in dealt.items()}
+    for name, scale in spec.levels.items():
+        if name in dealt:
+            if len(scale) != keys.groups[name]:
+                raise InputError(
+                    f"groups: {name!r} has {len(scale)} levels, not {keys.groups[name]}. Make the two agree."
+                )
+            dealt[name], scales[name] = np.array(scale.values)[dealt[name].astype(int) - 1], scale
+    return replace(table.with_values(dealt), scales=table.scales | scales)
+
+
+def _draw_parameters(design: Design, random: Random) -> Floats:
+    """Every slot's value under one draw from the priors, within the limits that a fit would keep."""
+    transform, free = design.transform, [p for p in design.estimated if p.role is not Role.CONFUSION]
+    with np.errstate(all="ignore"):
+        theta = transform.forward(NUMPY, np.zeros(transform.shared + transform.local))[0].copy()
+    entries = [parameter.slot for parameter in design.parameters if parameter.role is Role.CONFUSION]
+    for _ in range(TRIES):
+        scores = random.standard_normal(transform.local)
+        theta[[parameter.slot for parameter in free]] = [_draw_one(parameter, random) for parameter in free]
+        for run in design.thresholds:
+            theta[list(run.slots)] = run.direction * np.sort(run.direction * theta[list(run.slots)])
+        gammas = (random.gamma(block.concentration) for block in transform.blocks if isinstance(block, Simplexes))
+        theta[entries] = [share for each in gammas for share in (each / each.sum(axis=1, keepdims=True)).flat]
+        try:
+            with np.errstate(all="ignore"):
+                values = transform.complete(theta, scores)
+        except np.linalg.LinAlgError:
+            continue
+        beats_chance = (values[design.rate_pairs].sum(axis=1) > 1).all()
+        if beats_chance and all((constraint.margins(values) >= 0).all() for constraint in transform.constraints):
+            return values
+    raise InputError(
+        "priors: they almost never give values that the model allows, such as a test better than chance. Change them."
+    )
+
+
+def _draw_one(parameter: Parameter, random: Random) -> float:
+    low, high = REAL if parameter.role is Role.THRESHOLD else parameter.limits
+    draws = parameter.prior.draws(random, TRIES)
+    if not len(draws := draws[(draws > low) & (draws < high)]):
+        raise InputError(
+            f"priors: {parameter.prior} almost never gives a value that {parameter.name!r} can take. Change it."
+        )
+    return float(draws[0])

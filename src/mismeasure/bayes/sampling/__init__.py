@@ -1,1 +1,0 @@
-"""From a log density to draws that have passed their diagnostics."""

@@ -1,0 +1,107 @@
+"""A whole model, apart from its data and its estimator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+
+from mismeasure.bayes.maths.priors import Prior
+from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.spec.lines import Line, Regression
+from mismeasure.errors import InputError
+from mismeasure.notation.scales import Scale
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """`a <-> b`: two normal nodes whose residuals correlate."""
+
+    first: Expression
+    second: Expression
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.first.label, self.second.label
+
+    @property
+    def text(self) -> str:
+        return f"{self.first.text} <-> {self.second.text}"
+
+
+@dataclass(frozen=True, slots=True)
+class UnitMean:
+    """A derived covariate: the mean over each unit's rows of a factor, or of its being at one `level`.
+
+    `fill` stands in where all of a unit's cells are empty.
+    """
+
+    name: str
+    factor: Expression
+    level: float | None
+    unit: str
+    fill: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpec:
+    """`priors` and `bias` go by the names that the user wrote."""
+
+    lines: tuple[Line, ...]
+    links: tuple[Link, ...] = ()
+    latent: tuple[str, ...] = ()
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    levels: Mapping[str, Scale] = field(default_factory=dict)
+    queries: tuple[Expression, ...] = ()
+    constants: Mapping[str, float] = field(default_factory=dict)
+    bias: tuple[str, ...] = ()
+    unit_means: tuple[UnitMean, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*(line.text for line in self.lines if not line.implied), *(link.text for link in self.links)])
+
+    @property
+    def nodes(self) -> dict[str, Line]:
+        return {name: line for line in self.lines for name in line.names}
+
+    def mentions(self) -> dict[str, Line | Expression]:
+        """Each variable, and the first place in the text that can carry an error about it."""
+        places: dict[str, Line | Expression] = {}
+        for line in self.lines:
+            for name in (*line.names, *filter(None, [line.unit])):
+                places.setdefault(name, line)
+            for expression in line.law.expressions():
+                for name in expression.variables:
+                    places.setdefault(name, line if name in line.ids() else expression)
+        return places
+
+    def readings(self, name: str) -> list[Line]:
+        """The lines that measure a variable: by a measurement law, or failing that as the offset of a continuous one."""
+        return [line for line in self.lines if line.truth == name] or [
+            line
+            for line in self.lines
+            if isinstance(law := line.law, Regression)
+            and not (law.family.discrete or law.crossing)
+            and any(name in offset.variables for offset in law.formula.offsets)
+        ]
+
+    def descendants(self, name: str) -> set[str]:
+        """The variable itself, and all that the lines put downstream of it."""
+        reached, inputs = {name}, [(line.names, set(line.inputs())) for line in self.lines]
+        while more := {child for names, parents in inputs if parents & reached for child in names} - reached:
+            reached |= more
+        return reached
+
+    def causal_order(self) -> list[str]:
+        nodes = self.nodes
+        try:
+            order = TopologicalSorter({name: line.inputs() for name, line in nodes.items()}).static_order()
+            return [name for name in order if name in nodes]
+        except CycleError as error:
+            raise InputError(
+                f"model: the lines form a cycle, {' -> '.join(error.args[1])}. Remove one of these dependencies."
+            ) from None
+
+    def fixed_value(self, parameter: str) -> float | None:
+        """The number at which `priors` holds a parameter."""
+        prior = self.priors.get(parameter)
+        return prior.arguments[0] if prior and prior.law == "fixed" else None

@@ -1,0 +1,34 @@
+"""The model that ignores error: each latent is replaced by its measurement."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from mismeasure.bayes.spec.lines import Noisy
+from mismeasure.bayes.spec.model import ModelSpec
+
+
+def measured_nodes(spec: ModelSpec, incomplete: Collection[str]) -> dict[str, list[str]]:
+    """Each node that a measurement could stand in for, and the nodes whose lines would then go.
+
+    `incomplete` are those with no column, or with empty cells. An offset of any other is a predictor.
+    """
+    measured = {}
+    for name, line in spec.nodes.items():
+        readings = [each for each in spec.readings(name) if each.truth or name in incomplete]
+        if isinstance(line.law, Noisy) and name in spec.latent:
+            measured[name] = [name]
+        elif readings:
+            measured[name] = [column for reading in readings for column in reading.names]
+    return measured
+
+
+def naive_spec(spec: ModelSpec, replaced: Collection[str], dropped: Collection[str]) -> ModelSpec:
+    """The spec in which `replaced` have columns, and `dropped` no lines. Its queries are still to be chosen."""
+    lines = tuple(line for line in spec.lines if line.name not in dropped)
+    used = replace(spec, lines=lines).mentions()
+    return replace(
+        spec,
+        lines=lines,
+        links=tuple(link for link in spec.links if set(link.names).isdisjoint(dropped)),
+        latent=tuple(name for name in spec.latent if name not in replaced and name in used),
+    )
