@@ -103,14 +103,14 @@ TESTS = ["ill ~ bernoulli(1)", *(f"{name} ~ misclassified(ill)" for name in "abc
 FACTORS = ["f ~ normal(0, sd=1)", "g ~ normal(0, sd=1)", "f <-> g", *(f"x{i} ~ {'fffgg'[i]}" for i in range(5))]
 LOGISTIC = _model("y ~ bernoulli(x)", TWO, latent="x")
 DESIGNS = {
-    "A missed curve": Design(curve, LOGISTIC, 1_000, _model("y ~ bernoulli(x + I(x**2))", TWO, latent="x"), 1, 0.0),
+    "A missed curve": Design(curve, LOGISTIC, 1_000, _model("y ~ bernoulli(x + I(x**2))", TWO, latent="x"), 1, 0.322),
     "Differential error": Design(
         differential,
         _model("y ~ bernoulli(x)", "w ~ noisy(x)"),
         1_000,
         _model("y ~ bernoulli(x)", "w ~ 0 + offset(x) + y"),
         1,
-        0.0,
+        0.276,
     ),
     "Dependent tests": Design(
         dependent,
@@ -118,10 +118,10 @@ DESIGNS = {
         2_000,
         _model(*TESTS, "e ~ misclassified(ill, sensitivity=logistic(d))", latent=["ill"]),
         1,
-        0.0,
+        1.209,
     ),
     "A cross-loading": Design(
-        cross_loading, _model(*FACTORS, "x5 ~ g", latent="fg"), 500, _model(*FACTORS, "x5 ~ g + f", latent="fg"), 1, 0.0
+        cross_loading, _model(*FACTORS, "x5 ~ g", latent="fg"), 500, _model(*FACTORS, "x5 ~ g + f", latent="fg"), 1, 0.281
     ),
     "Unequal variances": Design(
         variances,
@@ -129,7 +129,7 @@ DESIGNS = {
         500,
         _model("x ~ normal(older, by=older)", THREE, latent="x"),
         1,
-        0.0,
+        0.346,
     ),
     "A two-humped truth": Design(
         humps,
@@ -137,7 +137,7 @@ DESIGNS = {
         1_000,
         _model("c ~ bernoulli(0)", "x ~ c", THREE, latent="xc"),
         1,
-        0.0,
+        2.244,
     ),
     "Two-phase validation": Design(two_phase, _model("y ~ bernoulli(x)", "w ~ misclassified(x)"), 2_000),
     "Only high readings repeated": Design(remeasured, LOGISTIC),

@@ -1,6 +1,8 @@
 """The command as a process: its exit status, what it imports, Ctrl-C, and work spread over other processes."""
 
+import inspect
 import json
+import pickle
 import signal
 import subprocess
 import sys
@@ -171,3 +173,19 @@ def test_a_refuted_model_is_printed_though_it_has_no_witness_to_plot(tmp_path, m
     assert json.loads(printed.out)["status"] == "refuted"
     assert "w.png was not written" in printed.err
     assert not Path("w.png").exists()
+
+
+def test_an_error_speaks_of_flags_in_the_command_and_of_arguments_in_python(capsys):
+    assert run(["prevalence", "--positive", "3", "--tested", "9", "--sampled-by", "x"]) == 2
+    assert "--sampled-by needs a data file" in capsys.readouterr().err
+    with pytest.raises(mismeasure.InputError, match="`sampled_by` needs a data file"):
+        mismeasure.prevalence(positive=3, tested=9, sampled_by="x")
+
+
+@pytest.mark.parametrize(("name", "key"), [("fit", "priors"), ("bounds", "assume"), ("table", "cohort")])
+def test_a_function_has_a_real_and_documented_signature(name, key):
+    function = getattr(mismeasure, name)
+    parameters = inspect.signature(function).parameters
+    assert {key, "data", "encoding"} <= parameters.keys()
+    assert all(f"\n{each}\n    " in function.__doc__ for each in parameters)
+    assert pickle.loads(pickle.dumps(function)) is function

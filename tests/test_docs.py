@@ -27,14 +27,16 @@ PAGES = [
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    names = {}
     for language, title, text in BLOCK.findall(page.read_text("utf-8")):
         if title:
             Path(title).write_text(text, "utf-8")
         elif language == "toml":
             assert parse_spec(FitKeys(model=tomllib.loads(text)["model"])).lines
         elif language == "pycon":
-            session = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
-            assert not doctest.DocTestRunner().run(session).failed
+            session = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+            assert not doctest.DocTestRunner().run(session, clear_globs=False).failed
+            names = session.globs
         elif language == "console":
             for command, *shown in (part.splitlines() for part in text.split("$ mismeasure ")[1:]):
                 assert run(shlex.split(command)) == 0

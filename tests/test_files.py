@@ -93,15 +93,15 @@ def test_standard_input(monkeypatch):
     [
         (
             CLEAN.replace("n\n", "n,é\n", 1).replace("0\n", "0,é\n").encode("latin-1"),
-            "--encoding",
+            "`encoding`",
             {"encoding": "latin-1"},
         ),
-        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
-        (CLEAN.replace(",", ";").replace("0\n", "0,0\n"), "--decimal", {"decimal": ","}),
-        (CLEAN + "Total,,400\n", "--footer", {"footer": 1}),
-        (CLEAN + ",,400\n,,\n", "--footer 1", {"footer": 1}),
-        (CLEAN + "Total,,400\n,,\nSource: a trial,,\n,,\n", "--footer 3", {"footer": 3}),
-        ("n,answer,arm\n120,0,control\n80,1,control\n50,0,drug\n150,1,drug\n400,,Total\n", "--footer 1", {"footer": 1}),
+        (CLEAN.encode("utf-16"), "`encoding`", {"encoding": "utf-16"}),
+        (CLEAN.replace(",", ";").replace("0\n", "0,0\n"), "decimal=", {"decimal": ","}),
+        (CLEAN + "Total,,400\n", "footer[=`]", {"footer": 1}),
+        (CLEAN + ",,400\n,,\n", "footer=1", {"footer": 1}),
+        (CLEAN + "Total,,400\n,,\nSource: a trial,,\n,,\n", "footer=3", {"footer": 3}),
+        ("n,answer,arm\n120,0,control\n80,1,control\n50,0,drug\n150,1,drug\n400,,Total\n", "footer=1", {"footer": 1}),
         (CLEAN.replace("drug,0", "Drug,0"), "'drug' stands beside 'Drug'", None),
         (CLEAN.replace("drug,0", "drug.,0"), "stands beside", None),
         (CLEAN.replace("drug,0", "drug,[masked]"), r"row 3: '\[masked\]' stands among numbers", None),
@@ -110,19 +110,19 @@ def test_standard_input(monkeypatch):
         (CLEAN.replace("\n", ",\n").replace("n,\n", "n,note\n", 1).replace("150", "1,500"), "row 4", None),
         (CLEAN.replace("drug,0,50", "drug,0"), "row 3 .* has 2 cells", None),
         (CLEAN.replace("drug,0", '"drug,0'), "a quote on line 4", None),
-        (CLEAN + "\nSource: a trial\n", "--footer", {"footer": 1}),
+        (CLEAN + "\nSource: a trial\n", "footer[=`]", {"footer": 1}),
         (CLEAN + "arm,answer,n,age\ndrug,1,5,40\n", "row 5 .* second header", None),
         (CLEAN + "n,arm,answer\n5,drug,1\n", "row 5 is a second header", None),
-        ("group,said,k\n" + "drug,1,5\n" * 3 + CLEAN, "--skip 4", {"skip": 4}),
-        (CLEAN.replace(",", ":"), "--separator", {"separator": ":"}),
-        (CLEAN.replace(",", " "), "--separator", {"separator": "space"}),
+        ("group,said,k\n" + "drug,1,5\n" * 3 + CLEAN, "skip=4", {"skip": 4}),
+        (CLEAN.replace(",", ":"), "`separator`", {"separator": ":"}),
+        (CLEAN.replace(",", " "), "`separator`", {"separator": "space"}),
         (CLEAN + "All,0,170\nAll,1,230\n", "row 5: 'All' looks like a row of totals", {"footer": 2}),
-        (CLEAN + "Overall,,390\n", "--footer 1", {"footer": 1}),
+        (CLEAN + "Overall,,390\n", "footer=1", {"footer": 1}),
         (CLEAN.replace("drug,0", "control Total,,200\ndrug,0"), "row 3: 'control Total'", None),
         (CLEAN.replace("drug,0", "Total control,0,120\ndrug,0"), "row 3: 'Total control'", None),
         (CLEAN.replace("drug,0", "#REF!,0"), "row 3: #REF! is a spreadsheet's error", None),
-        (CLEAN.replace("\n", ",\u2019\u20ac\n").encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
-        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
+        (CLEAN.replace("\n", ",\u2019\u20ac\n").encode("cp1252"), "`encoding`", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16-le"), "`encoding`", {"encoding": "utf-16-le"}),
         ("", "the file is empty", None),
         ("arm,answer,n\n", "no row of data", None),
     ],
@@ -203,7 +203,7 @@ def test_decimal_levels_are_compared_without_rounding_error():
 
 @pytest.mark.parametrize("total", ["Total,,400", ",,400"])
 def test_a_footer_that_stops_short_of_the_totals_is_refused(tmp_path, total):
-    with pytest.raises(mismeasure.InputError, match="from row 5 on with --footer 2"):
+    with pytest.raises(mismeasure.InputError, match="from row 5 on with footer=2"):
         mismeasure.bounds(saved(tmp_path, f"{CLEAN}{total}\nSource: a trial,,\n"), footer=1, **KEYS)
 
 

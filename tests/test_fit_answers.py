@@ -22,7 +22,7 @@ def noisy():
 
 
 def failed(found):
-    return [check["name"] for check in found.to_dict()["checks"] if not check["passed"]]
+    return [check["name"] for check in found.to_dict()["checks"] if check["passed"] is False]
 
 
 def test_queries_of_a_normal_model_match_their_closed_forms(noisy):

@@ -26,7 +26,7 @@ def stratified(sizes, hits, checked):
 
 
 def test_rows_checked_by_the_judges_verdict():
-    with pytest.raises(InputError, match=r"--sampled-by judge|sampled_by='judge'"):
+    with pytest.raises(InputError, match="sampled_by='judge'"):
         mismeasure.prevalence(AUDIT, **JUDGED)
     found = mismeasure.prevalence(AUDIT, sampled_by="judge", **JUDGED).to_dict()
     estimate, se = stratified([3000, 7000], [160, 10], np.array([200, 200]))

@@ -19,10 +19,10 @@ def test_a_rule_holds_where_no_grade_meets_it(rule):
 @pytest.mark.parametrize(
     ("rule", "levels", "message"),
     [
-        ("23", "0,1,2,3", "--levels gives 0, 1, 2, 3, and '23' is none of them"),
+        ("23", "0,1,2,3", "`levels` gives 0, 1, 2, 3, and '23' is none of them"),
         (">=23", "0,1,2,3", "does not tell apart"),
-        ("2,3", None, "'2' is none of them.*--levels"),
-        (">=2", None, "does not tell apart.*--levels"),
+        ("2,3", None, "'2' is none of them.*`levels`"),
+        (">=2", None, "does not tell apart.*`levels`"),
     ],
 )
 def test_a_rule_off_the_scale_is_refused(rule, levels, message):
@@ -101,7 +101,7 @@ def test_a_validation_file_has_its_own_counts_or_a_row_for_each_unit(study, opti
     ],
 )
 def test_a_validation_column_that_may_be_a_count_is_refused(study, count):
-    with pytest.raises(InputError, match="name it with --validation-count"):
+    with pytest.raises(InputError, match="name it with `validation_count`"):
         validated(SURVEY, study, count=count)
 
 
@@ -112,7 +112,7 @@ def test_a_validation_row_of_no_group_is_refused():
 
 
 def test_one_validation_study_serves_several_groups_only_if_they_share_their_rates():
-    with pytest.raises(InputError, match=r"no column 'g'.*--shared-rates"):
+    with pytest.raises(InputError, match=r"no column 'g'.*shared_rates=True"):
         validated(GROUPS, TALLY | {"n": COUNTS}, by="g")
     found = validated(GROUPS, TALLY | {"n": COUNTS}, by="g", shared_rates=True).to_dict()
     assert found["difference"]["bounds"]["lower"] == pytest.approx(0.1 / 0.7, abs=1e-3)
@@ -145,7 +145,7 @@ def test_a_validated_subsample_corrects_an_outcome_that_chose_the_sample():
     ],
 )
 def test_a_populations_rates_are_refused_for_an_outcome_that_chose_the_sample(options):
-    with pytest.raises(InputError, match=r"by the reported outcome.*--cohort"):
+    with pytest.raises(InputError, match=r"by the reported outcome.*cohort=True"):
         mismeasure.table(case_control(), **OUTCOME, **options)
 
 

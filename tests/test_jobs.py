@@ -172,7 +172,7 @@ def test_bad_tables():
         mismeasure.prevalence(
             {"g": [0, 3, 5]}, test="g", levels="0,1,2,3", positive_if=">=2", sensitivity=1, specificity=1
         )
-    with pytest.raises(mismeasure.InputError, match="--validation"):
+    with pytest.raises(mismeasure.InputError, match="`validation`"):
         mismeasure.prevalence(
             {"t": [1, 0, 1, 0], "x": [1, 0, None, None], "n": [90, 110, 20, 2000]}, test="t", truth="x", count="n"
         )

@@ -19,8 +19,11 @@ from mismeasure.notation.resolve import Scope
 from mismeasure.notation.terms import Constant, Read, apply, summands
 
 
-def measured_values(spec: ModelSpec, table: Table, name: str) -> Floats | None:
-    """The mean of a node's readings, or their commonest class. None if no column measures it."""
+def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool = False) -> Floats | None:
+    """The mean of a node's readings, or their commonest class. None if no column measures it.
+
+    If `rescaled`, a known slope and shift in a reading's offset are undone.
+    """
     line = spec.nodes[name]
     if isinstance(line.law, Noisy) and line.law.truth in table.values and name not in table.values:
         return table.values[line.law.truth]
@@ -36,7 +39,7 @@ def measured_values(spec: ModelSpec, table: Table, name: str) -> Floats | None:
             centre, sd = moments(scores, table.weights)
             return (scores - centre) / sd
         case Regression():
-            return _from_offsets(spec, table, name, readings)
+            return _from_offsets(spec, table, name, readings, rescaled)
     return _average(table, line.unit, columns)
 
 
@@ -45,7 +48,7 @@ def plug_in_table(spec: ModelSpec, table: Table) -> Table:
     values, nodes = dict(table.values), spec.nodes
     for name in nodes:
         own = table.values.get(name, np.full(len(table), np.nan))
-        guess = measured_values(spec, table, name) if np.isnan(own).any() else None
+        guess = measured_values(spec, table, name, rescaled=True) if np.isnan(own).any() else None
         guess = _from_marker(spec, table, name) if guess is None and name not in table.values else guess
         values[name] = own if guess is None else np.where(np.isnan(own), guess, own)
     for line in (*spec.lines, *reversed(spec.lines)):
@@ -92,7 +95,7 @@ def _stated_rate(spec: ModelSpec, line: Line, rate: str) -> float | None:
     return stated.value(spec.constants) if isinstance(stated, Expression) else spec.fixed_value(f"{line.name}.{rate}")
 
 
-def _from_offsets(spec: ModelSpec, table: Table, name: str, readings: list[Line]) -> Floats:
+def _from_offsets(spec: ModelSpec, table: Table, name: str, readings: list[Line], rescaled: bool) -> Floats:
     """Solve link(reading) = offset for the truth, where the offset is linear in it or in its log."""
     scope, plain = Scope(dict.fromkeys([*table.values, *spec.nodes]), spec.constants), Read(name)
     estimates: dict[bool, list[Floats]] = {}
@@ -106,7 +109,7 @@ def _from_offsets(spec: ModelSpec, table: Table, name: str, readings: list[Line]
         )
         for column in line.names:
             if (linked := line.law.family.linked(table.values[column])) is not None:
-                estimates.setdefault(logged, []).append((linked - shift) / (slope or 1.0))
+                estimates.setdefault(logged, []).append((linked - shift) / (slope or 1.0) if rescaled else linked)
     unit = spec.nodes[name].unit
     means = [(np.exp if logged else np.asarray)(_average(table, unit, each)) for logged, each in estimates.items()]
     return _average(table, None, means)

@@ -35,7 +35,7 @@ class Test:
 
 def verdicts(tests: Sequence[Test]) -> list[Check]:
     if not tests:
-        return unchecked("the model is saturated, so it would fit any such data")
+        return unchecked("the model is saturated, or these data could show no fault in it")
     checks = []
     for name in (FIT, INDEPENDENCE):
         own = [test for test in tests if test.check == name]
