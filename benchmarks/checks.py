@@ -121,7 +121,12 @@ DESIGNS = {
         1.209,
     ),
     "A cross-loading": Design(
-        cross_loading, _model(*FACTORS, "x5 ~ g", latent="fg"), 500, _model(*FACTORS, "x5 ~ g + f", latent="fg"), 1, 0.281
+        cross_loading,
+        _model(*FACTORS, "x5 ~ g", latent="fg"),
+        500,
+        _model(*FACTORS, "x5 ~ g + f", latent="fg"),
+        1,
+        0.281,
     ),
     "Unequal variances": Design(
         variances,

@@ -32,7 +32,10 @@ def test_a_right_model_seldom_fails(name):
 def test_a_fault_is_found_whatever_the_seed_and_the_order_of_rows(name):
     data, keys = with_fault(name)
     backwards = {column: values[::-1] for column, values in data.items()}
-    verdicts = [[check["passed"] for check in checks(each).values()][:2] for each in (fit(data, **keys), fit(backwards, **keys, seed=5))]
+    verdicts = [
+        [check["passed"] for check in checks(each).values()][:2]
+        for each in (fit(data, **keys), fit(backwards, **keys, seed=5))
+    ]
     assert False in verdicts[0]
     assert False in verdicts[1]
 
@@ -42,7 +45,9 @@ def test_the_line_that_a_failed_check_names_mends_the_model(name):
     data, keys = with_fault(name)
     failed = [check["message"] for check in checks(fit(data, **keys)).values() if check["passed"] is False]
     line = min(failed, key=lambda message: "Try" not in message).rpartition(": ")[2]
-    kept = [each for each in keys["model"].splitlines() if "~" not in line or not each.startswith(line.partition("~")[0])]
+    kept = [
+        each for each in keys["model"].splitlines() if "~" not in line or not each.startswith(line.partition("~")[0])
+    ]
     mended = checks(fit(data, **keys | {"model": "\n".join([*kept, line])}))
     assert (mended["fit"]["passed"], mended["independence"]["passed"]) == (True, True)
 
@@ -80,7 +85,10 @@ def test_strict_fails_on_a_check_and_still_prints(tmp_path, monkeypatch, capsys)
 
 def test_a_fit_says_what_each_error_is_independent_of():
     data, keys = with_fault("Differential error")
-    assert "The error in w is normal, has the mean zero, and is independent of x and of y." in fit(data, **keys).to_dict()["assumed"]
+    assert (
+        "The error in w is normal, has the mean zero, and is independent of x and of y."
+        in fit(data, **keys).to_dict()["assumed"]
+    )
 
 
 def test_error_rates_that_only_the_links_shape_identifies_are_refused():
@@ -93,7 +101,10 @@ def test_error_rates_that_only_the_links_shape_identifies_are_refused():
 
 def test_a_contradicted_prior_is_unreliable_and_a_vague_one_is_not():
     y = np.random.default_rng(0).normal(3, 1, 500)
-    tight, vague = (fit({"y": y}, model="y ~ 1", priors={"y.Intercept": p, "y.sd": "half_normal(1e5)"}) for p in ("normal(0, 0.3)", "normal(0, 2)"))
+    tight, vague = (
+        fit({"y": y}, model="y ~ 1", priors={"y.Intercept": p, "y.sd": "half_normal(1e5)"})
+        for p in ("normal(0, 0.3)", "normal(0, 2)")
+    )
     assert (tight.status, vague.status) == ("unreliable", "ok")
     assert "y.Intercept" in checks(tight)["priors"]["message"]
 
@@ -110,7 +121,9 @@ def test_bias_parameters_keep_their_priors_and_the_rest_follow_each_draw():
 def test_the_posterior_of_one_test_is_that_of_a_grid():
     share, sensitivity, specificity = np.ix_(*[(np.arange(n) + 0.5) / n for n in (400, 60, 60)])
     sensitivity, specificity = 0.7 + 0.25 * sensitivity, 0.85 + 0.14 * specificity
-    weights = softmax(stats.binom.logpmf(60, 400, share * sensitivity + (1 - share) * (1 - specificity))).sum(axis=(1, 2))
+    weights = softmax(stats.binom.logpmf(60, 400, share * sensitivity + (1 - share) * (1 - specificity))).sum(
+        axis=(1, 2)
+    )
     result = prevalence(positive=60, tested=400, sensitivity="0.7..0.95", specificity="0.85..0.99")
     posterior = result.to_dict()["posterior"]
     assert result.fit.to_dict()["method"].startswith("importance sampling")

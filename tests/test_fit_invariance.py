@@ -63,7 +63,10 @@ def test_what_must_not_change_a_conclusion(seed):
     for change, changed_data, changed_keys in changes(data, keys, scaled, measured):
         after = fit(changed_data, **changed_keys)
         assert after.status == "ok", change
-        for old, new in ((before.queries[EFFECT], after.queries[EFFECT]), (before.parameters["y.a"], after.parameters["y.a"])):
+        for old, new in (
+            (before.queries[EFFECT], after.queries[EFFECT]),
+            (before.parameters["y.a"], after.parameters["y.a"]),
+        ):
             assert new["median"] == pytest.approx(old["median"], abs=0.25 * old["sd"]), change
             assert new["sd"] == pytest.approx(old["sd"], rel=0.15), change
 
@@ -95,7 +98,9 @@ def test_ample_data_give_the_maximum_likelihood_slope_however_skewed_the_predict
     random = np.random.default_rng(1)
     x = random.lognormal(2, spread, 3_000)
     y = random.binomial(1, expit(-1 + 0.05 * x))
-    best = optimize.minimize(lambda b: np.logaddexp(0, (1 - 2 * y) * (b[0] + b[1] * x)).sum(), [-1, 0.05], method="Nelder-Mead").x
+    best = optimize.minimize(
+        lambda b: np.logaddexp(0, (1 - 2 * y) * (b[0] + b[1] * x)).sum(), [-1, 0.05], method="Nelder-Mead"
+    ).x
     slope = fit({"x": x, "y": y}, model="y ~ bernoulli(x)").parameters["y.x"]
     assert slope["mean"] == pytest.approx(best[1], abs=0.25 * slope["sd"])
 
@@ -105,7 +110,9 @@ def test_leverage_points_do_not_capture_a_robust_regression(seed):
     random = np.random.default_rng(5)
     x = np.r_[random.normal(size=90), random.normal(9, 0.3, 10)]
     y = np.r_[random.normal(x[:90], 0.2), random.normal(-4, 0.3, 10)]
-    assert fit({"x": x, "y": y}, model="y ~ student(x, df=2)", seed=seed).parameters["y.x"]["mean"] == pytest.approx(1, abs=0.1)
+    assert fit({"x": x, "y": y}, model="y ~ student(x, df=2)", seed=seed).parameters["y.x"]["mean"] == pytest.approx(
+        1, abs=0.1
+    )
 
 
 def test_a_random_slope_on_calendar_year_is_as_when_centred():
@@ -115,16 +122,24 @@ def test_a_random_slope_on_calendar_year_is_as_when_centred():
     centred, calendar = (fit({"y": y, "g": g, "t": year + shift}, model="y ~ t + (1 + t | g)") for shift in (0, 2010))
     assert calendar.status == "ok"
     for name in ("y.t", "y.sd", next(name for name in centred.parameters if name.startswith("y.sd[") and "t" in name)):
-        assert calendar.parameters[name]["mean"] == pytest.approx(centred.parameters[name]["mean"], abs=0.2 * centred.parameters[name]["sd"])
+        assert calendar.parameters[name]["mean"] == pytest.approx(
+            centred.parameters[name]["mean"], abs=0.2 * centred.parameters[name]["sd"]
+        )
 
 
 @pytest.mark.parametrize("covariate", [False, True])
 def test_the_mean_of_a_lognormals_square_is_its_closed_form(covariate):
     random = np.random.default_rng(0)
     z = random.normal(size=3_000) * covariate
-    result = fit({"x": random.lognormal(0.3 * z, 1.5), "z": z}, model=f"x ~ lognormal({'z' if covariate else 1})", query="E[x**2]")
+    result = fit(
+        {"x": random.lognormal(0.3 * z, 1.5), "z": z},
+        model=f"x ~ lognormal({'z' if covariate else 1})",
+        query="E[x**2]",
+    )
     slope = result.draws("x.z")[:, None] if covariate else 0.0
-    exact = np.exp(2 * result.draws("x.Intercept") + 2 * result.draws("x.sd") ** 2) * np.exp(2 * slope * z).mean(axis=-1)
+    exact = np.exp(2 * result.draws("x.Intercept") + 2 * result.draws("x.sd") ** 2) * np.exp(2 * slope * z).mean(
+        axis=-1
+    )
     assert result.status == "ok"
     assert result.queries["E[x**2]"]["median"] == pytest.approx(np.median(exact), rel=0.02)
 
@@ -134,7 +149,9 @@ def test_a_reading_copied_down_a_units_rows_counts_once():
     x, unit = random.normal(size=150), np.arange(600) // 4
     w = random.normal(x, 0.8)
     data = {"y": random.normal(x[unit]), "w": w[unit], "id": unit}
-    copied, once = (fit(data, model=f"x[id] ~ 1\ny ~ x\n{left} ~ noisy(x, sd=0.8)", latent="x") for left in ("w", "w[id]"))
+    copied, once = (
+        fit(data, model=f"x[id] ~ 1\ny ~ x\n{left} ~ noisy(x, sd=0.8)", latent="x") for left in ("w", "w[id]")
+    )
     assert copied.parameters == once.parameters
 
 
@@ -151,6 +168,9 @@ def test_a_rater_below_chance_is_reported_as_such():
 def test_items_have_only_their_own_thresholds():
     random = np.random.default_rng(0)
     trait = random.normal(size=400)
-    data = {name: np.digitize(trait + stats.logistic.rvs(size=400, random_state=random), cuts) for name, cuts in (("a", [0]), ("b", [-1, 1]), ("c", [-1, 0, 1]))}
+    data = {
+        name: np.digitize(trait + stats.logistic.rvs(size=400, random_state=random), cuts)
+        for name, cuts in (("a", [0]), ("b", [-1, 1]), ("c", [-1, 0, 1]))
+    }
     names = fit(data, model="{a, b, c} ~ item_response(t)", latent="t").parameters
     assert sum("easiness" in name for name in names) == 6

@@ -21,10 +21,12 @@ def run(arguments: Sequence[str] | None = None) -> int:
     try:
         from cyclopts import CycloptsError
 
-        from mismeasure.cli.commands import app
+        from mismeasure.cli.commands import app_for
+
+        arguments = sys.argv[1:] if arguments is None else arguments
 
         try:
-            return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+            return int(app_for(arguments)(arguments, exit_on_error=False, print_error=False) or 0)
         except CycloptsError as error:
             raise InputError(
                 f"{error} See `{' '.join(['mismeasure', *(error.command_chain or ())])} --help`."

@@ -1,44 +1,21 @@
 """The command line, made from the requests."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 import mismeasure
-from mismeasure.api.bounds import BoundsRequest
-from mismeasure.api.fit import FitRequest
-from mismeasure.api.ladder import LadderRequest
-from mismeasure.api.prevalence import PrevalenceRequest
-from mismeasure.api.raters import RatersRequest
 from mismeasure.api.request import Field, fields_of, options_of
-from mismeasure.api.simulate import SimulateRequest
-from mismeasure.api.sweep import SweepRequest
-from mismeasure.api.table import TableRequest
 from mismeasure.cli.options import OUTPUT, RUNNING, Output, Running, Whole
 from mismeasure.errors import InputError
 from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
 
-app = App(
-    name="mismeasure",
-    help="What misreported, misclassified and noisy data still support.",
-    version=mismeasure.__version__,
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-    help_format="plaintext",
-    suppress_keyboard_interrupt=False,
-)
-WITH_MODEL = {
-    "bounds": BoundsRequest,
-    "ladder": LadderRequest,
-    "fit": FitRequest,
-    "sweep": SweepRequest,
-    "simulate": SimulateRequest,
-}
-JOBS = {"prevalence": PrevalenceRequest, "table": TableRequest, "raters": RatersRequest}
+WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "sweep", "simulate"), ("prevalence", "table", "raters")
 LATENT_FILES = {
     "fit": ("A CSV file for each unit's true values.", "write_latents"),
     "raters": ("A CSV file for each item's class probabilities.", "write_items"),
@@ -48,13 +25,36 @@ WHOLE = {int: Whole, int | None: Whole | None, WholeKey | None: Whole | None}
 EMPTY = inspect.Parameter.empty
 
 
-def _command(name: str, request: Any) -> Callable[..., int]:
+def app_for(arguments: Sequence[str]) -> App:
+    """With only the command that the arguments name, if they name one, since building each takes time."""
+    app = App(
+        name="mismeasure",
+        help="What misreported, misclassified and noisy data still support.",
+        version=mismeasure.__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+        help_format="plaintext",
+        suppress_keyboard_interrupt=False,
+    )
+    names = [*WITH_MODEL, *JOBS, "example"]
+    for place, name in enumerate([name for name in names if name in arguments[:1]] or names):
+        app.command(example if name == "example" else _command(name), name=name, sort_key=place)
+    return app
+
+
+def _request(name: str) -> Any:
+    return getattr(import_module(f"mismeasure.api.{name}"), f"{name.capitalize()}Request")
+
+
+def _command(name: str) -> Callable[..., int]:
+    request = _request(name)
+
     def command(
         *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
     ) -> int:
         model, data = (*files, None)[:2] if name in WITH_MODEL else (None, next(iter(files), None))
         output.check(model, data, options.get("validation"), table=latent or options.get("out"))
-        keys = _model_keys(model) if model else {}
+        keys = _model_keys(model, request) if model else {}
         with running.executor() as executor:
             options |= {"executor": executor}
             result = getattr(mismeasure, name)(
@@ -97,9 +97,9 @@ def _flag(field: Field, group: str | None = None) -> tuple[str, Any, Any]:
     return field.name, Annotated[kind, Parameter(help=field.doc.text, group=group)], default
 
 
-def _model_keys(model: Path) -> dict[str, Any]:
+def _model_keys(model: Path, request: Any) -> dict[str, Any]:
     keys = mismeasure.read_model(model)
-    for key in (field.name for request in WITH_MODEL.values() for field in options_of(request)):
+    for key in (field.name for field in options_of(request)):
         if key in keys and key != "keys":
             raise InputError(f"{model}: {key!r} is an option of the command, not a key of the model. Remove it.")
     return keys
@@ -122,8 +122,3 @@ def example(name: str | None = None, folder: Path | None = None, /, *, output: O
         return 0
     output.check()
     return output.deliver(mismeasure.example(name, folder))
-
-
-for place, (title, each) in enumerate({**WITH_MODEL, **JOBS}.items()):
-    app.command(_command(title, each), name=title, sort_key=place)
-app.command(example, sort_key=len(WITH_MODEL) + len(JOBS))

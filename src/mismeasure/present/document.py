@@ -114,3 +114,7 @@ def _wrapped(text: str, first: str, later: str) -> list[str]:
 def _safe(text: str) -> str:
     """Control characters in a label would be commands to the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def series(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

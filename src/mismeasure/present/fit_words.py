@@ -9,7 +9,7 @@ from mismeasure.bayes.design.nodes import Node
 from mismeasure.bayes.families.base import Classes
 from mismeasure.bayes.fitting import Model
 from mismeasure.bayes.spec.lines import Censored, ItemResponse, Misclassified, Noisy, Regression
-from mismeasure.present.words import series
+from mismeasure.present.document import series
 
 MOST_NAMED = 8
 

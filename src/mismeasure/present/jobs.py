@@ -8,12 +8,11 @@ import numpy as np
 
 from mismeasure.bounding.answer import QueryAnswer
 from mismeasure.present.bounds import BoundsResult
-from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, span
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, series, span
 from mismeasure.present.fit import FitResult
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.parts import Pictures, Provenance
 from mismeasure.present.result import Result
-from mismeasure.present.words import series
 from mismeasure.recipes.bounded import Part
 from mismeasure.recipes.fitted import FitJob
 from mismeasure.recipes.jobs import Measure

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mismeasure.arrays import Interval
-from mismeasure.present.document import Block, Grid, Section, number, span
+from mismeasure.present.document import Block, Grid, Section, number, series, span
 from mismeasure.present.parts import Pictures, Provenance
 from mismeasure.present.result import Result
 from mismeasure.present.swept import Swept
-from mismeasure.present.words import series
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,6 +1,6 @@
 """A `bounds` model in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 from mismeasure.bounding.posing.graph import ancestors
@@ -9,6 +9,7 @@ from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
 from mismeasure.notation.resolve import mentions_quantity
 from mismeasure.notation.syntax import Node
+from mismeasure.present.document import series
 
 RELATIONS = {
     "=": "equals",
@@ -19,10 +20,6 @@ RELATIONS = {
     ">=": "is at least",
 }
 OPERATIONS = {"+": "plus", "-": "minus", "*": "times", "/": "divided by"}
-
-
-def series(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def graph_words(problem: Problem) -> Iterator[str]:

@@ -1,14 +1,12 @@
 """Choose the order of the quadrature and an estimator, and check the first against the draws of the second."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.design.design import Design
-from mismeasure.bayes.estimators.bias import BiasAnalysis, central_mode
-from mismeasure.bayes.estimators.groups.sweeps import BlockedMetropolis
-from mismeasure.bayes.estimators.hamiltonian import Nuts
 from mismeasure.bayes.estimators.independence import IndependenceMetropolis
 from mismeasure.bayes.estimators.interface import Declined, Estimate, Estimator, Target
 from mismeasure.bayes.estimators.one_test import OneTest
@@ -49,8 +47,6 @@ def estimate_posterior(
     design: Design, evidence: Evidence, sampler: str, ess: int, random: Random, progress: Progress
 ) -> Posterior:
     held = any(parameter.held for parameter in design.parameters)
-    estimators: list[Estimator] = [OneTest(), IndependenceMetropolis(), BlockedMetropolis(), Nuts()]
-    estimators = [BiasAnalysis()] if held else estimators if sampler == "auto" else [Nuts()]
     target = Target(_first_likelihood(design, evidence, sampler, random), ess, random)
     while True:
         progress("Finding the mode", None)
@@ -65,7 +61,7 @@ def estimate_posterior(
                 if held or (sampler != "auto" and not target.modes)
                 else target.on(likelihood)
             )
-        posterior = _first_answer(estimators, target, progress)
+        posterior = _first_answer(_estimators(held, sampler), target, progress)
         used = posterior.estimate.likelihood
         better = _refine(used, evidence, posterior.estimate.thin(12), used.plan.order, 2 * QUADRATURE_TOLERANCE)
         if better.plan == used.plan:
@@ -73,17 +69,37 @@ def estimate_posterior(
         target = Target(better, ess, random, None if held else target.modes)
 
 
-def _first_answer(estimators: list[Estimator], target: Target, progress: Progress) -> Posterior:
+def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
+    """The fastest first. Most fits never reach the later ones, so those are loaded as they come."""
+    if held:
+        from mismeasure.bayes.estimators.bias import BiasAnalysis
+
+        yield BiasAnalysis()
+        return
+    if sampler == "auto":
+        yield from (OneTest(), IndependenceMetropolis())
+        from mismeasure.bayes.estimators.groups.sweeps import BlockedMetropolis
+
+        yield BlockedMetropolis()
+    from mismeasure.bayes.estimators.hamiltonian import Nuts
+
+    yield Nuts()
+
+
+def _first_answer(estimators: Iterator[Estimator], target: Target, progress: Progress) -> Posterior:
     declined: dict[str, str] = {}
     for estimator in estimators:
         if not isinstance(outcome := estimator.run(target, progress), Declined):
             return Posterior(outcome, declined)
         declined[estimator.name] = outcome.reason
-    raise InputError(f"{estimators[-1].name} cannot fit this model, because {declined[estimators[-1].name]}.")
+    name, reason = declined.popitem()
+    raise InputError(f"{name} cannot fit this model, because {reason}.")
 
 
 def _typical_points(target: Target, held: bool, sampler: str) -> Floats | None:
     if held:
+        from mismeasure.bayes.estimators.bias import central_mode
+
         return None if target.has_local_values else central_mode(target)[None] + target.random.normal(0, 0.05, (8, 1))
     approximation = target.modes[0] if target.modes else target.group_mode if sampler == "auto" else None
     return approximation.draws(target.random, 8) if approximation else None

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.estimators.groups.approximation import GroupMode, find_group_mode
 from mismeasure.bayes.estimators.modes import Mode, find_modes
 from mismeasure.bayes.estimators.starts import choose_starts
 from mismeasure.bayes.likelihood.likelihood import Likelihood
@@ -16,6 +15,9 @@ from mismeasure.bayes.maths.backend import Random, is_possible
 from mismeasure.bayes.thresholds import MAX_QUICK_PARAMETERS
 from mismeasure.errors import InputError
 from mismeasure.parallel import Progress
+
+if TYPE_CHECKING:
+    from mismeasure.bayes.estimators.groups.approximation import GroupMode
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +81,11 @@ class Target:
         return modes
 
     @cached_property
-    def group_mode(self) -> GroupMode | None:
+    def group_mode(self) -> "GroupMode | None":
         if not (self.has_local_values and self.is_small):
             return None
+        from mismeasure.bayes.estimators.groups.approximation import find_group_mode
+
         try:
             return find_group_mode(self.likelihood, self.random, several=self.may_have_several_modes)
         except np.linalg.LinAlgError:

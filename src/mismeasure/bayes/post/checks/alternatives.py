@@ -230,7 +230,8 @@ class Alternatives:
         @cache
         def feature(data: Completed) -> Array:
             scores = (_evaluate(data, term) - centre) / sd
-            return np.nan_to_num(scores**2 - 1 if squared else scores, posinf=0.0, neginf=0.0)
+            scores = scores**2 - 1 if squared else scores
+            return scores if np.isfinite(np.sum(scores)) else np.nan_to_num(scores, posinf=0.0, neginf=0.0)
 
         return [feature] if sd > 1e-12 * abs(centre) else []
 

@@ -5,8 +5,9 @@ would have if the latents were known. That is a residual of one node times a fun
 """
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, with_rule
 
-MOST_GRID_POINTS, RANDOM_POINTS = 400, 64
+MOST_GRID_POINTS, RANDOM_POINTS = 300, 64
 POLYNOMIAL_ORDER, BOUNDED_ORDER = 3, 17
 """Three nodes are exact for the powers of a normal latent up to the fifth."""
 STEP = 1e-4
@@ -44,6 +45,16 @@ class Residual(Enum):
     """Whether a reading names the true class, less the chance of that."""
 
 
+HERMITE: dict[Residual, Callable[[Array], Array]] = {
+    Residual.LOCATION: lambda z: z,
+    Residual.SPREAD: lambda z: z * z - 1,
+    Residual.SKEWNESS: lambda z: z * (z * z - 3),
+    Residual.KURTOSIS: lambda z: (z * z - 3) ** 2 - 6,
+}
+"""For a normal node, every residual is such a polynomial of its standard score."""
+SHAPES = (Residual.SKEWNESS, Residual.KURTOSIS)
+
+
 def _orders(stage: Stage, order: int) -> dict[str, int]:
     return {
         x.name: max(order, BOUNDED_ORDER)
@@ -55,17 +66,22 @@ def _orders(stage: Stage, order: int) -> dict[str, int]:
     }
 
 
+def _fits_a_grid(orders: dict[str, int]) -> bool:
+    return len(orders) <= 1 or math.prod(orders.values()) <= MOST_GRID_POINTS
+
+
 def point_count(likelihood: Likelihood, order: int) -> int:
     """The points of each row."""
     stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
-    grids = [math.prod(_orders(stage, order).values()) for stage in stages]
+    orders = [_orders(stage, order) for stage in stages]
+    grids = [math.prod(each.values()) if _fits_a_grid(each) else RANDOM_POINTS for each in orders]
     classes = [len(next(iter(stage.classes.values()), [0])) for stage in stages]
-    return math.prod([*(size if size <= MOST_GRID_POINTS else RANDOM_POINTS for size in grids), *classes])
+    return math.prod([*grids, *classes])
 
 
 def _rule(stage: Stage, likelihood: Likelihood, order: int) -> Rule:
     orders = _orders(stage, order)
-    if math.prod(orders.values()) > MOST_GRID_POINTS:
+    if not _fits_a_grid(orders):
         owners = len(likelihood.unit_weights) if stage is likelihood.density.units else len(likelihood.table)
         half = np.random.default_rng(0).standard_normal((len(orders), 1, RANDOM_POINTS // 2, owners))
         return dict(zip(orders, np.concatenate([half, -half], axis=2), strict=True)), np.zeros((1, 1, 1))
@@ -87,8 +103,10 @@ class Completed:
         self._of_units, self._of_rows = np.exp(of_units), np.exp(of_rows)
         self._weights = self._of_units * self._of_rows * np.ones(len(likelihood.table))
         first, self._owner = grouping(likelihood.table, likelihood.unit)
-        self._units = len(first)
-        self._law, self.residual, self._weighted = cache(self._find_law), cache(self._find_residual), cache(self._weigh)
+        self._units, self.residual = len(first), cache(self._find_residual)
+        # The tests come node by node. Keeping only the last arrays lets their memory be used again.
+        self._law, self._normal_score = lru_cache(1)(self._find_law), lru_cache(1)(self._find_normal_score)
+        self._weighted = lru_cache(1)(self._weigh)
 
     def value(self, name: str) -> Array:
         return self._hidden[name] if name in self._hidden else self._likelihood.table.values[name]
@@ -117,7 +135,8 @@ class Completed:
         counts: Array = likelihood.table.weights if likelihood.unit else 1.0
         if unit:
             counts = np.bincount(grouping(likelihood.table, unit)[0], minlength=len(likelihood.table))
-        return self._weights * (self.residual(name, kind, level) * counts)
+        residual = self._find_residual(name, kind, level)
+        return self._weights * (residual * counts if np.ndim(counts) else residual)
 
     def _find_law(self, name: str) -> tuple[Array, dict[str, Array]]:
         """A node's outcome, and its family's arguments."""
@@ -126,11 +145,22 @@ class Completed:
         outcome = self._hidden[name] if name in self._hidden else likelihood.evidence.outcome(name)
         return bound.outcome(outcome), bound.arguments(self._theta, self._hidden)
 
+    def _find_normal_score(self, name: str) -> Array:
+        family, (y, args) = self._likelihood.design.nodes[name].family, self._law(name)
+        assert isinstance(family, Continuous)
+        if form := family.as_gaussian():
+            return ((np.log(y) if form.logged else y) - args["eta"]) / args["sd"]
+        return special.ndtri(np.exp(family.log_cdf(NUMPY, y, args)).clip(1e-15, 1 - 1e-15))
+
     def _find_residual(self, name: str, kind: Residual, level: int) -> Array:
         """It is zero where the node has no factor. `level` is the class, for unordered ones."""
         values = self._raw_residual(name, kind, level)
         has_factor = self._likelihood.evidence.has_factor(self._likelihood.design.nodes[name])
-        return np.where(has_factor & np.isfinite(values), values, 0.0)
+        return (
+            values
+            if has_factor.all() and np.isfinite(np.sum(values))
+            else np.where(has_factor & np.isfinite(values), values, 0.0)
+        )
 
     def _raw_residual(self, name: str, kind: Residual, level: Array) -> Array:
         node, (y, args) = self._likelihood.design.nodes[name], self._law(name)
@@ -140,6 +170,10 @@ class Completed:
         def log_density(**changed: Array) -> Array:
             return censored_log_density(NUMPY, family, y, args | changed, tails)
 
+        if isinstance(family, Continuous) and (
+            (kind in HERMITE and family.as_gaussian() and not tails) or kind in SHAPES
+        ):
+            return HERMITE[kind](self._normal_score(name))
         if kind is Residual.AGREEMENT or "eta" not in args:
             assert isinstance(family, Classes)
             if kind is Residual.AGREEMENT:
@@ -152,13 +186,6 @@ class Completed:
             key = next(iter(family.parameters))
             up, down = (log_density(**{key: args[key] * math.exp(step)}) for step in (STEP, -STEP))
             return (up - down) / (2 * STEP)
-        if kind in (Residual.SKEWNESS, Residual.KURTOSIS):
-            assert isinstance(family, Continuous)
-            if form := family.as_gaussian():
-                z = ((np.log(y) if form.logged else y) - args["eta"]) / args["sd"]
-            else:
-                z = special.ndtri(np.exp(family.log_cdf(NUMPY, y, args)).clip(1e-15, 1 - 1e-15))
-            return z * (z * z - 3) if kind is Residual.SKEWNESS else z * z * (z * z - 6) + 3
         # In units of the sd, so that rows with very different standard errors weigh alike.
         step = STEP * args.get("sd", 1.0)
         up, down = log_density(eta=args["eta"] + step), log_density(eta=args["eta"] - step)

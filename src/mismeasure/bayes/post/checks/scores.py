@@ -81,7 +81,9 @@ def score_checks(estimate: Estimate, table: Table) -> list[Check]:
 def _statistics(fitted: Likelihood, point: Floats, untested: set[str]) -> dict[int, tuple[Alternative, float]]:
     """Each alternative that the data can show, by its place, with its z at one free vector."""
     design, random = fitted.design, np.random.default_rng(0)
-    order = ORDERS[min(ORDERS.index(fitted.plan.order) + 1, len(ORDERS) - 1)]
+    # A score is less smooth than the likelihood, so where one latent alone takes quadrature it gets a finer rule.
+    alone = sum(len(stage.normals) for stage in (fitted.density.rows, fitted.density.units) if stage) <= 1
+    order = ORDERS[min(ORDERS.index(fitted.plan.order) + alone, len(ORDERS) - 1)]
     table, thetas = _with_sampled(fitted, point), _moved(fitted, point)
     cells = point_count(_explicit(design, _share(table, fitted.unit, 0.0, random)), order) * len(fitted.evidence.live)
     most = min(MOST_ROWS, MOST_CELLS / cells)
