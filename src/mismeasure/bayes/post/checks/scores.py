@@ -33,8 +33,10 @@ from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Read
 
-MOST_ROWS, MOST_CELLS, FEWEST_UNITS = 20_000, 2e6, 300
+MOST_ROWS, MOST_CELLS = 20_000, 1e6
 """Beyond these rows, or rows times points times nodes, a fixed random share of the units is tested."""
+ENOUGH_UNITS, ENOUGH_ROWS = 1_000, 5_000
+"""But the share has one of these at least."""
 SIMULATED_UNITS, SIMULATED_ROWS, SIMULATED_COUNTS = 1_500, 4_000, 20_000
 UNITS_PER_PARAMETER, MOST_PROJECTED = 10, 150
 DRAWS = 3
@@ -85,7 +87,7 @@ def _statistics(fitted: Likelihood, point: Floats, untested: set[str]) -> dict[i
     alone = sum(len(stage.normals) for stage in (fitted.density.rows, fitted.density.units) if stage) <= 1
     order = ORDERS[min(ORDERS.index(fitted.plan.order) + alone, len(ORDERS) - 1)]
     table, thetas = _with_sampled(fitted, point), _moved(fitted, point)
-    cells = point_count(_explicit(design, _share(table, fitted.unit, 0.0, random)), order) * len(fitted.evidence.live)
+    cells = point_count(_explicit(design, some_units(table, fitted.unit, 200, random)), order) * len(fitted.evidence.live)
     most = min(MOST_ROWS, MOST_CELLS / cells)
     table = _share(table, fitted.unit, most / len(table), random)
     simulated = replicate(design, thetas[0], _copies(design, table, fitted.unit, most, random), random)
@@ -158,7 +160,7 @@ def _with_sampled(likelihood: Likelihood, point: Floats) -> Table:
 def _share(table: Table, unit: str | None, share: float, random: Random) -> Table:
     units = len(grouping(table, unit)[0])
     return some_units(
-        table, unit, max(share * units, min(FEWEST_UNITS, max(MOST_ROWS * units / len(table), 2))), random
+        table, unit, max(share * units, min(ENOUGH_UNITS, max(ENOUGH_ROWS * units / len(table), 2))), random
     )
 
 
