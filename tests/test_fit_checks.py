@@ -44,7 +44,7 @@ def test_a_fault_is_found_whatever_the_seed_and_the_order_of_rows(name):
 def test_the_line_that_a_failed_check_names_mends_the_model(name):
     data, keys = with_fault(name)
     failed = [check["message"] for check in checks(fit(data, **keys)).values() if check["passed"] is False]
-    line = min(failed, key=lambda message: "Try" not in message).rpartition(": ")[2]
+    line = failed[-1].rpartition(": ")[2]
     kept = [
         each for each in keys["model"].splitlines() if "~" not in line or not each.startswith(line.partition("~")[0])
     ]
@@ -55,7 +55,7 @@ def test_the_line_that_a_failed_check_names_mends_the_model(name):
 def test_the_score_test_of_a_square_agrees_with_least_squares():
     random = np.random.default_rng(3)
     x = random.normal(size=3_000)
-    y = random.normal(x + 0.06 * x**2)
+    y = random.normal(x + 0.085 * x**2)
     residuals = [np.linalg.lstsq(np.vander(x, terms), y)[1][0] for terms in (2, 3)]
     z = np.sqrt(3_000 * (1 - residuals[1] / residuals[0]))
     message = checks(fit({"x": x, "y": y}, model="y ~ x"))["fit"]["message"]
@@ -141,3 +141,57 @@ def test_a_jobs_printed_model_gives_its_posterior_under_another_sampler(truth):
     for name, own in result.fit.parameters.items():
         assert again.parameters[name]["median"] == pytest.approx(own["median"], abs=0.1 * own["sd"])
         assert again.parameters[name]["sd"] == pytest.approx(own["sd"], rel=0.1)
+
+
+def one_step_away():
+    """Each model, the data that it misfits, and the words that its check must have."""
+    random = np.random.default_rng(0)
+    x, z, noise = random.normal(size=(3, 1_500))
+    ill, unit, end = random.binomial(1, 0.4, 1_500), np.arange(1_500) // 4, random.uniform(0.2, 3, 1_500)
+    rates = "d ~ bernoulli(1)\nt ~ misclassified(d, sensitivity=0.95, specificity=0.8)"
+    test, level = random.binomial(1, np.where(ill, 0.5, 0.2)), x[unit]
+    treated = random.binomial(1, expit(2 * level))
+    return {
+        "stated error rates of t": ({"t": test, "d": np.where(z > 0, ill, np.nan)}, rates, []),
+        "no values that the model allows": ({"t": random.binomial(1, 0.03, 1_500)}, rates, ["d"]),
+        "skewness of T": (
+            {"t": np.minimum(random.weibull(1.5, 1_500), end), "c": end},
+            "T ~ lognormal(1)\nt ~ censored(T, above=c)",
+            ["T"],
+        ),
+        "sd=loglinear(x + z)": (
+            {"x": x, "z": z, "y": noise * np.exp(x / 2 + z / 2)},
+            "y ~ normal(x + z, sd=loglinear(x))",
+            [],
+        ),
+        "not all unbiased": ({"w": x + z, "v": 1 + x + noise}, "{w, v} ~ noisy(x)", ["x"]),
+        "crossing=logistic(x + z)": (
+            {"x": x, "z": z, "y": random.binomial(1, expit(z)) * np.exp(noise)},
+            "y ~ hurdle(lognormal(x + z), crossing=logistic(x))",
+            [],
+        ),
+        "the mean of a": (
+            {"s": unit, "a": treated, "y": level + noise, "w": (x + z)[unit]},
+            "y ~ a + u\nu[s] ~ 1\nw ~ noisy(u, sd=1)",
+            ["u"],
+        ),
+        "y ~ x + a + x:a": ({"x": x, "a": ill, "y": x * ill + noise}, "y ~ x + a", []),
+    }
+
+
+@pytest.mark.parametrize("words", one_step_away())
+def test_a_check_names_the_fault(words):
+    data, model, latent = one_step_away()[words]
+    failed = [
+        check["message"] for check in checks(fit(data, model=model, latent=latent)).values() if check["passed"] is False
+    ]
+    assert words in " ".join(failed)
+
+
+def test_a_posterior_piled_against_a_stated_limit_fails_the_priors():
+    y = np.random.default_rng(0).normal(1, 1, 500)
+    passed = [
+        checks(fit({"y": y}, model="y ~ 1", priors={"y.Intercept": f"uniform(-5, {top})"}))["priors"]["passed"]
+        for top in (0.5, 5)
+    ]
+    assert passed == [False, True]

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit
 
-from mismeasure import fit
+from mismeasure import InputError, fit
 
 ROWS = 500
 EFFECT = "E[y(a=1) - y(a=0)]"
@@ -172,5 +172,8 @@ def test_items_have_only_their_own_thresholds():
         name: np.digitize(trait + stats.logistic.rvs(size=400, random_state=random), cuts)
         for name, cuts in (("a", [0]), ("b", [-1, 1]), ("c", [-1, 0, 1]))
     }
-    names = fit(data, model="{a, b, c} ~ item_response(t)", latent="t").parameters
-    assert sum("easiness" in name for name in names) == 6
+    result = fit(data, model="{a, b, c} ~ item_response(t)", latent="t")
+    assert sum("easiness" in name for name in result.parameters) == 6
+    assert result.latent("t", {"a": [1], "b": [2], "c": [3]})["mean"][0] > 0.5
+    with pytest.raises(InputError, match=r"row 2: .*a category"):
+        result.latent("t", {"a": [1, 3], "b": [2, 2], "c": [3, 3]})

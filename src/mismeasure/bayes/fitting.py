@@ -12,7 +12,7 @@ from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior
 from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.bayes.post.checks.priors import prior_check, prior_conflict
+from mismeasure.bayes.post.checks.priors import piled_at_limits, prior_check, prior_conflict
 from mismeasure.bayes.post.checks.scores import score_checks
 from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.bayes.post.confusion import confusion_matrices
@@ -157,7 +157,7 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
         held = sum((p.prior.log_kernel(theta[:, p.slot]) for p in free if p.held), np.zeros(len(theta)))
         checks = [
             *score_checks(estimate, table),
-            prior_check(watched, log_prior.ravel() - held, float(sizes.min()), conflict),
+            prior_check(watched, log_prior.ravel() - held, float(sizes.min()), conflict, piled_at_limits(free, theta)),
         ]
     return Fit(
         model, sampling, posterior, theta, values, parameters, answers, [*problems, *filter(None, [conflict])], checks

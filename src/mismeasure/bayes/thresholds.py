@@ -57,5 +57,5 @@ PRIOR_TAIL = 1e-4
 """A posterior beyond this tail of a stated prior contradicts it. Under the model that is a 1 in 5,000 event."""
 PRIOR_SENSITIVITY = 0.3
 """A quantity leans on the priors if doubling their weight would move its mean by this many sds."""
-FALSE_ALARMS = 0.02
+FALSE_ALARMS = 0.03
 """The chance that any check of a right model fails. The tests are asymptotic, so this leaves room below 5%."""

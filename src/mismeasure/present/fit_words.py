@@ -24,16 +24,22 @@ def assumed(model: Model) -> list[str]:
 
 def _line_words(design: Design, node: Node) -> str:
     law, names = node.line.law, _some(list(node.line.names))
-    others = _some(_unrelated(design, node) + ["each other"] * (len(node.line.names) > 1)) or "everything else"
+    apart = _unrelated(design, node)
+    others = (
+        " and of ".join(filter(None, [_some(apart), "each other" * (len(node.line.names) > 1)])) or "everything else"
+    )
     given = _some(sorted(node.predictors | set(filter(None, [law.by]))))
     match law:
         case Censored():
             return f"{names} is exact within its limits, and the limits say nothing about {law.truth}."
         case Noisy():
-            spread = f" Its sd differs by {law.by}." if law.by else ""
+            if varies := sorted(node.arguments["sd"].names):
+                return (
+                    f"The error in {names} is normal, with the mean zero and an sd given by {_some(varies)}. Beyond "
+                    f"that it is independent of {others}."
+                )
             return (
-                f"The error in {names} is normal, has the mean zero, and is independent of {law.truth} and of "
-                f"{others}.{spread}"
+                f"The error in {names} is normal, has the mean zero, and is independent of {law.truth} and of {others}."
             )
         case Misclassified():
             return (
@@ -46,9 +52,8 @@ def _line_words(design: Design, node: Node) -> str:
     family = f"{law.family.name} with a hurdle" if law.crossing else law.family.name
     how = f" given {given}, in the form that its {'implied ' * node.line.implied}line gives" if given else ""
     shape = "" if isinstance(node.family, Classes) and not given else f"{names} is {family}{how}."
-    unrelated = _unrelated(design, node)
-    apart = f"{'Beyond that it' if shape else names} is independent of {_some(unrelated)}." if unrelated else ""
-    return f"{shape} {apart}".strip() or f"{names} may have any distribution over its classes."
+    rest = f"{'Beyond that it' if shape else names} is independent of {_some(apart)}." if apart else ""
+    return f"{shape} {rest}".strip() or f"{names} may have any distribution over its classes."
 
 
 def _unrelated(design: Design, node: Node) -> list[str]:
@@ -67,7 +72,7 @@ def _study_words(model: Model) -> Iterator[str]:
     within = ", given the group effects, which are normal" if design.effects else ""
     yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
     if gaps := [name for name, values in table.values.items() if np.isnan(values).any()]:
-        yield f"Whether {_some(gaps)} is empty may depend on what was observed, but not on the unseen value."
+        yield f"Whether a cell of {_some(gaps)} is empty may depend on what was observed, but not on the unseen value."
     if model.dropped:
         yield "The rows that were left out for an empty cell are like the others."
     for name in design.labelled_by_readings:

@@ -47,10 +47,6 @@ class JobResult(Result):
     def answered(self) -> bool:
         return self.status not in ("refuted", "unreliable")
 
-    @property
-    def passes_checks(self) -> bool:
-        return self.fit is None or self.fit.passes_checks
-
     def label(self, measure: Measure) -> str:
         if self.command == "table":
             return measure.name.replace("_", " ")
@@ -148,15 +144,23 @@ class JobResult(Result):
             "Observed: takes every result as right.",
             f"{self._heading().capitalize()}: all that the data and these rates allow. The interval adds sampling "
             f"error{f', allowing for {design}' * bool(design)}.{subsample}",
-            "Posterior: also takes uniform priors on each true share and on each rate that is not fixed"
-            + (
-                "."
-                if study.validated and not self.fit.fit.model.design.labelled_by_readings
-                else ", and a test better than chance."
-            )
-            if self.fit
-            else "There is no posterior, because the model of the fit has no weights or clusters.",
+            self._posterior_words(),
         ]
+
+    def _posterior_words(self) -> str:
+        if self.fit is None:
+            return "There is no posterior, because the model of the fit has no weights or clusters."
+        design = self.fit.fit.model.design
+        if self.study.test not in design.nodes:
+            return (
+                "Posterior: also takes weak priors on each stratum's share, and on the true share at each of its "
+                "results."
+            )
+        ordered = not self.study.validated or bool(design.labelled_by_readings)
+        return (
+            "Posterior: also takes uniform priors on each true share and on each rate that is not "
+            f"fixed{', and a test better than chance' * ordered}."
+        )
 
     def _model_sections(self) -> list[Section]:
         return [

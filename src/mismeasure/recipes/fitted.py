@@ -9,16 +9,19 @@ from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.families.categorical import Categorical
 from mismeasure.bayes.maths.priors import Prior, fixed
 from mismeasure.bayes.spec.expressions import Expression
-from mismeasure.bayes.spec.formulas import Formula
+from mismeasure.bayes.spec.formulas import Formula, Product, term_label
 from mismeasure.bayes.spec.lines import Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_queries
 from mismeasure.data.columns import Table, all_distinct
+from mismeasure.notation.scales import Scale
 from mismeasure.recipes.rates import Rate, Validated
 from mismeasure.recipes.study import CHECKED, RATES, Study
 
 UNIFORM, UNIFORM_SHARE = Prior("uniform", (0.0, 1.0)), Prior("logistic", (0.0, 1.0))
 """The second is for log odds, and uniform on the share."""
+CELL_SHARE = Prior("logistic", (0.0, 1.8))
+"""Near Jeffreys's prior. Uniform ones in many cells would pull their mean towards a half."""
 STUDY_ESS = 3_000
 """The ends of an interval are reported to three digits."""
 
@@ -58,47 +61,75 @@ class FitJob:
 
 def study_job(study: Study, queries: list[str], *, random_group: bool) -> FitJob:
     """With `random_group`, the groups' own shares are estimated too."""
-    group, by = study.group, None if study.shared else study.group
-    groups = [Expression.variable(group, categorical=True)] if group else []
+    table, group = study.table, study.group
+    if by_cell := bool(study.stratum and not study.rates and not (group and study.shared)):
+        table = _with_cells(study)
+    lines, priors = _given_cells(study) if by_cell else _given_truth(study)
+    if random_group and group:
+        lines = [Line((group,), Regression(Bernoulli(), Formula())), *lines]
+        priors[f"{group}.Intercept"] = UNIFORM_SHARE
+    levels = {name: replace(table.scales[name], ordered=True) for name in (group, study.stratum) if name}
+    latent = () if study.validated else (study.truth,)
+    spec = ModelSpec(tuple(lines), (), latent, priors, levels, parse_queries(queries))
+    columns = {name: table.values[name] for name in spec.mentions() if name in table.values}
+    examples, pattern = all_distinct(list(columns.values()), len(table))
+    counts = np.bincount(pattern, table.weights).astype(float)
+    table = replace(replace(table, values=columns, scales=levels).take(examples), weights=counts)
+    return FitJob(spec, table, study.spare("n"), STUDY_ESS)
+
+
+def _groups(study: Study) -> tuple[Expression, ...]:
+    return (Expression.variable(study.group, categorical=True),) if study.group else ()
+
+
+def _given_truth(study: Study) -> tuple[list[Line], dict[str, Prior]]:
+    """The truth's share, and the test's error rates."""
+    by = None if study.shared else study.group
     lines = [
-        Line((study.truth,), Regression(Bernoulli(), Formula((tuple(groups),)))),
+        Line((study.truth,), Regression(Bernoulli(), Formula((_groups(study),)))),
         Line((study.test,), Misclassified(Expression.variable(study.truth), by=by)),
     ]
-    priors = {f"{study.truth}.{group or 'Intercept'}": UNIFORM_SHARE}
-    if random_group and group:
-        lines, priors[f"{group}.Intercept"] = (
-            [Line((group,), Regression(Bernoulli(), Formula())), *lines],
-            UNIFORM_SHARE,
-        )
+    priors = {f"{study.truth}.{study.group or 'Intercept'}": UNIFORM_SHARE}
     if study.stratum:
         # Saturated, so it assumes nothing. It lets the stratum say what the truth is likely to be.
-        formula = Formula()
-        for factor in (*groups, *map(Expression.variable, (study.truth, study.test))):
-            formula = formula.plus(*((*term, factor) for term in formula.terms))
-        lines.append(
-            Line(
-                (study.stratum,),
-                Regression(Categorical(), replace(formula, terms=tuple(sorted(formula.terms, key=len)))),
-            )
-        )
+        terms: list[Product] = [()]
+        for factor in (*_groups(study), *map(Expression.variable, (study.truth, study.test))):
+            terms += [(*term, factor) for term in terms]
+        lines.append(Line((study.stratum,), Regression(Categorical(), Formula(tuple(sorted(terms, key=len))))))
     for name in RATES:
         if name not in study.rates:
             priors[f"{study.test}.{name}"] = UNIFORM
         for level, rate in zip(study.levels, study.rates.get(name, ()), strict=False):
             priors[f"{study.test}.{name}" + (f"[{level}]" if by else "")] = _prior(rate)
-    levels = {name: replace(study.table.scales[name], ordered=True) for name in (group, study.stratum) if name}
-    spec = ModelSpec(
-        tuple(lines), (), () if study.validated else (study.truth,), priors, levels, parse_queries(queries)
+    return lines, priors
+
+
+def _given_cells(study: Study) -> tuple[list[Line], dict[str, Prior]]:
+    """Where nothing is assumed of the rates, the same model is the cells' shares and the truth's share in each.
+
+    In that form its parameters are nearly independent, and it needs no gradients.
+    """
+    assert study.stratum is not None
+    term = (*_groups(study), Expression.variable(study.stratum))
+    lines = [
+        Line((study.stratum,), Regression(Categorical(), Formula((_groups(study),)))),
+        Line((study.truth,), Regression(Bernoulli(), Formula((term,)))),
+    ]
+    return lines, {f"{study.truth}.{term_label(term)}": CELL_SHARE}
+
+
+def _with_cells(study: Study) -> Table:
+    """The table with its strata split by the test's result."""
+    assert study.stratum is not None
+    table, stratum = study.table, study.stratum
+    examples, cells = all_distinct([table.values[stratum], table.values[study.test]], len(table))
+    names = (
+        f"{table.scales[stratum].names[table.codes(stratum)[row]]}; {table.shown(study.test, row)}"
+        for row in examples.tolist()
     )
-    columns = {
-        name: study.table.values[name]
-        for name in (group, study.stratum, study.truth, study.test)
-        if name and name in study.table.values
-    }
-    examples, pattern = all_distinct(list(columns.values()), len(study.table))
-    counts = np.bincount(pattern, study.table.weights).astype(float)
-    table = replace(replace(study.table, values=columns, scales=levels).take(examples), weights=counts)
-    return FitJob(spec, table, study.spare("n"), STUDY_ESS)
+    return replace(
+        table.with_values({stratum: cells.astype(float)}), scales=table.scales | {stratum: Scale(tuple(names))}
+    )
 
 
 def _prior(rate: Rate) -> Prior:

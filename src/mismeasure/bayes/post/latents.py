@@ -15,7 +15,7 @@ from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.likelihood.joint import Stage
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
 from mismeasure.bayes.maths import special
-from mismeasure.bayes.maths.backend import NUMPY, Random
+from mismeasure.bayes.maths.backend import NUMPY, Random, is_possible
 from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, support_of_units, with_rule
@@ -74,6 +74,8 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
             f"latent: the values of {name!r} cannot be drawn apart from the fit. Leave out the rows in which "
             "it is empty."
         )
+    if not fitted:
+        _check_possible(likelihood, table, estimate)
     stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
     work = likelihood.work / likelihood.nodes * np.prod([_node_count(stage, plan.order) for stage in stages])
     draws = estimate.thin(int(np.clip(MAX_WORK / work, 100, 4_000)))[:, : likelihood.density.size]
@@ -93,6 +95,17 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
     return Truths(
         name, node.unit or "row", labels, _named([np.broadcast_to(each, count)[places] for each in columns], classes)
     )
+
+
+def _check_possible(likelihood: Likelihood, table: Table, estimate: Estimate) -> None:
+    theta = likelihood.design.transform.forward(NUMPY, estimate.thin(1))[0]
+    owner = grouping(likelihood.table, likelihood.unit)[1][likelihood.pattern]
+    if not (possible := is_possible(likelihood.pointwise(theta)[0])[owner]).all():
+        raise InputError(
+            f"{table.origin}, row {table.rows[np.argmin(possible)]:,}: the fitted model gives these values no chance, "
+            "as for a category that an item did not have. Correct the row, or list the item's categories under "
+            "`levels` and fit again."
+        )
 
 
 def _named(columns: list[Floats], classes: Scale | None) -> dict[str, Floats]:

@@ -2,31 +2,31 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
-from mismeasure.arrays import Array, Floats
+from mismeasure.arrays import Floats
 from mismeasure.bayes.design.correlation import can_correlate
 from mismeasure.bayes.design.nodes import Node, names_in
+from mismeasure.bayes.design.parameters import Role
 from mismeasure.bayes.design.units import constant_within
-from mismeasure.bayes.families.base import Continuous, Count, Predictors
+from mismeasure.bayes.families.base import Continuous, Count, Predictors, Support
 from mismeasure.bayes.families.negative_binomial import NegativeBinomial
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.poisson import Poisson
 from mismeasure.bayes.families.student import Student
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.post.checks.completed import Completed, Residual
+from mismeasure.bayes.post.checks.features import MOST_LEVELS, Feature, Features, in_class, one, residual_of, unit_mean
 from mismeasure.bayes.post.checks.verdicts import FIT, INDEPENDENCE
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
-from mismeasure.bayes.spec.lines import Law, Misclassified, Noisy, Regression
+from mismeasure.bayes.spec.lines import RATES, Law, Misclassified, Noisy, Regression
 from mismeasure.notation.expressions import quoted
-from mismeasure.notation.terms import Constant, Read, Term, apply
-from mismeasure.operators import evaluate
+from mismeasure.notation.terms import Read
 
-MOST_LEVELS, MOST_PAIRED = 8, 40
-Feature = Callable[[Completed], Array]
+MOST_PAIRED = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,22 +47,18 @@ class Alternative:
         return data.score(self.node, self.residual, self.level, self.feature(data))
 
 
-def _one(_: Completed) -> Array:
-    return 1.0
-
-
 def _write(node: Node, law: Law | None, otherwise: str = "") -> str:
     return otherwise if law is None else f"Try: {node.line.with_law(law).text}"
 
 
 class Alternatives:
-    """`data` gives the features their centres and scales. The lines of the nodes in `untested` are passed over."""
+    """The lines of the nodes in `untested` are passed over."""
 
     def __init__(self, likelihood: Likelihood, data: Completed, untested: Collection[str]) -> None:
-        self._likelihood, self._data, self._design = likelihood, data, likelihood.design
+        self._likelihood, self._design = likelihood, likelihood.design
         self._live = {node.name: node for node in likelihood.evidence.live}
         self._tested = [node for name, node in self._live.items() if name not in untested]
-        self._features = cache(self._find_features)
+        self._features = Features(self._design, data)
         self._downstream: dict[str, set[str]] = {}
         for name in reversed(self._live):
             children = [other for other, node in self._live.items() if name in names_in(node.fitted)]
@@ -77,7 +73,9 @@ class Alternatives:
         leaves = [node for node in self._tested if len(self._downstream[node.name]) == 1][:MOST_PAIRED]
         for node in self._tested:
             yield from self._arrows(node)
+            yield from self._stated(node)
             yield from self._curves(node)
+            yield from self._crossing(node)
             yield from self._spreads(node)
             yield from self._shapes(node)
             yield from self._within_unit(node)
@@ -87,11 +85,56 @@ class Alternatives:
 
     def _arrows(self, node: Node) -> Iterator[Alternative]:
         """Another predictor: a covariate, a cross-loading, or the outcome in a measurement's line."""
-        for name in self._usable(node, set(self._causes) - names_in(node.fitted)):
-            factor = Expression.variable(name, categorical=self._is_numbered(name))
-            fix = partial(self._with_predictor, node, factor)
-            for feature in self._features(Read(name), False):
+        absent = set(self._causes) - names_in({key: each for key, each in node.fitted.items() if key != "crossing"})
+        usable = self._usable(node, absent)
+        for name in usable:
+            fix = partial(
+                self._with_predictor, node, Expression.variable(name, categorical=self._features.is_numbered(name))
+            )
+            for feature in self._features.of(Read(name), False):
                 yield from self._locations(INDEPENDENCE, node, feature, f"{node.name} depends on {name}", fix)
+        for name in sorted(absent.difference(usable, self._design.nodes)) if node.unit else ():
+            words = (
+                f"Add the mean of {name} in each {node.unit} as a column, and to its line; or leave its line to be "
+                "implied."
+            )
+            for feature in self._features.of(Read(name), False):
+                mean, finding = (
+                    partial(unit_mean, feature, str(node.unit)),
+                    f"{node.name} depends on the mean of {name}",
+                )
+                yield from self._locations(INDEPENDENCE, node, mean, finding, partial(str, words))
+
+    def _stated(self, node: Node) -> Iterator[Alternative]:
+        """Error rates and coefficients that are given, not estimated."""
+        law, roles = node.line.law, (Role.RATE, Role.INTERCEPT, Role.SLOPE)
+        fixed = any(p.is_fixed and p.role in roles and p.key.node == node.line.name for p in self._design.parameters)
+        features: list[Feature] = [one]
+        if isinstance(law, Misclassified) and (fixed or law.confusion or not law.arguments.keys().isdisjoint(RATES)):
+            features += self._features.of(Read(law.by), False) if law.by else []
+            words = "Check them, or leave them out to have them estimated."
+            finding = f"the stated error rates of {node.name} are wrong"
+        elif isinstance(law, Regression) and fixed:
+            features += [
+                each
+                for name in sorted(node.predictors & set(self._causes))
+                for each in self._features.of(Read(name), False)
+            ]
+            finding, words = f"a fixed coefficient of {node.name} is wrong", "Check it, or give it a prior."
+        elif isinstance(law, Noisy):
+            features += self._features.of(Read(law.truth), False)
+            calibrated = replace(law.as_regression(), formula=Formula().plus((law.measured,)))
+            finding, words = f"{node.name} is a biased reading of {law.truth}", _write(node, calibrated)
+            if len(node.line.names) > 1:
+                finding = f"{', '.join(node.line.names)} are not all unbiased readings of {law.truth}"
+                words = (
+                    "Keep noisy() for those that you trust, and give each other one a line such as "
+                    f"{quoted(node.name)} ~ {calibrated.text}"
+                )
+        else:
+            return
+        for feature in features:
+            yield from self._locations(FIT, node, feature, finding, partial(str, words))
 
     def _links(self, node: Node, other: Node) -> Iterator[Alternative]:
         """Two nodes on which nothing depends, such as two readings, or a reading and the outcome."""
@@ -104,8 +147,19 @@ class Alternatives:
             return self._with_predictor(node, Expression.variable(other.name))
 
         if node.unit == other.unit or node.unit is None:
-            for kind, level in _location_kinds(other):
-                feature = partial(_residual, name=other.name, kind=kind, level=level)
+            features: list[Feature] = [
+                partial(residual_of, name=other.name, kind=kind, level=level) for kind, level in _location_kinds(other)
+            ]
+            if (
+                isinstance(node.line.law, Noisy)
+                and other.family.predictors is Predictors.SINGLE
+                and other.family.support is Support.CLASSES
+            ):
+                # A reading has no intercept, so one class alone may misreport, as the ill do in recall bias.
+                features += [
+                    partial(in_class, one, other.name, value) for value in self._design.scales[other.name].values
+                ]
+            for feature in features:
                 yield from self._locations(
                     INDEPENDENCE, node, feature, f"{node.name} and {other.name} are related", fix
                 )
@@ -116,31 +170,34 @@ class Alternatives:
         unit = self._likelihood.unit
         if unit and not node.unit and unit not in node.parents:
             fix = (
-                f"Give its line an effect for each {unit}, as in (1 | {quoted(unit)}), inside logistic() for an error "
-                "rate."
+                f"If it is one reading copied down the rows, write {quoted(node.name)}[{quoted(unit)}] on the left. "
+                f"Otherwise give its line an effect for each {unit}, as in (1 | {quoted(unit)}), inside logistic() "
+                "for an error rate."
             )
             finding = f"the values of {node.name} within one {unit} are related, beyond what its line says"
             yield Alternative(INDEPENDENCE, node.name, _location_kinds(node)[0][0], 0, None, finding, lambda: fix)
 
     def _curves(self, node: Node) -> Iterator[Alternative]:
         law = node.line.law
-        if isinstance(law, Noisy):
-            regression, finding = law.as_regression(), f"{node.name} is a biased reading of {law.truth}"
-            calibrated = partial(_write, node, replace(regression, formula=Formula().plus((law.measured,))))
-            for feature in (_one, *self._features(Read(law.truth), False)):
-                yield from self._locations(FIT, node, feature, finding, calibrated)
-        factors = (
-            [law.measured]
-            if isinstance(law, Noisy)
-            else list(law.formula.factors())
-            if isinstance(law, Regression)
-            else []
-        )
-        for factor in dict.fromkeys(factors):
-            if factor.variables and self._design.scales.keys().isdisjoint(factor.variables):
-                fix = partial(self._with_predictor, node, factor.squared())
-                for feature in self._features(factor.term(self._design.scope), True):
-                    yield from self._locations(FIT, node, feature, f"{node.name} is curved in {factor.label}", fix)
+        regression = law.as_regression() if isinstance(law, Noisy) else law
+        if isinstance(regression, Regression):
+            factors = [law.measured] if isinstance(law, Noisy) else list(regression.formula.factors())
+            for term, feature, words in self._features.products(factors):
+                fix = partial(_write, node, replace(regression, formula=regression.formula.plus(term)))
+                yield from self._locations(FIT, node, feature, f"{node.name} {words}", fix)
+
+    def _crossing(self, node: Node) -> Iterator[Alternative]:
+        """A hurdle's own formula."""
+        law, what = node.line.law, f"whether {node.name} is zero"
+        if not isinstance(law, Regression) or law.crossing is None:
+            return
+        added = [(FIT, *each) for each in self._features.products(list(law.crossing.factors()))]
+        for name in self._usable(node, set(self._causes) - node.arguments["crossing"].names):
+            term = (Expression.variable(name, categorical=self._features.is_numbered(name)),)
+            added += [(INDEPENDENCE, term, each, f"depends on {name}") for each in self._features.of(Read(name), False)]
+        for check, factors, feature, words in added:
+            fix = partial(_write, node, replace(law, crossing=law.crossing.plus(factors)))
+            yield Alternative(check, node.name, Residual.ZEROS, 0, feature, f"{what} {words}", fix)
 
     def _spreads(self, node: Node) -> Iterator[Alternative]:
         law = node.line.law
@@ -150,37 +207,47 @@ class Alternatives:
         stated, others = law.arguments.get(key), {k: v for k, v in law.arguments.items() if k != key}
         if isinstance(stated, Expression):
             fix = partial(_write, node, replace(law, arguments=others))
-            yield Alternative(
-                FIT, node.name, Residual.SPREAD, 0, _one, f"the stated {key} of {node.name} is wrong", fix
-            )
+            yield Alternative(FIT, node.name, Residual.SPREAD, 0, one, f"the stated {key} of {node.name} is wrong", fix)
+        formula = stated if isinstance(stated, Formula) else Formula()
+        formula = formula.plus((Expression.variable(law.by, categorical=True),)) if law.by else formula
         columns = set(self._causes) - self._live.keys()
         for name in self._usable(node, (node.predictors | columns) & set(self._causes) - node.fitted[key].names):
-            changed = replace(law, arguments={**others, key: Formula().plus((Expression.variable(name),))}, by=None)
-            if name in columns and self._is_two_or_labelled(name) and not law.formulas()[1:]:
+            factor = Expression.variable(name, categorical=self._features.is_numbered(name))
+            changed = replace(law, arguments={**others, key: formula.plus((factor,))}, by=None)
+            if name in columns and self._is_two_or_labelled(name) and formula == Formula():
                 changed = replace(
                     law, by=name, arguments=others if stated and not _is_number(stated) else law.arguments
                 )
-            for feature in self._features(Read(name), False):
+            for feature in self._features.of(Read(name), False):
                 finding = f"the {key} of {node.name} varies with {name}"
                 yield Alternative(FIT, node.name, Residual.SPREAD, 0, feature, finding, partial(_write, node, changed))
 
     def _shapes(self, node: Node) -> Iterator[Alternative]:
-        family, law, name, evidence = node.family, node.line.law, node.name, self._likelihood.evidence
+        family, law, name = node.family, node.line.law, node.name
         regression = law.as_regression() if isinstance(law, Noisy) else law if isinstance(law, Regression) else None
-        if isinstance(family, Continuous) and (name not in evidence.censoring or evidence.is_hidden(name)):
-            skewed = f"Transform {name}, or give it another family, such as lognormal or gamma."
+        if isinstance(family, Continuous):
+            skewed = (
+                f"Transform {name}, or give it another family. For positive values those are lognormal, gamma and "
+                "weibull."
+            )
             heavy = regression and family == Normal() and node.line.with_law(replace(regression, family=Student())).text
             tails = f"For heavy tails, try: {heavy}. " * bool(heavy) + "For two humps, add a latent class to its line."
             yield Alternative(
-                FIT, name, Residual.SKEWNESS, 0, _one, f"{name} is more skewed than its line says", lambda: skewed
+                FIT,
+                name,
+                Residual.SKEWNESS,
+                0,
+                one,
+                f"the skewness of {name} is not what its line says",
+                lambda: skewed,
             )
             finding = f"{name} has other tails than its line says, or two humps"
-            yield Alternative(FIT, name, Residual.KURTOSIS, 0, _one, finding, lambda: tails)
+            yield Alternative(FIT, name, Residual.KURTOSIS, 0, one, finding, lambda: tails)
         if isinstance(family, Count):
             wider = replace(regression, family=NegativeBinomial()) if regression and family == Poisson() else None
             fix = partial(_write, node, wider, "Give its line an effect for each row or group, as in (1 | g).")
             yield Alternative(
-                FIT, name, Residual.DISPERSION, 0, _one, f"the variance of {name} is not what its line says", fix
+                FIT, name, Residual.DISPERSION, 0, one, f"the variance of {name} is not what its line says", fix
             )
             hurdle = (
                 replace(regression, crossing=regression.formula)
@@ -188,7 +255,7 @@ class Alternatives:
                 else None
             )
             fix = partial(_write, node, hurdle, "Add a latent class to its line.")
-            yield Alternative(FIT, name, Residual.ZEROS, 0, _one, f"{name} has too many or too few zeros", fix)
+            yield Alternative(FIT, name, Residual.ZEROS, 0, one, f"{name} has too many or too few zeros", fix)
 
     def _locations(
         self, check: str, node: Node, feature: Feature, finding: str, fix: Callable[[], str]
@@ -197,7 +264,7 @@ class Alternatives:
         truth = str(node.line.truth)
         binary = isinstance(node.line.law, Misclassified) and "eta" in node.arguments
         features = (
-            [partial(_in_class, feature, truth, value) for value in self._design.scales[truth].values]
+            [partial(in_class, feature, truth, value) for value in self._design.scales[truth].values]
             if binary
             else [feature]
         )
@@ -216,32 +283,6 @@ class Alternatives:
                 or (nodes[name].unit == node.unit if name in nodes else constant_within(table, name, node.unit))
             )
         ]
-
-    def _find_features(self, term: Term, squared: bool) -> list[Feature]:
-        """The term or its square, centred and scaled; for classes, an indicator of each."""
-        scale = self._design.scales.get(term.name) if isinstance(term, Read) else None
-        if scale and len(scale) > 2 and isinstance(term, Read) and (scale.labelled or self._is_numbered(term.name)):
-            levels = scale.values if len(scale) <= MOST_LEVELS else ()
-            return [each for value in levels for each in self._features(apply("=", term, Constant(value)), False)]
-        values = _evaluate(self._data, term)
-        centre = self._data.mean(values) / max(self._data.mean(np.isfinite(values)), 1e-300)
-        sd = self._data.mean((values - centre) ** 2) ** 0.5
-
-        @cache
-        def feature(data: Completed) -> Array:
-            scores = (_evaluate(data, term) - centre) / sd
-            scores = scores**2 - 1 if squared else scores
-            return scores if np.isfinite(np.sum(scores)) else np.nan_to_num(scores, posinf=0.0, neginf=0.0)
-
-        return [feature] if sd > 1e-12 * abs(centre) else []
-
-    def _is_numbered(self, name: str) -> bool:
-        """Whether a column of numbers stands for classes."""
-        lines = self._design.spec.lines
-        scale = self._design.scales.get(name)
-        return (
-            scale is not None and not scale.labelled and any(name in (*line.factors(), line.law.by) for line in lines)
-        )
 
     def _is_two_or_labelled(self, name: str) -> bool:
         return name in self._design.scales or len(np.unique(self._likelihood.table.values[name])) == 2
@@ -264,15 +305,3 @@ def _location_kinds(node: Node) -> list[tuple[Residual, int]]:
 
 def _is_number(argument: Expression | Formula) -> bool:
     return isinstance(argument, Expression) and not argument.variables
-
-
-def _evaluate(data: Completed, term: Term) -> Array:
-    return 1.0 * evaluate(np, term, lambda read: data.value(read.name))
-
-
-def _residual(data: Completed, name: str, kind: Residual, level: int) -> Array:
-    return data.residual(name, kind, level)
-
-
-def _in_class(feature: Feature, truth: str, value: float, data: Completed) -> Array:
-    return feature(data) * (data.value(truth) == value)

@@ -14,6 +14,7 @@ import numpy as np
 from mismeasure.arrays import Array, Floats
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Classes, Continuous
+from mismeasure.bayes.families.normal import HALF_LOG_TAU
 from mismeasure.bayes.likelihood.joint import Stage, censored_log_density, spaced
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.maths import special
@@ -115,6 +116,11 @@ class Completed:
         """Over the rows and their points."""
         return float(np.average(_total(self._weights, np.nan_to_num(values)), weights=self._likelihood.table.weights))
 
+    def unit_mean(self, values: Floats, unit: str) -> Floats:
+        """For each row, the mean of a column over its unit."""
+        owner, counts = grouping(self._likelihood.table, unit)[1], self._likelihood.table.weights
+        return np.asarray((np.bincount(owner, values * counts) / np.bincount(owner, counts))[owner])
+
     def score(self, name: str, kind: Residual, level: int, feature: Array) -> Floats:
         """For each independent unit, the sum over its rows of the mean of a residual times a feature."""
         by_row = _total(self._weighted(name, kind, level), feature)
@@ -173,7 +179,15 @@ class Completed:
         if isinstance(family, Continuous) and (
             (kind in HERMITE and family.as_gaussian() and not tails) or kind in SHAPES
         ):
-            return HERMITE[kind](self._normal_score(name))
+            z = self._normal_score(name)
+            values = HERMITE[kind](z)
+            for side, censored in tails:
+                # The mean of H[k] beyond c is H[k - 1](c) times the normal hazard there.
+                lower = HERMITE[Residual.SPREAD if kind is Residual.SKEWNESS else Residual.SKEWNESS](z)
+                values = np.where(
+                    censored, -side * lower * np.exp(-z * z / 2 - HALF_LOG_TAU - special.log_ndtr(side * z)), values
+                )
+            return values
         if kind is Residual.AGREEMENT or "eta" not in args:
             assert isinstance(family, Classes)
             if kind is Residual.AGREEMENT:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.design.parameters import Parameter
+from mismeasure.bayes.design.parameters import LIMITS, Parameter
 from mismeasure.bayes.maths.priors import Prior
 from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.bayes.thresholds import PRIOR_SENSITIVITY, PRIOR_TAIL
@@ -42,10 +42,29 @@ def _is_beyond(parameter: Parameter, value: float) -> bool:
     return bool(own < typical)
 
 
-def prior_check(draws: Mapping[str, Floats], log_prior: Floats, ess: float, conflict: str | None) -> Check:
+def piled_at_limits(parameters: Sequence[Parameter], theta: Floats) -> list[str]:
+    """Those whose narrow posterior falls away from an end of a uniform prior, as an exponential would."""
+    piled = []
+    for parameter in (p for p in parameters if p.prior.law == "uniform" and not p.held):
+        values, (low, high) = theta[:, parameter.slot], parameter.prior.arguments
+        ends = [end for end in (low, high) if end not in LIMITS.get(parameter.role, ())]
+        if values.std() < (high - low) / 10 and any(abs(values.mean() - end) < 1.15 * values.std() for end in ends):
+            piled.append(parameter.name)
+    return piled
+
+
+def prior_check(
+    draws: Mapping[str, Floats], log_prior: Floats, ess: float, conflict: str | None, piled: Sequence[str]
+) -> Check:
     """Power-scaling: doubling the prior's weight moves a mean by about its covariance with the log prior."""
     if conflict:
         return Check("priors", False, conflict)
+    if piled:
+        return Check(
+            "priors",
+            False,
+            f"The posterior is piled against a limit of the prior of {listing(piled, str)}. Check that limit.",
+        )
     leaning = {}
     for name, values in draws.items():
         own = log_prior[:: -(-len(log_prior) // len(values))][: len(values)]

@@ -87,7 +87,9 @@ def _statistics(fitted: Likelihood, point: Floats, untested: set[str]) -> dict[i
     alone = sum(len(stage.normals) for stage in (fitted.density.rows, fitted.density.units) if stage) <= 1
     order = ORDERS[min(ORDERS.index(fitted.plan.order) + alone, len(ORDERS) - 1)]
     table, thetas = _with_sampled(fitted, point), _moved(fitted, point)
-    cells = point_count(_explicit(design, some_units(table, fitted.unit, 200, random)), order) * len(fitted.evidence.live)
+    cells = point_count(_explicit(design, some_units(table, fitted.unit, 200, random)), order) * len(
+        fitted.evidence.live
+    )
     most = min(MOST_ROWS, MOST_CELLS / cells)
     table = _share(table, fitted.unit, most / len(table), random)
     simulated = replicate(design, thetas[0], _copies(design, table, fitted.unit, most, random), random)

@@ -14,7 +14,9 @@ from mismeasure.data.columns import all_distinct
 from mismeasure.tails import chi_square_tail
 
 MOST_CELLS, LEAST_PER_CELL = 512, 5
-FIX = "Add a link between two of them, or a further latent."
+OUT_OF_REACH = 1e-4
+FIX = "Check any stated rates, or add a link between two of them, or a further latent."
+LOOSEN = "Check the stated error rates and priors."
 
 
 def table_tests(likelihood: Likelihood, thetas: Floats, step: float) -> list[Test]:
@@ -45,12 +47,22 @@ def table_tests(likelihood: Likelihood, thetas: Floats, step: float) -> list[Tes
     directions = (scores * np.sqrt(expected)).T
     axes, lengths, _ = np.linalg.svd(directions / np.linalg.norm(directions, axis=0).clip(1e-300), full_matrices=False)
     axes = axes[:, lengths > 1e-4]
-    if (df := len(expected) - len(examples) - axes.shape[1]) <= 0:
-        return []
-    residuals = np.sign(observed - expected) * np.sqrt(_deviance(observed, expected))
-    statistic = max(float(residuals @ residuals - np.sum((residuals @ axes) ** 2)), 0.0)
-    finding = f"the table of {', '.join(names)} has a G squared of {statistic:.1f} on {df} degrees of freedom"
-    return [Test(FIT, chi_square_tail(statistic / _inflation(expected), df), finding, lambda: FIX)]
+    residuals, free = (
+        np.sign(observed - expected) * np.sqrt(_deviance(observed, expected)),
+        len(expected) - len(examples),
+    )
+    inflation, tests, table_words = _inflation(expected), [], f"the table of {', '.join(names)}"
+    if (df := free - axes.shape[1]) > 0:
+        statistic = max(float(residuals @ residuals - np.sum((residuals @ axes) ** 2)), 0.0)
+        finding = f"{table_words} has a G squared of {statistic:.1f} on {df} degrees of freedom"
+        tests.append(Test(FIT, chi_square_tail(statistic / inflation, df), finding, lambda: FIX))
+    # Even a saturated model can miss, where only a share below zero or above one would fit.
+    if (
+        axes.size
+        and (p_value := chi_square_tail(float(np.sum((residuals @ axes) ** 2)) / inflation, free)) < OUT_OF_REACH
+    ):
+        tests.append(Test(FIT, p_value, f"no values that the model allows come near {table_words}", lambda: LOOSEN))
+    return tests
 
 
 def _deviance(observed: Floats, expected: Floats) -> Floats:

@@ -11,6 +11,10 @@ FAILED = {
     INDEPENDENCE: "The data contradict an independence that the model assumes",
 }
 PASSED = {FIT: "No test of the model's shape fails", INDEPENDENCE: "The data show no link that the model lacks"}
+NOTHING_FURTHER = {
+    FIT: "These data test the model's independences alone, not its shape.",
+    INDEPENDENCE: "These data test the model's shape alone, not any independence.",
+}
 SUBJECTS = {FIT: "The model's fit", INDEPENDENCE: "Its independences"}
 
 
@@ -44,9 +48,8 @@ def verdicts(tests: Sequence[Test]) -> list[Check]:
             size = f"= {adjusted:.1g}" if adjusted > 1e-16 else "< 1e-16"
             checks.append(Check(name, False, f"{FAILED[name]}: {worst.finding} (adjusted p {size}). {worst.fix()}"))
         else:
-            checks.append(
-                Check(name, True, f"{PASSED[name]} ({len(own) or 'no'} test{'s' * (len(own) != 1)} applied).")
-            )
+            counted = f"{PASSED[name]} ({len(own)} test{'s' * (len(own) > 1)})."
+            checks.append(Check(name, True, counted if own else NOTHING_FURTHER[name]))
     return checks
 
 
