@@ -85,13 +85,13 @@ def checked(keys: Mapping[str, Any], kind: type[Keys], options: Collection[str] 
             raise InputError(
                 f"The model has an unknown key {key!r}. {suggestion(key, [*valid, *options], kind='keys')}"
             )
+    if absent := [field.name for field in msgspec.structs.fields(kind) if field.required and field.name not in keys]:
+        raise InputError(f"The model has no {absent[0]!r}. Add that key.")
     try:
         return msgspec.convert(plain_keys(keys), kind)
     except (msgspec.ValidationError, TypeError) as error:
         cause, _, path = str(error).partition(" - at `$.")
         key = re.split(r"[`\[.]", path)[0]
-        if absent := re.fullmatch(r"Object missing required field `(\w+)`", cause):
-            raise InputError(f"The model has no {absent[1]!r}. Add that key.") from None
         cause = cause.replace("`object`", "a table of names and values").replace("array", "list")
         place = f"The key {key!r}" if key else "The model"
         raise InputError(f"{place} has a value that cannot be used: {cause}. Correct it.") from None

@@ -17,7 +17,7 @@ from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
 from mismeasure.notation.expressions import parse
 from mismeasure.parallel import Workers
-from mismeasure.present.bounds import answer_content, model_sections, worth_grids
+from mismeasure.present.bounds import answer_content, assumed, model_sections, worth_grids
 from mismeasure.present.document import Section
 from mismeasure.present.swept import Point
 
@@ -39,6 +39,7 @@ class Subject:
     quickly: Callable[[dict[str, float]], Point]
     precision: float
     context: list[Section]
+    assumed: list[str]
     worth: dict[str, Interval] | None = None
 
 
@@ -60,6 +61,7 @@ def bounds_subject(data: Any, keys: Mapping[str, Any], grid: Grid, workers: Work
         partial(_bounds_at, plain),
         precision,
         context,
+        assumed(problem),
         worth,
     )
 
@@ -77,7 +79,7 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
     from mismeasure.bayes.design.dataset import read_table
     from mismeasure.bayes.keys import FitKeys
     from mismeasure.bayes.spec.parsing import parse_spec
-    from mismeasure.present import fit
+    from mismeasure.present import fit, fit_words
 
     keys = checked(stated, FitKeys)
     spec = parse_spec(keys)
@@ -92,7 +94,13 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
     _check_used(grid, used, "line, query or parameter's prior")
     answer = partial(_fit_at, table, keys, seed)
     return Subject(
-        spec.queries[0].text, "95% posterior interval", answer, answer, 5e-3, fit.model_sections(model.design)
+        spec.queries[0].text,
+        "95% posterior interval",
+        answer,
+        answer,
+        5e-3,
+        fit.model_sections(model.design),
+        fit_words.assumed(model),
     )
 
 

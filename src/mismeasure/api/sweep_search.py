@@ -55,7 +55,15 @@ def run_sweep(
         as_toml(plain_keys(keys)),
     )
     return SweepResult(
-        subject.query, subject.kind, threshold, points, breakdowns, subject.context, provenance, subject.worth
+        subject.query,
+        subject.kind,
+        threshold,
+        points,
+        breakdowns,
+        subject.context,
+        subject.assumed,
+        provenance,
+        subject.worth,
     )
 
 

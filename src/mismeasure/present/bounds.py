@@ -118,7 +118,10 @@ class LadderResult(Result):
         return [Section("Bounds, as assumptions are added", [*grids, *notes]), *model_sections(self.problem)]
 
     def _content(self) -> dict[str, Any]:
-        return {"steps": [{"assume": texts, **answer_content(answer)} for texts, answer in self.steps]}
+        return {
+            "steps": [{"assume": texts, **answer_content(answer)} for texts, answer in self.steps],
+            "assumed": assumed(self.problem),
+        }
 
     def _records(self) -> list[dict[str, Any]]:
         return [{"assume": texts, **record} for texts, answer in self.steps for record in answer_records(answer)]

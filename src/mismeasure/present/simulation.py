@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from mismeasure.bayes.fitting import Model
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.simulation import Simulation
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
+from mismeasure.present.fit_words import assumed
 from mismeasure.present.model_text import as_toml, stated_keys
 from mismeasure.present.parts import Pictures, Provenance
 from mismeasure.present.result import Result
@@ -57,7 +59,12 @@ class SimulationResult(Result):
         ]
 
     def _content(self) -> dict[str, Any]:
-        return {"rows": len(self.simulation.table), "seed": self.seed, "parameters": self.parameters}
+        return {
+            "rows": len(self.simulation.table),
+            "seed": self.seed,
+            "parameters": self.parameters,
+            "assumed": assumed(Model(self.simulation.design, self.simulation.table)),
+        }
 
     def _records(self) -> dict[str, list[Any]]:
         return self.columns()

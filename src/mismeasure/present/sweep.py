@@ -15,6 +15,7 @@ class SweepResult(Swept, Result):
     """`context` describes the model as written."""
 
     context: list[Section]
+    assumed: list[str]
     provenance: Provenance
     worth: dict[str, Interval] | None = None
 
@@ -96,6 +97,7 @@ class SweepResult(Swept, Result):
             "breakdown_confidence": self.breakdowns[0].interval if single else None,
             "undetermined_at": self.breakdowns[0].undetermined_at if single else None,
             "without": self.worth,
+            "assumed": self.assumed,
         }
         frontier = [
             {

@@ -239,4 +239,4 @@ def _with_grades(table: Table, test: str) -> Table:
 
 
 def _grades(test: str) -> str:
-    return f"`grades of {test}"
+    return f"the grades of {test}"
