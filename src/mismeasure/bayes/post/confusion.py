@@ -14,7 +14,7 @@ DRAWS, ROWS = 500, 200
 
 
 def confusion_matrices(design: Design, table: Table, theta: Floats, name: str) -> dict[str, Floats]:
-    """For each level of the line's `by`, the posterior mean of P(reported | true) over the rows, as [true, reported]."""
+    """For each level of `by`, the posterior mean of P(reported | true) over the rows, as [true, reported]."""
     node = design.nodes[name]
     truth, by = str(node.line.truth), node.line.law.by
     family = node.family if isinstance(node.family, Classes) else Bernoulli()

@@ -75,7 +75,7 @@ class ModelSpec:
         return places
 
     def readings(self, name: str) -> list[Line]:
-        """The lines that measure a variable: by a measurement law, or failing that as the offset of a continuous one."""
+        """The lines that measure a variable: by a measurement law, or else as the offset of a continuous one."""
         return [line for line in self.lines if line.truth == name] or [
             line
             for line in self.lines

@@ -127,7 +127,7 @@ class Completed:
         return np.bincount(self._owner, by_row, self._units).astype(float) if self._likelihood.unit else by_row
 
     def pair_score(self, name: str, kind: Residual) -> Floats:
-        """For each unit, the sum of the products of the residuals of two of its rows, which are independent given it."""
+        """For each unit, the sum of the products of two rows' residuals, which are independent given it."""
         own = self.residual(name, kind, 0) * self._of_rows * np.ones((1, 1, 1, 1, 1, len(self._owner)))
         own, counts = own.sum(axis=(3, 4), keepdims=True), self._likelihood.table.weights
         sums, squares = (NUMPY.add_by(own**power * counts, self._owner, self._units) for power in (1, 2))
