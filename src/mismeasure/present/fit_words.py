@@ -33,14 +33,14 @@ def _line_words(design: Design, node: Node) -> str:
         case Censored():
             return f"{names} is exact within its limits, and the limits say nothing about {law.truth}."
         case Noisy():
-            if varies := sorted(node.arguments["sd"].names):
+            varies = sorted(node.arguments["sd"].names)
+            rest = " and of ".join([law.truth] * (law.truth not in varies) + [others])
+            if varies:
                 return (
                     f"The error in {names} is normal, with the mean zero and an sd given by {_some(varies)}. Beyond "
-                    f"that it is independent of {others}."
+                    f"that it is independent of {rest}."
                 )
-            return (
-                f"The error in {names} is normal, has the mean zero, and is independent of {law.truth} and of {others}."
-            )
+            return f"The error in {names} is normal, has the mean zero, and is independent of {rest}."
         case Misclassified():
             return (
                 f"The error rates of {names} depend on {given} alone: given that, its errors are independent of "
