@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mismeasure.bayes.fitting import Model, Sampling, fit_model, naive_model
+from mismeasure.bayes.fitting import Model, Sampling, fit_model, learn_model, naive_model
 from mismeasure.keys import Reading
 from mismeasure.present.fit import FitResult
 from mismeasure.present.progress import progress_bar
+
+if TYPE_CHECKING:
+    from mismeasure.recipes.fitted import FitJob
 
 
 def fit_result(
@@ -19,16 +22,21 @@ def fit_result(
     naive: bool = False,
     checked: bool = True,
 ) -> FitResult:
-    if naive:
-        # A model that has no naive fit is refused before any sampling.
-        naive_model(model)
+    # Built first, so that a model with no naive fit is refused before any sampling.
+    built = naive_model(model) if naive else None
     with progress_bar() as progress:
         fit = fit_model(model, sampling, progress, checked=checked)
-    result = FitResult(fit, keys, reading, partial(_naive_result, model, sampling, keys, reading), naive)
+    result = FitResult(fit, keys, reading, partial(_naive_result, model, built, sampling, keys, reading), naive)
     if naive:
         result.naive()
     return result
 
 
-def _naive_result(model: Model, sampling: Sampling, keys: Mapping[str, Any], reading: Reading) -> FitResult:
-    return fit_result(naive_model(model), sampling, keys, reading, checked=False)
+def job_result(job: "FitJob", seed: int) -> FitResult:
+    return fit_result(learn_model(job.spec, job.table), Sampling(ess=job.ess, seed=seed), job.keys, Reading())
+
+
+def _naive_result(
+    model: Model, built: Model | None, sampling: Sampling, keys: Mapping[str, Any], reading: Reading
+) -> FitResult:
+    return fit_result(built or naive_model(model), sampling, keys, reading, checked=False)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from mismeasure.api.job_options import Column, JobOptions
 from mismeasure.api.request import Data, function_of, keys_of
-from mismeasure.keys import Doc, Reading
+from mismeasure.keys import Doc
 
 if TYPE_CHECKING:
     from mismeasure.present.raters import RatersResult
@@ -27,15 +27,13 @@ class RatersRequest(JobOptions, frozen=True):
     ] = None
 
     def run(self) -> "RatersResult":
-        from mismeasure.api.posterior import fit_result
-        from mismeasure.bayes.fitting import Sampling, learn_model
+        from mismeasure.api.posterior import job_result
         from mismeasure.data.source import origin
         from mismeasure.present.raters import RatersResult
         from mismeasure.recipes.raters import read_ratings
 
         ratings = read_ratings(self.data, keys_of(self), self.item, self.rater, self.rating, self.count, self.levels)
-        job = ratings.job
-        result = fit_result(learn_model(job.spec, job.table), Sampling(seed=self.seed), job.keys, Reading())
+        result = job_result(ratings.job, self.seed)
         items = result.truths(ratings.truth)
         if self.count:
             firsts = ratings.copies.cumsum() - ratings.copies

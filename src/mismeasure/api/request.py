@@ -1,13 +1,14 @@
 """A command is a typed request. Its Python function and its command line are both made from the request's fields."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, ParamSpec, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from mismeasure.keys import Doc, Reading, checked, checked_seed
+from mismeasure.present.model_text import stated_keys
 
 Data = Annotated[Any, Doc("The data: a file, or in Python also a dict of columns or a pandas, polars or Arrow table.")]
 Seed = Annotated[int, Doc("The seed of the random draws.")]
@@ -87,12 +88,9 @@ def function_of(request: Callable[Arguments, Request[Answer]], name: str) -> Cal
 
 def stated_options(request: Any) -> dict[str, Any]:
     """What a report needs to give the command again: the options and the keys that are set."""
-    keys = {field.name: field.default for field in fields_of(request.KEYS)}
-    values: Mapping[str, Any] = msgspec.structs.asdict(request)
-    stated = (
-        (name, value) for name, value in values.items() if name != "data" and value is not None and value is not False
-    )
-    return {name: value for name, value in stated if name not in keys or value != keys[name]}
+    options = {field.name: getattr(request, field.name) for field in options_of(type(request))}
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    return given | stated_keys(keys_of(request))
 
 
 def keys_of(request: Any) -> Any:

@@ -100,7 +100,7 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
         answer,
         5e-3,
         fit.model_sections(model.design),
-        fit_words.assumed(model),
+        fit_words.assumed(model.design, model.table, model.dropped),
     )
 
 

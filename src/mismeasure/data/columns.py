@@ -123,7 +123,12 @@ def _fetched(source: Source, parts: Sequence[str]) -> list[Any]:
     return found
 
 
-def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None) -> tuple[Ints, Ints] | None:
+def scale_of(values: Floats) -> Scale:
+    """The numbers that occur."""
+    return Scale(tuple(np.unique(values[~np.isnan(values)]).tolist()))
+
+
+def distinct(columns: Sequence[Floats | Ints], length: int, *, most: int | None = None) -> tuple[Ints, Ints] | None:
     """One example of each distinct row, and each row's example; None if there are more than `most`."""
     pattern, examples = np.zeros(length, np.int64), np.zeros(min(length, 1), np.int64)
     for column in columns:
@@ -134,7 +139,7 @@ def distinct(columns: Sequence[Floats], length: int, *, most: int | None = None)
     return None if most is not None and len(examples) > most else (examples, pattern)
 
 
-def all_distinct(columns: Sequence[Floats], length: int) -> tuple[Ints, Ints]:
+def all_distinct(columns: Sequence[Floats | Ints], length: int) -> tuple[Ints, Ints]:
     found = distinct(columns, length)
     assert found is not None
     return found

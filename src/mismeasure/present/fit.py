@@ -150,7 +150,7 @@ class FitResult(Result):
                 _capped(posterior_grid("parameter", self.parameters, naive.parameters if naive else None)),
             ),
             checks_section(fit),
-            Section("Assumed", [Bullets(assumed(fit.model))]),
+            Section("Assumed", [Bullets(assumed(fit.model.design, fit.model.table, fit.model.dropped))]),
             *model_sections(fit.model.design),
             Section("Data", data_words(fit)),
             Section(
@@ -169,7 +169,7 @@ class FitResult(Result):
             "method": fit.posterior.method,
             "declined": fit.posterior.declined,
             "problems": self.problems,
-            "assumed": assumed(model),
+            "assumed": assumed(model.design, model.table, model.dropped),
             "checks": [asdict(check) for check in fit.checks],
             "parameters": self.parameters,
             "queries": query_content(fit),

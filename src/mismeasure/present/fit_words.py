@@ -7,19 +7,19 @@ import numpy as np
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node
 from mismeasure.bayes.families.base import Classes
-from mismeasure.bayes.fitting import Model
 from mismeasure.bayes.spec.lines import Censored, ItemResponse, Misclassified, Noisy, Regression
+from mismeasure.data.columns import Table
 from mismeasure.present.document import series
 
 MOST_NAMED = 8
 
 
-def assumed(model: Model) -> list[str]:
-    design = model.design
+def assumed(design: Design, table: Table, dropped: int = 0) -> list[str]:
+    """`dropped` rows were left out for an empty cell."""
     firsts = [design.nodes[line.name] for line in design.spec.lines]
     words = [_line_words(design, node) for node in firsts]
     words += [f"The residuals of {series(list(link.names))} may correlate." for link in design.spec.links]
-    return [*words, *_study_words(model)]
+    return [*words, *_study_words(design, table, dropped)]
 
 
 def _line_words(design: Design, node: Node) -> str:
@@ -66,14 +66,13 @@ def _unrelated(design: Design, node: Node) -> list[str]:
     return [name for name in dict.fromkeys(variables) if name not in related | ids]
 
 
-def _study_words(model: Model) -> Iterator[str]:
-    design, table = model.design, model.table
+def _study_words(design: Design, table: Table, dropped: int) -> Iterator[str]:
     unit = design.main_unit
     within = ", given the group effects, which are normal" if design.effects else ""
     yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
     if gaps := [name for name, values in table.values.items() if np.isnan(values).any()]:
         yield f"Whether a cell of {_some(gaps)} is empty may depend on what was observed, but not on the unseen value."
-    if model.dropped:
+    if dropped:
         yield "The rows that were left out for an empty cell are like the others."
     for name in design.labelled_by_readings:
         yield f"The readings of {name} are better than chance as a whole, which says which class is which."

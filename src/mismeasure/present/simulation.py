@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.bayes.fitting import Model
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.simulation import Simulation
 from mismeasure.present.document import Grid, Section, number
@@ -63,7 +62,7 @@ class SimulationResult(Result):
             "rows": len(self.simulation.table),
             "seed": self.seed,
             "parameters": self.parameters,
-            "assumed": assumed(Model(self.simulation.design, self.simulation.table)),
+            "assumed": assumed(self.simulation.design, self.simulation.table),
         }
 
     def _records(self) -> dict[str, list[Any]]:

@@ -13,7 +13,7 @@ from mismeasure.bounding.uncertainty.confidence import FINITE
 from mismeasure.keys import checked
 from mismeasure.recipes.jobs import Measure, prevalence_measures
 from mismeasure.recipes.rates import Range
-from mismeasure.recipes.study import Study
+from mismeasure.recipes.study import Job, Study
 
 SEVERITY = ("compatible", "borderline", "undecided", "refuted")
 
@@ -26,8 +26,11 @@ class Part:
     answer: Answer
 
 
-def pose_study(study: Study, measures: Sequence[Measure]) -> Problem:
-    job = study.bounds_job([measure.query(True) for measure in measures])
+def bounds_job(study: Study, measures: Sequence[Measure]) -> Job:
+    return study.bounds_job([measure.query(True) for measure in measures])
+
+
+def pose_job(job: Job) -> Problem:
     return replace(posed(job.data, checked(job.keys, BoundsKeys)), regular=True)
 
 
@@ -87,7 +90,7 @@ def joined(parts: Sequence[Part]) -> Answer:
 def _alone(study: Study, position: int, measure: Measure) -> Part:
     group = study.alone(position)
     own = prevalence_measures(group)
-    (part,) = bound_measures(pose_study(group, own), own)
+    (part,) = bound_measures(pose_job(bounds_job(group, own)), own)
     return replace(part, query=part.query and replace(part.query, query=measure.query(True)))
 
 

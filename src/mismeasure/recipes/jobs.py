@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.columns import Table, all_distinct, scale_of
 from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
@@ -234,7 +234,7 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
 def _with_grades(table: Table, test: str) -> Table:
     """The table with a copy of a graded test, whose grades are strata finer than its verdicts."""
     values = table.values[test]
-    scale = table.scales.get(test) or Scale(tuple(np.unique(values[~np.isnan(values)]).tolist()))
+    scale = table.scales.get(test) or scale_of(values)
     return replace(table.with_values({_grades(test): values}), scales=table.scales | {_grades(test): scale})
 
 

@@ -14,7 +14,7 @@ from mismeasure.bayes.spec.formulas import Formula
 from mismeasure.bayes.spec.lines import RATES, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_queries
-from mismeasure.data.columns import Table
+from mismeasure.data.columns import Table, scale_of
 from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
@@ -53,7 +53,7 @@ def read_ratings(
         ~rated | ~np.isnan(table.values[rater]),
         "the cell is empty, so the rating has no rater. Fill it in, or remove the row.",
     )
-    scale = table.scales.get(rating) or Scale(tuple(np.unique(table.values[rating][rated]).tolist()))
+    scale = table.scales.get(rating) or scale_of(table.values[rating])
     if len(scale) < 2:
         raise InputError(
             f"{table.origin}: {rating!r} has fewer than two classes, so there is nothing to tell apart. Check "

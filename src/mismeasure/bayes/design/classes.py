@@ -11,7 +11,7 @@ from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.ordinal import Ordinal
 from mismeasure.bayes.spec.lines import ItemResponse, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.columns import Table, scale_of
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.notation.scales import Scale, spelled
 
@@ -56,11 +56,7 @@ def _is_ranked(line: Line, classes: int) -> bool:
 
 
 def _on_one_scale(table: Table, names: list[str], lines: list[Line], spec: ModelSpec) -> Table:
-    seen = {
-        name: table.scales.get(name) or Scale(tuple(np.unique(values[~np.isnan(values)]).tolist()))
-        for name, values in table.values.items()
-        if name in names
-    }
+    seen = {name: table.scales.get(name) or scale_of(values) for name, values in table.values.items() if name in names}
     scale = _declared(names, lines, spec) or _inferred(list(seen.values()), lines)
     if len(scale) > MAX_CLASSES:
         raise TooLarge(f"{listing(seen)}: more than {MAX_CLASSES} classes. Merge them, or use a continuous family.")

@@ -12,11 +12,10 @@ from mismeasure.bayes.design.units import per_unit
 from mismeasure.bayes.spec.copies import with_copies_counted_once
 from mismeasure.bayes.spec.implied import with_implied_lines
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, read_columns
+from mismeasure.data.columns import Table, read_columns, scale_of
 from mismeasure.data.source import opened
 from mismeasure.errors import InputError
 from mismeasure.keys import Reading
-from mismeasure.notation.scales import Scale
 
 
 def read_table(
@@ -59,7 +58,7 @@ def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> 
     for name, values in table.values.items():
         empty = np.isnan(values)
         if name not in scales and name in factors:
-            scales[name] = Scale(tuple(np.unique(values[~empty]).tolist()))
+            scales[name] = scale_of(values)
         elif name not in scales and name not in nodes and empty.any() and np.isin(values[~empty], (0, 1)).all():
             scales[name] = BINARY
     table = replace(table, scales=scales)

@@ -32,7 +32,7 @@ class Posterior:
     @property
     def method(self) -> str:
         likelihood = self.estimate.likelihood
-        stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
+        stages = likelihood.density.stages
         how = "in closed form" if likelihood.nodes == 1 else f"by quadrature on {likelihood.nodes} nodes"
         ways = {
             "summed out": [name for stage in stages for name in stage.classes],
@@ -150,7 +150,6 @@ def _refine(likelihood: Likelihood, evidence: Evidence, points: Floats, lowest: 
             if np.ptp((values - own)[usable]) < tolerance:
                 return coarser
         tried.append((finer, values))
-    stages = (likelihood.density.units, likelihood.density.rows)
-    stage = next(stage for stage in stages if stage and stage.log_weights.size > 1)
+    stage = next(stage for stage in reversed(likelihood.density.stages) if stage.log_weights.size > 1)
     sampled = plan.sampled | {latent.name for latent in stage.normals}
     return bind(design, evidence, replace(plan, order=ORDERS[2], sampled=sampled))

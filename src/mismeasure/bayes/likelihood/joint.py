@@ -259,6 +259,11 @@ class JointDensity(NamedTuple):
     into_units: Pool | None
     weights: tuple[Floats, ...]
 
+    @property
+    def stages(self) -> list[Stage]:
+        """Those that it has, the rows' first."""
+        return [stage for stage in (self.rows, self.units) if stage]
+
     def unpack(self, be: Backend, free: Array) -> tuple[Array, Values, Array]:
         """For a batch of free vectors: the parameters, the sampled latents, and the log density apart from the
         likelihood.

@@ -161,7 +161,7 @@ def _bind(design: Design, whole: Evidence, plan: Plan, merge: bool) -> Likelihoo
     density = JointDensity(
         design.transform, size, sampled, factors, row_stage, unit_stage, into_units, tuple(term_weights)
     )
-    nodes = math.prod(stage.log_weights.size for stage in (row_stage, unit_stage) if stage)
+    nodes = math.prod(stage.log_weights.size for stage in density.stages)
     return Likelihood(design, plan, density, evidence, pattern, direct, nodes, estimate_work(density, len(table)))
 
 

@@ -88,7 +88,7 @@ def lay_out_stage(
     dimensions = scored[:1] if one_index else scored
     if order ** len(dimensions) * len(first) > MAX_ELEMENTS:
         raise NeedsSampling(frozenset(normals))
-    (scores, log_weights), shape = product_rule(dimensions, order), (-1, *[1] * (-axis - 1))
+    (scores, log_weights), shape = product_rule(dict.fromkeys(dimensions, order)), (-1, *[1] * (-axis - 1))
     scores = {name: nodes.reshape(shape) for name, nodes in scores.items()}
     return Stage(
         axis, classes, allowed, gaussians, linear_factors, others, scores, log_weights.reshape(shape), one_index

@@ -1,6 +1,6 @@
 """Nodes and weights for the mean of a function of standard normal scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -24,13 +24,14 @@ def line_rule(order: int) -> tuple[Floats, Floats]:
     return nodes, np.log(weights / weights.sum())
 
 
-def product_rule(names: Sequence[str], order: int) -> tuple[dict[str, Floats], Floats]:
+def product_rule(orders: Mapping[str, int]) -> tuple[dict[str, Floats], Floats]:
     """Each name's score at every node of the grid, and the log weights."""
-    if not names:
+    if not orders:
         return {}, np.zeros(1)
-    nodes, log_weights = line_rule(order)
-    grid = np.indices([order] * len(names)).reshape(len(names), -1)
-    return dict(zip(names, nodes[grid], strict=True)), log_weights[grid].sum(axis=0)
+    rules = [line_rule(order) for order in orders.values()]
+    grid = np.indices(list(orders.values())).reshape(len(orders), -1)
+    scores = {name: nodes[places] for name, (nodes, _), places in zip(orders, rules, grid, strict=True)}
+    return scores, np.sum([weights[places] for (_, weights), places in zip(rules, grid, strict=True)], axis=0)
 
 
 def even_points(dimensions: int, count: int, shifts: int) -> Floats:

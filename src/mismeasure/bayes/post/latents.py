@@ -76,7 +76,7 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
         )
     if not fitted:
         _check_possible(likelihood, table, estimate)
-    stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
+    stages = likelihood.density.stages
     work = likelihood.work / likelihood.nodes * np.prod([_node_count(stage, plan.order) for stage in stages])
     draws = estimate.thin(int(np.clip(MAX_WORK / work, 100, 4_000)))[:, : likelihood.density.size]
     draws = draws[random.permutation(len(draws))]

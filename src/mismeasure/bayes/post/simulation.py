@@ -17,9 +17,8 @@ from mismeasure.bayes.maths.transform import Simplexes
 from mismeasure.bayes.post.predict import predict
 from mismeasure.bayes.spec.lines import Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import MAX_ROWS, Table
+from mismeasure.data.columns import MAX_ROWS, Table, scale_of
 from mismeasure.errors import InputError, TooLarge, listing, option
-from mismeasure.notation.scales import Scale
 
 TRIES = 2_000
 
@@ -95,7 +94,7 @@ def _covariates(data: Any, keys: FitKeys, spec: ModelSpec, rows: int | None, ran
         name: 1.0 + random.permutation(np.resize(random.permutation(size), len(table)))
         for name, size in keys.groups.items()
     }
-    scales = {name: Scale(tuple(np.unique(values).tolist())) for name, values in dealt.items()}
+    scales = {name: scale_of(values) for name, values in dealt.items()}
     for name, scale in spec.levels.items():
         if name in dealt:
             if len(scale) != keys.groups[name]:

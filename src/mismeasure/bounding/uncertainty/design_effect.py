@@ -6,6 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.posing.sample import Design, Sample
+from mismeasure.data.columns import all_distinct
 from mismeasure.tails import chi_square_quantile, student_quantile
 
 ALONE = 1e-9
@@ -111,10 +112,7 @@ def _axes(sample: Sample, names: Collection[str]) -> list[int]:
 
 def _numbered(*keys: Ints) -> Ints:
     """Number the distinct combinations of the keys."""
-    numbers = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        numbers = np.unique(numbers * (np.ptp(key) + 1) + key - key.min(), return_inverse=True)[1]
-    return numbers
+    return all_distinct(keys, len(keys[0]))[1]
 
 
 def _spans(groups: Ints, values: Ints) -> Bools:

@@ -1,6 +1,6 @@
 """The terms that a model leaves out, each with its score and the line that would put it in."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,7 +39,7 @@ class Alternative:
     level: int
     feature: Feature | None
     finding: str
-    fix: Callable[[], str]
+    fix: str
 
     def score(self, data: Completed) -> Floats:
         if self.feature is None:
@@ -88,9 +88,7 @@ class Alternatives:
         absent = set(self._causes) - names_in({key: each for key, each in node.fitted.items() if key != "crossing"})
         usable = self._usable(node, absent)
         for name in usable:
-            fix = partial(
-                self._with_predictor, node, Expression.variable(name, categorical=self._features.is_numbered(name))
-            )
+            fix = _with_predictor(node, self._features.factor(name))
             for feature in self._features.of(Read(name), False):
                 yield from self._locations(INDEPENDENCE, node, feature, f"{node.name} depends on {name}", fix)
         for name in sorted(absent.difference(usable, self._design.nodes)) if node.unit else ():
@@ -103,7 +101,7 @@ class Alternatives:
                     partial(unit_mean, feature, str(node.unit)),
                     f"{node.name} depends on the mean of {name}",
                 )
-                yield from self._locations(INDEPENDENCE, node, mean, finding, partial(str, words))
+                yield from self._locations(INDEPENDENCE, node, mean, finding, words)
 
     def _stated(self, node: Node) -> Iterator[Alternative]:
         """Error rates and coefficients that are given, not estimated."""
@@ -134,18 +132,10 @@ class Alternatives:
         else:
             return
         for feature in features:
-            yield from self._locations(FIT, node, feature, finding, partial(str, words))
+            yield from self._locations(FIT, node, feature, finding, words)
 
     def _links(self, node: Node, other: Node) -> Iterator[Alternative]:
         """Two nodes on which nothing depends, such as two readings, or a reading and the outcome."""
-
-        def fix() -> str:
-            if can_correlate(node) and can_correlate(other):
-                return f"Try adding: {quoted(other.name)} <-> {quoted(node.name)}"
-            if node.line is other.line:
-                return f"Give {node.name} a line of its own, with {other.name} as a predictor."
-            return self._with_predictor(node, Expression.variable(other.name))
-
         if node.unit == other.unit or node.unit is None:
             features: list[Feature] = [
                 partial(residual_of, name=other.name, kind=kind, level=level) for kind, level in _location_kinds(other)
@@ -159,6 +149,7 @@ class Alternatives:
                 features += [
                     partial(in_class, one, other.name, value) for value in self._design.scales[other.name].values
                 ]
+            fix = _link_fix(node, other)
             for feature in features:
                 yield from self._locations(
                     INDEPENDENCE, node, feature, f"{node.name} and {other.name} are related", fix
@@ -175,7 +166,7 @@ class Alternatives:
                 "for an error rate."
             )
             finding = f"the values of {node.name} within one {unit} are related, beyond what its line says"
-            yield Alternative(INDEPENDENCE, node.name, _location_kinds(node)[0][0], 0, None, finding, lambda: fix)
+            yield Alternative(INDEPENDENCE, node.name, _location_kinds(node)[0][0], 0, None, finding, fix)
 
     def _curves(self, node: Node) -> Iterator[Alternative]:
         law = node.line.law
@@ -183,7 +174,7 @@ class Alternatives:
         if isinstance(regression, Regression):
             factors = [law.measured] if isinstance(law, Noisy) else list(regression.formula.factors())
             for term, feature, words in self._features.products(factors):
-                fix = partial(_write, node, replace(regression, formula=regression.formula.plus(term)))
+                fix = _write(node, replace(regression, formula=regression.formula.plus(term)))
                 yield from self._locations(FIT, node, feature, f"{node.name} {words}", fix)
 
     def _crossing(self, node: Node) -> Iterator[Alternative]:
@@ -193,10 +184,10 @@ class Alternatives:
             return
         added = [(FIT, *each) for each in self._features.products(list(law.crossing.factors()))]
         for name in self._usable(node, set(self._causes) - node.arguments["crossing"].names):
-            term = (Expression.variable(name, categorical=self._features.is_numbered(name)),)
+            term = (self._features.factor(name),)
             added += [(INDEPENDENCE, term, each, f"depends on {name}") for each in self._features.of(Read(name), False)]
         for check, factors, feature, words in added:
-            fix = partial(_write, node, replace(law, crossing=law.crossing.plus(factors)))
+            fix = _write(node, replace(law, crossing=law.crossing.plus(factors)))
             yield Alternative(check, node.name, Residual.ZEROS, 0, feature, f"{what} {words}", fix)
 
     def _spreads(self, node: Node) -> Iterator[Alternative]:
@@ -206,13 +197,13 @@ class Alternatives:
         key = next(iter(node.family.parameters))
         stated, others = law.arguments.get(key), {k: v for k, v in law.arguments.items() if k != key}
         if isinstance(stated, Expression):
-            fix = partial(_write, node, replace(law, arguments=others))
+            fix = _write(node, replace(law, arguments=others))
             yield Alternative(FIT, node.name, Residual.SPREAD, 0, one, f"the stated {key} of {node.name} is wrong", fix)
         formula = stated if isinstance(stated, Formula) else Formula()
         formula = formula.plus((Expression.variable(law.by, categorical=True),)) if law.by else formula
         columns = set(self._causes) - self._live.keys()
         for name in self._usable(node, (node.predictors | columns) & set(self._causes) - node.fitted[key].names):
-            factor = Expression.variable(name, categorical=self._features.is_numbered(name))
+            factor = self._features.factor(name)
             changed = replace(law, arguments={**others, key: formula.plus((factor,))}, by=None)
             if name in columns and self._is_two_or_labelled(name) and formula == Formula():
                 changed = replace(
@@ -220,7 +211,7 @@ class Alternatives:
                 )
             for feature in self._features.of(Read(name), False):
                 finding = f"the {key} of {node.name} varies with {name}"
-                yield Alternative(FIT, node.name, Residual.SPREAD, 0, feature, finding, partial(_write, node, changed))
+                yield Alternative(FIT, node.name, Residual.SPREAD, 0, feature, finding, _write(node, changed))
 
     def _shapes(self, node: Node) -> Iterator[Alternative]:
         family, law, name = node.family, node.line.law, node.name
@@ -233,19 +224,13 @@ class Alternatives:
             heavy = regression and family == Normal() and node.line.with_law(replace(regression, family=Student())).text
             tails = f"For heavy tails, try: {heavy}. " * bool(heavy) + "For two humps, add a latent class to its line."
             yield Alternative(
-                FIT,
-                name,
-                Residual.SKEWNESS,
-                0,
-                one,
-                f"the skewness of {name} is not what its line says",
-                lambda: skewed,
+                FIT, name, Residual.SKEWNESS, 0, one, f"the skewness of {name} is not what its line says", skewed
             )
             finding = f"{name} has other tails than its line says, or two humps"
-            yield Alternative(FIT, name, Residual.KURTOSIS, 0, one, finding, lambda: tails)
+            yield Alternative(FIT, name, Residual.KURTOSIS, 0, one, finding, tails)
         if isinstance(family, Count):
             wider = replace(regression, family=NegativeBinomial()) if regression and family == Poisson() else None
-            fix = partial(_write, node, wider, "Give its line an effect for each row or group, as in (1 | g).")
+            fix = _write(node, wider, "Give its line an effect for each row or group, as in (1 | g).")
             yield Alternative(
                 FIT, name, Residual.DISPERSION, 0, one, f"the variance of {name} is not what its line says", fix
             )
@@ -254,12 +239,10 @@ class Alternatives:
                 if regression and "trials" not in law.arguments
                 else None
             )
-            fix = partial(_write, node, hurdle, "Add a latent class to its line.")
+            fix = _write(node, hurdle, "Add a latent class to its line.")
             yield Alternative(FIT, name, Residual.ZEROS, 0, one, f"{name} has too many or too few zeros", fix)
 
-    def _locations(
-        self, check: str, node: Node, feature: Feature, finding: str, fix: Callable[[], str]
-    ) -> Iterator[Alternative]:
+    def _locations(self, check: str, node: Node, feature: Feature, finding: str, fix: str) -> Iterator[Alternative]:
         """A test's sensitivity and its specificity are each tested."""
         truth = str(node.line.truth)
         binary = isinstance(node.line.law, Misclassified) and "eta" in node.arguments
@@ -287,12 +270,18 @@ class Alternatives:
     def _is_two_or_labelled(self, name: str) -> bool:
         return name in self._design.scales or len(np.unique(self._likelihood.table.values[name])) == 2
 
-    def _with_predictor(self, node: Node, factor: Expression) -> str:
-        return _write(
-            node,
-            node.line.law.with_predictor(factor),
-            f"Give {node.name} a line of its own, with {factor.text} as a predictor.",
-        )
+
+def _with_predictor(node: Node, factor: Expression) -> str:
+    otherwise = f"Give {node.name} a line of its own, with {factor.text} as a predictor."
+    return _write(node, node.line.law.with_predictor(factor), otherwise)
+
+
+def _link_fix(node: Node, other: Node) -> str:
+    if can_correlate(node) and can_correlate(other):
+        return f"Try adding: {quoted(other.name)} <-> {quoted(node.name)}"
+    if node.line is other.line:
+        return f"Give {node.name} a line of its own, with {other.name} as a predictor."
+    return _with_predictor(node, Expression.variable(other.name))
 
 
 def _location_kinds(node: Node) -> list[tuple[Residual, int]]:

@@ -19,7 +19,7 @@ from mismeasure.bayes.likelihood.joint import Stage, censored_log_density, space
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.bayes.maths.quadrature import line_rule
+from mismeasure.bayes.maths.quadrature import product_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, with_rule
 
@@ -73,7 +73,7 @@ def _fits_a_grid(orders: dict[str, int]) -> bool:
 
 def point_count(likelihood: Likelihood, order: int) -> int:
     """The points of each row."""
-    stages = [stage for stage in (likelihood.density.rows, likelihood.density.units) if stage]
+    stages = likelihood.density.stages
     orders = [_orders(stage, order) for stage in stages]
     grids = [math.prod(each.values()) if _fits_a_grid(each) else RANDOM_POINTS for each in orders]
     classes = [len(next(iter(stage.classes.values()), [0])) for stage in stages]
@@ -86,12 +86,8 @@ def _rule(stage: Stage, likelihood: Likelihood, order: int) -> Rule:
         owners = len(likelihood.unit_weights) if stage is likelihood.density.units else len(likelihood.table)
         half = np.random.default_rng(0).standard_normal((len(orders), 1, RANDOM_POINTS // 2, owners))
         return dict(zip(orders, np.concatenate([half, -half], axis=2), strict=True)), np.zeros((1, 1, 1))
-    rules, grid = (
-        [line_rule(each) for each in orders.values()],
-        np.indices(list(orders.values())).reshape(len(orders), 1, -1, 1),
-    )
-    scores = {name: nodes[places] for name, (nodes, _), places in zip(orders, rules, grid, strict=True)}
-    return scores, np.asarray(sum(weights[places] for (_, weights), places in zip(rules, grid, strict=True)))
+    scores, log_weights = product_rule(orders)
+    return {name: each[None, :, None] for name, each in scores.items()}, log_weights[None, :, None]
 
 
 class Completed:

@@ -42,7 +42,7 @@ class Features:
     def _find_features(self, term: Term, squared: bool) -> list[Feature]:
         """The term or its square, centred and scaled; for classes, an indicator of each."""
         scale = self._design.scales.get(term.name) if isinstance(term, Read) else None
-        if scale and len(scale) > 2 and isinstance(term, Read) and (scale.labelled or self.is_numbered(term.name)):
+        if scale and len(scale) > 2 and isinstance(term, Read) and (scale.labelled or self._is_numbered(term.name)):
             levels = scale.values if len(scale) <= MOST_LEVELS else ()
             return [each for value in levels for each in self.of(apply("=", term, Constant(value)), False)]
         values = _evaluate(self._data, term)
@@ -57,7 +57,11 @@ class Features:
 
         return [feature] if sd > 1e-12 * abs(centre) else []
 
-    def is_numbered(self, name: str) -> bool:
+    def factor(self, name: str) -> Expression:
+        """The variable as a formula would hold it."""
+        return Expression.variable(name, categorical=self._is_numbered(name))
+
+    def _is_numbered(self, name: str) -> bool:
         """Whether a column of numbers stands for classes."""
         lines = self._design.spec.lines
         scale = self._design.scales.get(name)

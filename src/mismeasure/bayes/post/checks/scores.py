@@ -84,7 +84,7 @@ def _statistics(fitted: Likelihood, point: Floats, untested: set[str]) -> dict[i
     """Each alternative that the data can show, by its place, with its z at one free vector."""
     design, random = fitted.design, np.random.default_rng(0)
     # A score is less smooth than the likelihood, so where one latent alone takes quadrature it gets a finer rule.
-    alone = sum(len(stage.normals) for stage in (fitted.density.rows, fitted.density.units) if stage) <= 1
+    alone = sum(len(stage.normals) for stage in fitted.density.stages) <= 1
     order = ORDERS[min(ORDERS.index(fitted.plan.order) + alone, len(ORDERS) - 1)]
     table, thetas = _with_sampled(fitted, point), _moved(fitted, point)
     cells = point_count(_explicit(design, some_units(table, fitted.unit, 200, random)), order) * len(

@@ -52,16 +52,14 @@ def table_tests(likelihood: Likelihood, thetas: Floats, step: float) -> list[Tes
         len(expected) - len(examples),
     )
     inflation, tests, table_words = _inflation(expected), [], f"the table of {', '.join(names)}"
+    gain = float(np.sum((residuals @ axes) ** 2))
     if (df := free - axes.shape[1]) > 0:
-        statistic = max(float(residuals @ residuals - np.sum((residuals @ axes) ** 2)), 0.0)
+        statistic = max(float(residuals @ residuals) - gain, 0.0)
         finding = f"{table_words} has a G squared of {statistic:.1f} on {df} degrees of freedom"
-        tests.append(Test(FIT, chi_square_tail(statistic / inflation, df), finding, lambda: FIX))
+        tests.append(Test(FIT, chi_square_tail(statistic / inflation, df), finding, FIX))
     # Even a saturated model can miss, where only a share below zero or above one would fit.
-    if (
-        axes.size
-        and (p_value := chi_square_tail(float(np.sum((residuals @ axes) ** 2)) / inflation, free)) < OUT_OF_REACH
-    ):
-        tests.append(Test(FIT, p_value, f"no values that the model allows come near {table_words}", lambda: LOOSEN))
+    if axes.size and (p_value := chi_square_tail(gain / inflation, free)) < OUT_OF_REACH:
+        tests.append(Test(FIT, p_value, f"no values that the model allows come near {table_words}", LOOSEN))
     return tests
 
 

@@ -1,6 +1,6 @@
 """From many tests to two verdicts, with the chance of a false alarm held over them all (Bonferroni)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mismeasure.bayes.thresholds import FALSE_ALARMS
@@ -34,7 +34,7 @@ class Test:
     check: str
     p_value: float
     finding: str
-    fix: Callable[[], str]
+    fix: str
 
 
 def verdicts(tests: Sequence[Test]) -> list[Check]:
@@ -46,7 +46,7 @@ def verdicts(tests: Sequence[Test]) -> list[Check]:
         worst = min(own, key=lambda test: test.p_value, default=None)
         if worst and (adjusted := worst.p_value * len(tests)) < FALSE_ALARMS:
             size = f"= {adjusted:.1g}" if adjusted > 1e-16 else "< 1e-16"
-            checks.append(Check(name, False, f"{FAILED[name]}: {worst.finding} (adjusted p {size}). {worst.fix()}"))
+            checks.append(Check(name, False, f"{FAILED[name]}: {worst.finding} (adjusted p {size}). {worst.fix}"))
         else:
             counted = f"{PASSED[name]} ({len(own)} test{'s' * (len(own) > 1)})."
             checks.append(Check(name, True, counted if own else NOTHING_FURTHER[name]))
