@@ -12,6 +12,11 @@ from mismeasure.errors import InputError, suggestion
 from mismeasure.notation.scales import Scale
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+TABLES = ("validation",)
+"""The keys that hold data: a path, or in Python a table."""
+WEIGHT = "The column of survey weights."
+CLUSTER = "The column of sampling clusters, such as households or prompts."
+STRATA = "The column of a survey's strata. Clusters are numbered within them."
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +58,9 @@ class ModelKeys(Reading, frozen=True, kw_only=True):
     levels: Annotated[dict[str, list[float | str]], Doc("A column's whole scale, in order.")] = {}
     constants: Annotated[dict[str, float], Doc("Named numbers, which a sweep can vary.")] = {}
     count: Annotated[str | None, Doc("The column that says how many units a row stands for.")] = None
+    weight: Annotated[str | None, Doc(WEIGHT)] = None
+    cluster: Annotated[str | None, Doc(CLUSTER)] = None
+    strata: Annotated[str | None, Doc(STRATA)] = None
     missing: Annotated[
         Literal["random", "drop"] | None, Doc("Take empty cells as missing at random, or drop their rows.")
     ] = None
@@ -99,9 +107,9 @@ def checked(keys: Mapping[str, Any], kind: type[Keys], options: Collection[str] 
 
 def plain_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     """The keys with arrays and ranges as lists."""
-    ordered = {key: in_order(value, key, matters=key == "query") for key, value in keys.items()}
-    found: dict[str, Any] = msgspec.to_builtins(ordered, enc_hook=_plain)
-    return found
+    ordered = {key: in_order(value, key, matters=key == "query") for key, value in keys.items() if key not in TABLES}
+    plain: dict[str, Any] = msgspec.to_builtins(ordered, enc_hook=_plain)
+    return plain | {key: keys[key] for key in TABLES if key in keys}
 
 
 def in_order(value: Any, place: str, *, matters: bool) -> Any:

@@ -41,6 +41,7 @@ def student_tail(statistic: float, df: float) -> float:
     return _incomplete_beta(x, a, b) if x < (a + 1) / (a + b + 2) else 1 - _incomplete_beta(1 - x, b, a)
 
 
+@cache
 def student_quantile(level: float, df: float) -> float:
     """The t with P(|T| <= t) = level."""
     low, high = -10.0, 30.0

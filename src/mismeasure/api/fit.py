@@ -38,14 +38,14 @@ class FitRequest(FitKeys, frozen=True):
 
     def run(self) -> "FitResult":
         from mismeasure.api.posterior import fit_result
-        from mismeasure.bayes.design.dataset import read_table
+        from mismeasure.bayes.design.studies import read_tables
         from mismeasure.bayes.fitting import Sampling, learn_model
         from mismeasure.bayes.spec.parsing import parse_spec
         from mismeasure.present.model_text import stated_keys
 
         keys = keys_of(self)
         spec = parse_spec(keys)
-        model = learn_model(spec, read_table(self.data, spec, keys, self.count), drop_incomplete=self.missing == "drop")
+        model = learn_model(spec, read_tables(self.data, spec, keys), drop_incomplete=self.missing == "drop")
         return fit_result(model, Sampling(self.sampler, self.ess, self.seed), stated_keys(keys), keys, naive=self.naive)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from mismeasure.api.request import Seed, stated_options
-from mismeasure.keys import Doc, Reading
+from mismeasure.keys import CLUSTER, STRATA, WEIGHT, Doc, Reading
 from mismeasure.notation.scales import spelled
 
 Column = str | None
@@ -37,6 +37,9 @@ class StudyOptions(JobOptions, frozen=True, kw_only=True):
     specificity: Annotated[Rate, Doc("As for the sensitivity.", typed_as=str | None)] = None
     truth: Annotated[Column, Doc("The column of true values, filled in for a random subset of rows.")] = None
     count: Annotated[Column, Doc("The column that says how many units a row stands for.")] = None
+    weight: Annotated[Column, Doc(WEIGHT)] = None
+    cluster: Annotated[Column, Doc(CLUSTER)] = None
+    strata: Annotated[Column, Doc(STRATA)] = None
     sampled_by: Annotated[
         str | Sequence[str] | None,
         Doc(
@@ -50,5 +53,5 @@ class StudyOptions(JobOptions, frozen=True, kw_only=True):
     truth_positive_if: Annotated[str | None, Doc("The same for the truth, if it is on another scale.")] = None
 
     @property
-    def strata(self) -> tuple[str, ...]:
+    def sampling_columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.sampled_by] if isinstance(self.sampled_by, str) else self.sampled_by or ()))

@@ -6,10 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from mismeasure.errors import InputError
+from mismeasure.keys import TABLES
 
 
 def read_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A model file's keys, ready to pass on: `bounds(data, **read_model("model.toml"))`."""
+    """A model file's keys, ready to pass on: `bounds(data, **read_model("model.toml"))`.
+
+    A path in the file is taken from the file's own folder.
+    """
+    keys = _parse(path)
+    return keys | {key: str(Path(path).parent / keys[key]) for key in TABLES if isinstance(keys.get(key), str)}
+
+
+def _parse(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:

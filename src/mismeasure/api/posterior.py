@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from mismeasure.bayes.design.studies import Tables
 from mismeasure.bayes.fitting import Model, Sampling, fit_model, learn_model, naive_model
 from mismeasure.keys import Reading
 from mismeasure.present.fit import FitResult
@@ -33,7 +34,7 @@ def fit_result(
 
 
 def job_result(job: "FitJob", seed: int) -> FitResult:
-    return fit_result(learn_model(job.spec, job.table), Sampling(ess=job.ess, seed=seed), job.keys, Reading())
+    return fit_result(learn_model(job.spec, Tables(job.table)), Sampling(ess=job.ess, seed=seed), job.keys, Reading())
 
 
 def _naive_result(

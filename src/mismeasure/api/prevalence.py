@@ -35,8 +35,6 @@ class PrevalenceRequest(StudyOptions, frozen=True):
         Any, Doc("The data of a separate validation study, with the test and truth columns.", typed_as=str | None)
     ] = None
     validation_count: Annotated[Column, Doc("That study's column of counts, if it has another name there.")] = None
-    cluster: Annotated[Column, Doc("The column of sampling clusters, such as prompts or households.")] = None
-    weight: Annotated[Column, Doc("The column of survey weights.")] = None
     by: Annotated[Column, Doc("A column of groups. Two groups are also compared.")] = None
     shared_rates: Annotated[bool, Doc("Give all groups the same error rates.")] = False
 
@@ -70,9 +68,10 @@ class PrevalenceRequest(StudyOptions, frozen=True):
                 self.count,
                 self.weight,
                 self.cluster,
+                self.strata,
                 self.positive_if,
                 self.levels,
-                self.strata,
+                self.sampling_columns,
                 self.truth_positive_if,
             )
             study = read_study(

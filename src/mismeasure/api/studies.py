@@ -19,7 +19,7 @@ def both_ways(
     problem, fitted = pose_job(bounded), None
     grouped = command == "prevalence" and study.group
     parts = bound_groups(study, problem, measures) if grouped else bound_measures(problem, measures)
-    if not (study.weight or study.cluster):
+    if study.table.survey is None:
         jobs["fit"] = job = study_job(study, [measure.query(False) for measure in measures], random_group=random_group)
         fitted = job_result(job, options["seed"])
     return JobResult(command, options, study, measures, jobs, parts, BoundsResult(problem, joined(parts)), fitted)

@@ -22,9 +22,9 @@ from mismeasure.present.document import Section
 from mismeasure.present.swept import Point
 
 if TYPE_CHECKING:
+    from mismeasure.bayes.design.studies import Tables
     from mismeasure.bayes.fitting import Model
     from mismeasure.bayes.keys import FitKeys
-    from mismeasure.data.columns import Table
 
 Grid = Mapping[str, list[float]]
 
@@ -76,23 +76,28 @@ def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
 
 
 def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> Subject:
-    from mismeasure.bayes.design.dataset import read_table
+    from mismeasure.bayes.design.studies import read_tables
     from mismeasure.bayes.keys import FitKeys
     from mismeasure.bayes.spec.parsing import parse_spec
     from mismeasure.present import fit, fit_words
 
     keys = checked(stated, FitKeys)
     spec = parse_spec(keys)
-    table = read_table(data, spec, keys, keys.count)
-    model = _model_at(table, keys, {})
+    tables = read_tables(data, spec, keys)
+    model = _model_at(tables, keys, {})
     if not spec.queries:
         raise InputError(
             "The model has no 'query', and a sweep follows the first. Add one, such as E[y(x=1) - y(x=0)]."
         )
-    used = {name for each in (*spec.queries, *(line.source for line in spec.lines)) if each for name in each.constants}
-    used |= {name for name in grid.keys() - used if _moves_a_prior(table, keys, name, grid[name])}
+    used = {
+        name
+        for each in (*spec.queries, *(line.source for line in spec.lines), *(link.known for link in spec.links))
+        if each
+        for name in each.constants
+    }
+    used |= {name for name in grid.keys() - used if _moves_a_prior(tables, keys, name, grid[name])}
     _check_used(grid, used, "line, query or parameter's prior")
-    answer = partial(_fit_at, table, keys, seed)
+    answer = partial(_fit_at, tables, keys, seed)
     return Subject(
         spec.queries[0].text,
         "95% posterior interval",
@@ -104,11 +109,11 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
     )
 
 
-def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float]) -> Point:
+def _fit_at(tables: Tables, keys: FitKeys, seed: int, constants: dict[str, float]) -> Point:
     from mismeasure.bayes.fitting import Sampling, fit_model
     from mismeasure.present.fit import fit_status, query_content
 
-    found = fit_model(_model_at(table, keys, constants), Sampling(keys.sampler, keys.ess, seed), checked=False)
+    found = fit_model(_model_at(tables, keys, constants), Sampling(keys.sampler, keys.ess, seed), checked=False)
     queries = query_content(found)
     content = {
         "status": fit_status(found.problems),
@@ -118,19 +123,19 @@ def _fit_at(table: Table, keys: FitKeys, seed: int, constants: dict[str, float])
     return Point(constants, content, None if found.problems else (queries[0]["lower"], queries[0]["upper"]))
 
 
-def _model_at(table: Table, keys: FitKeys, constants: dict[str, float]) -> Model:
+def _model_at(tables: Tables, keys: FitKeys, constants: dict[str, float]) -> Model:
     from mismeasure.bayes.fitting import learn_model
     from mismeasure.bayes.spec.parsing import parse_spec
 
     spec = parse_spec(msgspec.structs.replace(keys, constants=keys.constants | constants))
-    return learn_model(spec, table, drop_incomplete=keys.missing == "drop")
+    return learn_model(spec, tables, drop_incomplete=keys.missing == "drop")
 
 
-def _moves_a_prior(table: Table, keys: FitKeys, name: str, values: list[float]) -> bool:
+def _moves_a_prior(tables: Tables, keys: FitKeys, name: str, values: list[float]) -> bool:
     """A prior may name the constant and yet cover no parameter, as `slopes` does in a model with none."""
     if name not in _names([prior for prior in keys.priors.values() if isinstance(prior, str)]):
         return False
-    priors = ([parameter.prior for parameter in _model_at(table, keys, {name: v}).design.parameters] for v in values)
+    priors = ([parameter.prior for parameter in _model_at(tables, keys, {name: v}).design.parameters] for v in values)
     first = next(priors)
     return any(other != first for other in priors)
 

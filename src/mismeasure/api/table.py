@@ -44,11 +44,12 @@ class TableRequest(StudyOptions, frozen=True):
             self.truth,
             other,
             self.count,
-            None,
-            None,
+            self.weight,
+            self.cluster,
+            self.strata,
             self.positive_if,
             self.levels,
-            self.strata,
+            self.sampling_columns,
             self.truth_positive_if,
         )
         study = read_study(self.data, keys_of(self), columns, rates, shared=not self.differential, binary_group=True)

@@ -8,9 +8,12 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.design.dataset import prepare
 from mismeasure.bayes.design.design import Design, learn
 from mismeasure.bayes.design.plug_ins import measured_values
+from mismeasure.bayes.design.predictors import FIRST_WIDTH
+from mismeasure.bayes.design.studies import Tables, Validation, prepare_both
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
-from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior
-from mismeasure.bayes.likelihood.evidence import gather_evidence
+from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior, pilot_draws
+from mismeasure.bayes.estimators.sandwich import design_based
+from mismeasure.bayes.likelihood.evidence import Evidence, gather_evidence, study_evidence
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.post.checks.priors import piled_at_limits, prior_check, prior_conflict
 from mismeasure.bayes.post.checks.scores import score_checks
@@ -19,13 +22,17 @@ from mismeasure.bayes.post.confusion import confusion_matrices
 from mismeasure.bayes.post.identification import check_identified
 from mismeasure.bayes.post.latents import Truths, truths
 from mismeasure.bayes.post.queries import bind_query, query_draws
+from mismeasure.bayes.spec.lines import Coarse
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.naive import measured_nodes, naive_spec
 from mismeasure.bayes.thresholds import least_ess, r_hat_limit
+from mismeasure.bayes.tuning import scaled_truths, tuned_constants
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, option
 from mismeasure.notation.terms import reads
 from mismeasure.parallel import Progress, silent
+
+PILOTS, PILOT_DRAWS = 3, 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +42,22 @@ class Model:
     design: Design
     table: Table
     dropped: int = 0
+    validation: Validation | None = None
+
+    @property
+    def validation_table(self) -> Table | None:
+        return self.validation.table if self.validation else None
+
+    def evidence(self) -> Evidence:
+        return study_evidence(self.design, self.table, self.validation_table)
 
     @property
     def latents(self) -> list[str]:
         """The nodes that have no column, or a column with empty cells."""
-        return [name for name in self.design.nodes if np.isnan(self.table.values.get(name, np.nan)).any()]
+        nodes = (
+            name for name, node in self.design.nodes.items() if not (node.watch or isinstance(node.line.law, Coarse))
+        )
+        return [name for name in nodes if np.isnan(self.table.values.get(name, np.nan)).any()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,9 +108,12 @@ def summary(draws: Floats) -> dict[str, float]:
     }
 
 
-def learn_model(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> Model:
-    spec, used = prepare(spec, table, drop_incomplete=drop_incomplete)
-    return Model(learn(spec, used), used, len(table) - len(used))
+def learn_model(spec: ModelSpec, tables: Tables, *, drop_incomplete: bool = False) -> Model:
+    if tables.validation is None:
+        (spec, used), validation = prepare(spec, tables.main, drop_incomplete=drop_incomplete), None
+    else:
+        spec, used, validation = prepare_both(spec, tables.main, tables.validation, drop_incomplete=drop_incomplete)
+    return Model(learn(spec, used, validation), used, len(tables.main) - len(used), validation)
 
 
 def naive_model(model: Model) -> Model:
@@ -110,17 +131,35 @@ def naive_model(model: Model) -> Model:
     present = naive.mentions().keys() | (model.table.values.keys() - dropped)
     scope = model.design.scope
     queries = tuple(each for each in spec.queries if all(read.name in present for read in reads(each.quantity(scope))))
-    naive, table = prepare(replace(naive, queries=queries, bias=()), table)
+    naive, table = prepare(replace(naive, queries=queries, bias=(), tuned={}), table)
     design = learn(naive, table, strict=False)
     gather_evidence(design.nodes, table)
     return Model(design, table)
+
+
+def tune_model(model: Model, progress: Progress) -> Model:
+    """With the constants that a pilot fit settles, if it has any.
+
+    A smooth that the pilot held too stiff gets another.
+    """
+    for _ in range(PILOTS if model.design.smooths or scaled_truths(model.design) else 0):
+        progress("Tuning", None)
+        design, before = model.design, model.design.spec.tuned
+        free = pilot_draws(design, model.evidence(), PILOT_DRAWS, progress)
+        tuned = tuned_constants(design, model.table, design.transform.forward(NUMPY, free)[0])
+        model = replace(
+            model, design=learn(replace(design.spec, tuned=tuned), model.table, model.validation, strict=False)
+        )
+        if all(tuned[stem][0] < 2 * before.get(stem, (FIRST_WIDTH,))[0] for stem in design.smooths):
+            break
+    return model
 
 
 def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, checked: bool = True) -> Fit:
     """Unless `checked`, the checks of the model are left out; those of the computation never are."""
     design, table, free = model.design, model.table, model.design.estimated
     evidence, queries = (
-        gather_evidence(design.nodes, table),
+        model.evidence(),
         [bind_query(design, table, each) for each in design.spec.queries],
     )
     if not free:
@@ -132,11 +171,15 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
             f"{table.origin}: every cell of the model's outcomes is empty, so there is nothing to fit. Check the "
             "columns."
         )
-    check_identified(design, table, evidence)
+    check_identified(design, table, model.validation_table, evidence)
+    if (model := tune_model(model, progress)).design is not design:
+        design, evidence, free = model.design, model.evidence(), model.design.estimated
+        queries = [bind_query(design, table, each) for each in design.spec.queries]
     random = np.random.default_rng(sampling.seed)
     posterior = estimate_posterior(design, evidence, sampling.sampler, sampling.ess, random, progress)
     progress("Summarising", None)
-    estimate = posterior.estimate
+    estimate, sandwich = design_based(posterior.estimate, table)
+    posterior = replace(posterior, estimate=estimate)
     with np.errstate(all="ignore"):
         theta, log_prior, _ = estimate.likelihood.density.transform.forward(NUMPY, estimate.draws)
     values = design.reported(theta)
@@ -148,17 +191,19 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
     }
     answers, problems = {}, [*_mixing_problems(parameters, sampling.ess), *estimate.problems]
     for query in queries:
-        answers[query.text], own = query_draws(query, theta)
+        answers[query.text], own = query_draws(query, theta, sandwich)
         problems += own
     conflict, checks = prior_conflict(free, flat), []
     if checked:
         progress("Checking", None)
-        watched = answers | {parameter.name: flat[:, parameter.slot] for parameter in free if not parameter.held}
-        held = sum((p.prior.log_kernel(theta[:, p.slot]) for p in free if p.held), np.zeros(len(theta)))
+        kept = [parameter for parameter in free if parameter.held or not parameter.is_reported]
+        watched = answers | {parameter.name: flat[:, parameter.slot] for parameter in free if parameter not in kept}
+        held = sum((p.prior.log_kernel(theta[:, p.slot]) for p in kept if not p.centred), np.zeros(len(theta)))
         checks = [
-            *score_checks(estimate, table),
+            *score_checks(estimate, table, model.validation_table),
             prior_check(watched, log_prior.ravel() - held, float(sizes.min()), conflict, piled_at_limits(free, theta)),
         ]
+    parameters = {parameter.name: parameters[parameter.name] for parameter in free if parameter.is_reported}
     return Fit(
         model, sampling, posterior, theta, values, parameters, answers, [*problems, *filter(None, [conflict])], checks
     )

@@ -1,6 +1,6 @@
 """The keys of a `fit` or `simulate` model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -14,6 +14,12 @@ class FitKeys(ModelKeys, frozen=True, kw_only=True):
         dict[str, float | str], Doc("A prior or a fixed value, by a parameter's name or for intercepts, slopes or sds.")
     ] = {}
     bias: Annotated[str | list[str], Doc("The parameters that keep their priors, whatever the data say.")] = []
+    validation: Annotated[
+        Any, Doc("The data of a separate study, which shares only the measurement lines.", typed_as=str | None)
+    ] = None
+    measurements: Annotated[
+        str | list[str], Doc("The nodes whose ordinary lines, such as ffq ~ x, are measurement lines too.")
+    ] = []
     groups: Annotated[
         dict[str, Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]],
         Doc("To simulate, the number of groups in each column of groups."),

@@ -13,8 +13,6 @@ class BoundsKeys(ModelKeys, frozen=True, kw_only=True):
     confounders: Annotated[str | list[str], Doc("The nodes of the graph that are unmeasured common causes.")] = []
     assume: Annotated[str | list[str], Doc("The assumptions, such as P(Y != X) <= 0.1.")] = []
     probability: Annotated[str | None, Doc("A column of exact probabilities, which have no sampling error.")] = None
-    weight: Annotated[str | None, Doc("The column of survey weights.")] = None
-    cluster: Annotated[str | None, Doc("The column of sampling clusters.")] = None
     adjust: Annotated[str | list[str], Doc("Covariates within whose strata the model holds.")] = []
     confidence: Annotated[
         Annotated[float, msgspec.Meta(ge=0.5, le=0.999999)] | bool,

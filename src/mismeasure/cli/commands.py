@@ -16,6 +16,8 @@ from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
 
 WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "sweep", "simulate"), ("prevalence", "table", "raters")
+WITH_VALIDATION = ("fit", "sweep")
+"""For these the key `validation` is a flag too."""
 LATENT_FILES = {
     "fit": ("A CSV file for each unit's true values.", "write_latents"),
     "raters": ("A CSV file for each item's class probabilities.", "write_items"),
@@ -53,8 +55,9 @@ def _command(name: str) -> Callable[..., int]:
         *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
     ) -> int:
         model, data = (*files, None)[:2] if name in WITH_MODEL else (None, next(iter(files), None))
-        output.check(model, data, options.get("validation"), table=latent or options.get("out"))
         keys = _model_keys(model, request) if model else {}
+        validation = options.get("validation") or keys.get("validation")
+        output.check(model, data, validation, table=latent or options.get("out"))
         with running.executor() as executor:
             options |= {"executor": executor}
             result = getattr(mismeasure, name)(
@@ -78,6 +81,8 @@ def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
     files.append(("data", Annotated[str | None, Parameter(allow_leading_hyphen=True, help=text)], data.default))
     if name in LATENT_FILES:
         options.append(Field("latent", Path | None, None, Doc(LATENT_FILES[name][0])))
+    if name in WITH_VALIDATION:
+        options += [field for field in fields_of(_request("fit")) if field.name == "validation"]
     flags = [_flag(field) for field in options if field.name not in ("executor", "keys")]
     # These have no default here, so that a model file's own stand unless they are given.
     flags += [_flag(Field(f.name, f.kind | None, None, f.doc), "Reading the data") for f in fields_of(Reading)]

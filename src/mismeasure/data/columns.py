@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mismeasure.data.cells import Column
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
 from mismeasure.data.strays import Strays
+from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale, spelled
 
@@ -22,20 +24,30 @@ MAX_ROWS = 20_000_000
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Labels are held as positions on their scale, and empty cells as NaN. `rows` are the input's row numbers."""
+    """Labels are held as positions on their scale, and empty cells as NaN. `rows` are the input's row numbers.
+
+    `weights` say how many units each row stands for in the sample.
+    """
 
     origin: str
     values: dict[str, Floats]
     scales: dict[str, Scale]
     rows: Ints
     weights: Floats
+    survey: SurveyDesign | None = None
+
+    @property
+    def masses(self) -> Floats:
+        """Each row's part of the population: its count, times any survey weight."""
+        return self.weights if self.survey is None else self.weights * self.survey.weights
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Ints | Bools) -> Table:
         values = {name: column[rows] for name, column in self.values.items()}
-        return replace(self, values=values, rows=self.rows[rows], weights=self.weights[rows])
+        survey = self.survey and self.survey.take(rows)
+        return replace(self, values=values, rows=self.rows[rows], weights=self.weights[rows], survey=survey)
 
     def with_values(self, values: Mapping[str, Floats]) -> Table:
         return replace(self, values={**self.values, **values})
@@ -58,8 +70,23 @@ class Table:
         """Refuse the first row that is not good. `{}` in the message stands for its cell."""
         if not good.all():
             row = int(np.argmin(good))
-            place = f"{self.origin}, column {name!r}, row {self.rows[row]:,}"
-            raise InputError(f"{place}: {message.replace('{}', self.shown(name, row), 1)}")
+            raise InputError(f"{self.place(name, row)}: {message.replace('{}', self.shown(name, row), 1)}")
+
+    def place(self, name: str, row: int) -> str:
+        return f"{self.origin}, column {name!r}, row {self.rows[row]:,}"
+
+    def survey_design(self, weight: str | None, cluster: str | None, strata: str | None) -> SurveyDesign:
+        """That which some columns give. The clusters and the strata were read as ids."""
+        for name in filter(None, (weight, cluster, strata)):
+            message = "the cell is empty, or a word for that such as NA. Give it a value, or remove the row."
+            self.require(name, ~np.isnan(self.values[name]), message)
+        weights = self.values[weight] if weight else np.ones(len(self))
+        if weight:
+            self.require(weight, np.full(len(self), weight not in self.scales), "a weight must be a number, not {}.")
+            self.require(weight, weights >= 0, "a weight cannot be negative, and this one is {}. Correct it.")
+            self.require(weight, np.full(len(self), weights.any()), "every weight is zero. Check the column.")
+        codes = (self.codes(name) if name else None for name in (strata, cluster))
+        return SurveyDesign.of(weights, next(codes), next(codes), self.weights, partial(self.place, strata or ""))
 
 
 def read_columns(
@@ -106,6 +133,45 @@ def read_columns(
         empty = np.array([np.isnan(table.values[name]) for name in columns])
         strays.check_unlabelled(table.weights, np.asarray(empty.all(axis=0)), np.asarray(empty.any(axis=0)))
     return table.take(table.weights > 0)
+
+
+def signed_parts(source: Source, column: Column) -> tuple[Column, Column]:
+    """A column with cells such as <0.6 and >200, as its numbers and as their signs: -1, 1, or 0 for none."""
+    text, number = source.text(column), r"\s*([-+\x{2212}]?[.,]?[0-9])"
+    below, above = (f"regexp_matches({text}, '^(?:{sign}){number}')" for sign in ("<=?|≤", ">=?|≥"))
+    bare = f"regexp_replace({text}, '^(?:[<>]=?|≤|≥){number}', '\\1')"
+    signs = f"(CASE WHEN {below} THEN -1 WHEN {above} THEN 1 WHEN NOT {source.is_empty(column)} THEN 0 END)"
+    return column if column.numeric else replace(column, sql=bare), Column(column.name, signs, numeric=True)
+
+
+def stacked(tables: Sequence[Table], names: Collection[str]) -> Table:
+    """Some columns of several tables, one below the other, on the union of their scales. An absent one is empty."""
+    values, scales = {}, {}
+    for name in names:
+        own = [table.values.get(name, np.full(len(table), np.nan)) for table in tables]
+        if any(name in table.scales for table in tables):
+            each = [table.scales.get(name) or scale_of(column) for table, column in zip(tables, own, strict=True)]
+            scales[name] = _union([scale for scale in each if len(scale)])
+            own = [recoded(column, scale, scales[name]) for column, scale in zip(own, each, strict=True)]
+        values[name] = np.concatenate(own)
+    rows, weights = (np.concatenate([getattr(table, key) for table in tables]) for key in ("rows", "weights"))
+    return Table(" and ".join(table.origin for table in tables), values, scales, rows, weights)
+
+
+def recoded(values: Floats, old: Scale, new: Scale) -> Floats:
+    """The same levels on another scale. One that it lacks is infinite."""
+    by_name = dict(zip(map(spelled, new.levels), new.values, strict=True))
+    places = np.array([*(by_name.get(spelled(level), np.inf) for level in old.levels), np.nan])
+    return places[np.searchsorted(old.values, values)]
+
+
+def _union(scales: Sequence[Scale]) -> Scale:
+    levels = {level for scale in scales for level in scale.levels}
+    if levels == set(scales[0].levels):
+        return scales[0]
+    if any(scale.labelled for scale in scales):
+        return Scale(tuple(sorted(set(map(spelled, levels)))), ordered=False)
+    return Scale(tuple(sorted(levels)))
 
 
 def _numbers(source: Source, column: Column) -> str:

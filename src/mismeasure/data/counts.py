@@ -7,10 +7,11 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.data.amounts import amount_column, bad_amount, check_thousands, is_bad
-from mismeasure.data.cells import PADDING, Column
+from mismeasure.data.cells import PADDING, Column, literal
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
 from mismeasure.data.strays import Strays
+from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import MAX_LEVELS, Scale
 
@@ -21,20 +22,24 @@ MAX_GROUPS = 2_000_000
 class Roles:
     """The columns that say how much a row counts, by the key that names each.
 
-    `ids` are the variables that name strata, and `arms` those whose numbers may be names too.
+    `ids` are the variables that are adjusted for, and `arms` those whose numbers may be names too.
     """
 
     count: str | None = None
     probability: str | None = None
     weight: str | None = None
     cluster: str | None = None
+    strata: str | None = None
     ids: Collection[str] = ()
     arms: Collection[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """One entry for each distinct combination of cells (and cluster). An empty cell has the code -1."""
+    """One entry for each distinct combination of cells (and stratum and cluster). An empty cell has the code -1.
+
+    Rows with a weight of zero are no `units`, but belong to the `survey`.
+    """
 
     scales: dict[str, Scale]
     codes: Ints
@@ -42,7 +47,7 @@ class Counts:
     weights: Floats
     squared_weights: Floats
     largest_weights: Floats
-    clusters: Ints | None
+    survey: SurveyDesign
 
 
 def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, Scale], roles: Roles) -> Counts:
@@ -57,8 +62,9 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
         for key, name in named.items()
         if name is not None
     }
-    cluster = [source.column(roles.cluster, "cluster")] if roles.cluster else []
-    keys = [*columns.values(), *cluster]
+    named = {"strata": roles.strata, "cluster": roles.cluster}
+    design = {key: source.column(name, key) for key, name in named.items() if name}
+    keys = [*columns.values(), *design.values()]
     strays = Strays(
         source, columns, declared, amounts.get("count") or amounts.get("probability"), amounts.get("weight")
     )
@@ -69,7 +75,7 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
     if kept != "true":
         groups = _groups(source, keys, amounts, strays, kept)
     strays.check(suspect=any(group[-1] for group in groups), filled=bool(groups))
-    *cells, units, weights, squares, largest, bad, _ = zip(*groups, strict=True)
+    *cells, listed, units, weights, squares, largest, bad, _ = zip(*groups, strict=True)
     if any(bad):
         raise bad_amount(source, amounts, kept, shares=True)
     numbers = [column for name, column in columns.items() if name not in roles.ids]
@@ -89,7 +95,7 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
         np.array(weights, float),
         np.array(squares, float),
         np.array(largest, float),
-        _clusters(source, cluster[0], cells[-1], kept) if cluster else None,
+        _survey(source, design, cells[len(columns) :], np.array(listed, float), kept),
     )
     _check_sums(strays, counts, amounts)
     return counts
@@ -103,21 +109,30 @@ def _groups(
     bad = " OR ".join(is_bad(source, key, column) for key, column in amounts.items()) or "false"
     cells = ", ".join(f"{key.sql}::VARCHAR" for key in keys)
     groups = source.fetch(
-        f"SELECT {cells}, sum({size}), sum({size} * {weight}), sum({size} * {weight} * {weight}), max({weight}), "
-        f"bool_or({bad}), bool_or({strays.suspect()}) FROM {source.rows} WHERE {kept} "
-        f"GROUP BY ALL LIMIT {MAX_GROUPS + 1}"
+        f"SELECT {cells}, sum({size}), sum({size} * sign({weight})), sum({size} * {weight}), sum({size} * {weight} * "
+        f"{weight}), max({weight}), bool_or({bad}), bool_or({strays.suspect()}) FROM {source.rows} WHERE {kept} GROUP "
+        f"BY ALL LIMIT {MAX_GROUPS + 1}"
     )
     if len(groups) > MAX_GROUPS:
         raise TooLarge(f"{source.name}: more than {MAX_GROUPS:,} distinct rows. Merge levels into bands.")
     return sorted(groups, key=lambda group: [cell or "" for cell in group[: len(keys)]])
 
 
-def _clusters(source: Source, column: Column, cells: Sequence[str | None], kept: str) -> Ints:
-    _, codes = coded(source, column, cells, None, ids=True)
-    if (codes < 0).any():
-        place, _ = source.first(column, f"{kept} AND {source.is_empty(column)}")
-        raise InputError(f"{place}: the cluster is empty. Fill it in.")
-    return codes
+def _survey(
+    source: Source, design: dict[str, Column], cells: Sequence[Sequence[str | None]], counts: Floats, kept: str
+) -> SurveyDesign:
+    codes = {}
+    for (key, column), texts in zip(design.items(), cells, strict=True):
+        codes[key] = coded(source, column, texts, None, ids=True)[1]
+        if (codes[key] < 0).any():
+            where, _ = source.first(column, f"{kept} AND {source.is_empty(column)}")
+            raise InputError(f"{where}: the {'cluster' if key == 'cluster' else 'stratum'} is empty. Fill it in.")
+
+    def place(entry: int) -> str:
+        column = design["strata"]
+        return source.first(column, f"{column.sql}::VARCHAR = {literal(cells[0][entry] or '')}")[0]
+
+    return SurveyDesign.of(np.ones(len(counts)), codes.get("strata"), codes.get("cluster"), counts, place)
 
 
 def _check_sums(strays: Strays, counts: Counts, amounts: dict[str, Column]) -> None:

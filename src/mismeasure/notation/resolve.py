@@ -21,8 +21,9 @@ ARITHMETIC: dict[str, Callable[..., float]] = {
     "log": math.log,
     "exp": math.exp,
     "sqrt": math.sqrt,
+    "expit": lambda x: (1 + math.tanh(x / 2)) / 2,
 }
-FUNCTIONS = ("abs", "log", "exp", "sqrt")
+FUNCTIONS = ("abs", "log", "exp", "sqrt", "expit")
 QUANTITIES = ("P", "E", "odds")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 World = tuple[tuple[str, float], ...]
 
@@ -27,6 +27,18 @@ class Apply:
 
     operator: str
     args: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Piecewise(Apply):
+    """A polynomial of its one argument up to each of `knots`, and another beyond the last.
+
+    Each has its `coefficients`, from the constant up, for the distance from its place in `origins`.
+    """
+
+    knots: tuple[float, ...]
+    origins: tuple[float, ...]
+    coefficients: tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,11 +90,27 @@ def under(term: Term, world: Mapping[str, float]) -> Term:
     match term:
         case Read():
             return moved(term, world)
-        case Apply(operator, args):
-            return Apply(operator, tuple(under(arg, world) for arg in args))
+        case Apply(_, args):
+            return replace(term, args=tuple(under(arg, world) for arg in args))
         case Mean(inner, given):
             return Mean(under(inner, world), None if given is None else under(given, world))
     return term
+
+
+def substituted(term: Term, definitions: Mapping[str, Term]) -> Term:
+    """The term with some variables written out."""
+    if isinstance(term, Apply):
+        return replace(term, args=tuple(substituted(arg, definitions) for arg in term.args))
+    return definitions.get(term.name, term) if isinstance(term, Read) else term
+
+
+def steps(term: Term, variable: Term) -> Iterator[float]:
+    """The values of a variable at which the term jumps."""
+    for part in parts(term):
+        if isinstance(part, Piecewise) and part.args == (variable,) and len(part.coefficients[0]) == 1:
+            yield from part.knots
+        elif isinstance(part, Apply) and part.operator in ("<", "<=", ">", ">=") and variable in part.args:
+            yield from (arg.value for arg in part.args if isinstance(arg, Constant))
 
 
 def summands(term: Term, weight: float = 1.0) -> Iterator[tuple[float, Term]]:

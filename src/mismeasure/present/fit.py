@@ -173,7 +173,9 @@ class FitResult(Result):
             "checks": [asdict(check) for check in fit.checks],
             "parameters": self.parameters,
             "queries": query_content(fit),
-            "priors": {parameter.name: str(parameter.prior) for parameter in model.design.parameters},
+            "priors": {
+                parameter.name: str(parameter.prior) for parameter in model.design.parameters if parameter.is_reported
+            },
             "implied": [line.text for line in model.design.spec.lines if line.implied],
             "anchors": model.design.anchors,
             "data": {
@@ -268,7 +270,7 @@ def model_sections(design: Design) -> list[Section]:
         f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in design.anchors.items()
     ]
     priors: dict[tuple[str, str, str], list[str]] = {}
-    for parameter in design.parameters:
+    for parameter in (parameter for parameter in design.parameters if parameter.is_reported):
         source = (
             ("default, at the predictors' means" if parameter.centred else "default")
             if parameter.source == "default"

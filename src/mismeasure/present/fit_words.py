@@ -7,7 +7,19 @@ import numpy as np
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node
 from mismeasure.bayes.families.base import Classes
-from mismeasure.bayes.spec.lines import Censored, ItemResponse, Misclassified, Noisy, Regression
+from mismeasure.bayes.families.cox import Cox
+from mismeasure.bayes.spec.lines import (
+    Censored,
+    Component,
+    Derived,
+    FollowUp,
+    Interval,
+    ItemResponse,
+    Misclassified,
+    Noisy,
+    Regression,
+    Rounded,
+)
 from mismeasure.data.columns import Table
 from mismeasure.present.document import series
 
@@ -16,9 +28,13 @@ MOST_NAMED = 8
 
 def assumed(design: Design, table: Table, dropped: int = 0) -> list[str]:
     """`dropped` rows were left out for an empty cell."""
-    firsts = [design.nodes[line.name] for line in design.spec.lines]
+    firsts = [design.nodes[line.name] for line in design.spec.lines if not isinstance(line.law, Component)]
     words = [_line_words(design, node) for node in firsts]
-    words += [f"The residuals of {series(list(link.names))} may correlate." for link in design.spec.links]
+    words += [
+        f"The residuals of {series(list(link.names))} "
+        f"{f'have the correlation {link.known.text}' if link.known else 'may correlate'}."
+        for link in design.spec.links
+    ]
     return [*words, *_study_words(design, table, dropped)]
 
 
@@ -28,11 +44,16 @@ def _line_words(design: Design, node: Node) -> str:
     others = (
         " and of ".join(filter(None, [_some(apart), "each other" * (len(node.line.names) > 1)])) or "everything else"
     )
-    given = _some(sorted(node.predictors | set(filter(None, [law.by]))))
+    given = _some(sorted((node.predictors | set(filter(None, [law.by]))) - _components(design)))
     match law:
         case Censored():
             return f"{names} is exact within its limits, and the limits say nothing about {law.truth}."
+        case Interval() | Rounded():
+            return f"{law.truth} lies within the limits that {names} gives, which say nothing more about it."
+        case Derived():
+            return f"{names} is exactly {law.text}."
         case Noisy():
+            names = f"the log of {names}" if law.logged else names
             varies = sorted(node.arguments["sd"].names)
             rest = " and of ".join([law.truth] * (law.truth not in varies) + [others])
             if varies:
@@ -50,26 +71,61 @@ def _line_words(design: Design, node: Node) -> str:
             return f"Given {given}, the answers in {names} are independent of {others}."
     assert isinstance(law, Regression)
     family = f"{law.family.name} with a hurdle" if law.crossing else law.family.name
+    family = f"a mixture of {law.components.count} {family}s" if law.components else family
     how = f" given {given}, in the form that its {'implied ' * node.line.implied}line gives" if given else ""
     shape = "" if isinstance(node.family, Classes) and not given else f"{names} is {family}{how}."
+    if law.follow_up:
+        shape = _survival_words(law, law.follow_up, names, given, shape)
     rest = f"{'Beyond that it' if shape else names} is independent of {_some(apart)}." if apart else ""
     return f"{shape} {rest}".strip() or f"{names} may have any distribution over its classes."
+
+
+def _survival_words(law: Regression, follow_up: FollowUp, name: str, given: str, shape: str) -> str:
+    if isinstance(law.family, Cox):
+        baseline = f"a baseline of any shape{f' for each level of {law.by}' * bool(law.by)}"
+        shape = f"The hazards of {name} are proportional{f' given {given}' * bool(given)}, with {baseline}."
+    if follow_up.event:
+        shape += (
+            " Given that, censoring says nothing of when the event would have come. Any other kind of event counts as "
+            "censoring, so a risk is that where none competes."
+        )
+    late = " The other lines describe those who entered, and a Cox model's risk runs from the earliest entry."
+    return shape + late * bool(follow_up.entry)
+
+
+def _components(design: Design) -> set[str]:
+    return {line.name for line in design.spec.lines if isinstance(line.law, Component)}
 
 
 def _unrelated(design: Design, node: Node) -> list[str]:
     """The variables that are neither in its line, nor downstream of it, nor linked to it."""
     spec = design.spec
     linked = {name for link in spec.links if node.name in link.names for name in link.names}
-    related = node.parents | linked | {each for name in node.line.names for each in spec.descendants(name)}
+    written = {name for argument in node.fitted.values() for name in argument.names}
+    related = node.parents | written | linked | {each for name in node.line.names for each in spec.descendants(name)}
     ids = {name for line in spec.lines for name in line.ids()} | {mean.name for mean in spec.unit_means}
     variables = [*design.nodes, *sorted({name for other in design.nodes.values() for name in other.predictors})]
-    return [name for name in dict.fromkeys(variables) if name not in related | ids]
+    return [
+        name
+        for name in dict.fromkeys(variables)
+        if name not in related | ids | _components(design) | design.definitions.keys()
+    ]
 
 
 def _study_words(design: Design, table: Table, dropped: int) -> Iterator[str]:
     unit = design.main_unit
     within = ", given the group effects, which are normal" if design.effects else ""
-    yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
+    if survey := table.survey:
+        yield (
+            f"The weighted sample stands for its population. Its {'rows' if survey.clusters is None else 'clusters'} "
+            f"were drawn independently within any strata, and are few beside the population's ({survey.df:,.0f} "
+            "degrees of freedom)."
+        )
+    else:
+        yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
+    if other := design.validation:
+        shared = [name for name, line in other.spec.nodes.items() if other.spec.is_measurement(line)]
+        yield f"The lines of {_some(shared)} hold alike in the validation study. Nothing else need be the same there."
     if gaps := [name for name, values in table.values.items() if np.isnan(values).any()]:
         yield f"Whether a cell of {_some(gaps)} is empty may depend on what was observed, but not on the unseen value."
     if dropped:

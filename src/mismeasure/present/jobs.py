@@ -24,7 +24,7 @@ LONGEST_TABLE = 40
 
 @dataclass(frozen=True, repr=False)
 class JobResult(Result):
-    """`bounds` and `fit` are the two engines' own results. There is no fit for weighted or clustered data."""
+    """`bounds` and `fit` are the two engines' own results. There is no fit with a survey design."""
 
     command: str
     options: dict[str, Any]
@@ -133,6 +133,7 @@ class JobResult(Result):
                 [
                     study.weight and f"the weights in {study.weight}",
                     study.cluster and f"clustering by {study.cluster}",
+                    study.strata and f"the strata of {study.strata}",
                 ],
             )
         )
@@ -149,7 +150,7 @@ class JobResult(Result):
 
     def _posterior_words(self) -> str:
         if self.fit is None:
-            return "There is no posterior, because the model of the fit has no weights or clusters."
+            return "With a survey design this command gives no posterior. For one, write the model for `fit`."
         design = self.fit.fit.model.design
         if self.study.test not in design.nodes:
             return (

@@ -1,18 +1,24 @@
 """A model's keys as the text of a model file."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
+from mismeasure.keys import TABLES
+
 
 def stated_keys(keys: msgspec.Struct) -> dict[str, Any]:
     """The keys that differ from their defaults, those without one first."""
     fields = sorted(msgspec.structs.fields(keys), key=lambda field: not field.required)
     defaults = {f.name: f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory() for f in fields}
-    return {name: getattr(keys, name) for name, default in defaults.items() if getattr(keys, name) != default}
+    values = msgspec.structs.asdict(keys)
+    for name in (name for name in TABLES if values.get(name) is not None):
+        values[name] = os.fspath(values[name]) if isinstance(values[name], str | os.PathLike) else name.upper()
+    return {name: values[name] for name, default in defaults.items() if values[name] != default}
 
 
 def as_toml(keys: Mapping[str, Any]) -> str:

@@ -39,6 +39,8 @@ class SimulationResult(Result):
             values, scale, latent = table.values[name], table.scales.get(name), name in spec.latent
             if scale and scale.labelled:
                 cells = np.array(scale.names)[values.astype(int)]
+            elif np.isnan(values).any():
+                cells = np.where(np.isnan(values), None, values)  # type: ignore[call-overload]
             else:
                 cells = values.astype(np.int64) if ((values % 1 == 0) & (np.abs(values) < 1e15)).all() else values
             if self.truth or not latent:

@@ -74,7 +74,9 @@ def data_words(problem: Problem) -> Iterator[str]:
         weighted = f", weighted by {keys.weight}" if keys.weight else ""
         clusters = sample.design.clusters if sample.design else None
         clustered = "" if clusters is None else f", in {clusters.max() + 1:,} clusters"
-        yield f"{sample.units:,.0f} units were used{weighted}{clustered}."
+        survey = sample.design.stratified if sample.design else None
+        stratified = f", from {len(survey.sizes):,} strata of {keys.strata}" if survey else ""
+        yield f"{sample.units:,.0f} units were used{weighted}{clustered}{stratified}."
     amount = "{:.3g} of the probability" if sample.units is None else "{:,.0f} units"
     if sample.dropped:
         yield f"Rows with an empty cell were left out: {amount.format(sample.dropped)}."

@@ -21,18 +21,9 @@ def checked_study(study: Study, command: str) -> Study:
             f"{option('by')}: {study.group!r} has more than {MAX_GROUPS} levels. Merge some, or write a `fit` model "
             f"with (1 | {study.group})."
         )
-    for name in filter(None, (study.group, study.cluster, study.weight)):
-        table.require(
-            name,
-            ~np.isnan(table.values[name]),
-            "the cell is empty, or a word for that such as NA. Give it a value, or remove the row.",
-        )
-    if study.weight:
-        table.require(
-            study.weight,
-            (table.values[study.weight] >= 0) & (study.weight not in table.scales),
-            "a weight is a number from 0 up, not {}. Correct it.",
-        )
+    if study.group:
+        message = "the cell is empty, or a word for that such as NA. Give it a value, or remove the row."
+        table.require(study.group, ~np.isnan(table.values[study.group]), message)
     for position, level in enumerate(study.levels):
         if np.isnan(study.observed(position)):
             raise InputError(
@@ -114,9 +105,9 @@ def _check_random(study: Study, command: str) -> None:
             continue
         first, second, pooled = (np.average(results, weights=each) for each in (inside, outside, inside + outside))
         variance = pooled * (1 - pooled) * (1 / inside.sum() + 1 / outside.sum())
-        if study.cluster:
+        if table.survey and table.survey.clusters is not None:
             parts: Floats = inside * (results - first) / inside.sum() - outside * (results - second) / outside.sum()
-            variance = max(variance, (np.bincount(table.codes(study.cluster), parts) ** 2).sum())
+            variance = max(variance, (np.bincount(table.survey.clusters, parts) ** 2).sum())
         gap = max(abs(first - second) - 0.5 / min(inside.sum(), outside.sum()), 0.0)
         if gap and chi_square_tail(gap**2 / variance, 1) < PLAINLY:
             own_file = f"put them in a file of their own and pass it with {option('validation')}, or " * (

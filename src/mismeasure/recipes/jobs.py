@@ -91,7 +91,11 @@ def read_study(
         {},
         columns.weight,
         columns.cluster,
+        columns.strata,
     )
+    if columns.weight or columns.cluster or columns.strata:
+        survey = table.survey_design(columns.weight, columns.cluster, columns.strata)
+        study = replace(study, table=replace(table, survey=survey))
     study = _with_strata(study, columns.sampled_by)
     found = stated_rates(*rates, 1 if study.shared else len(study.levels))
     if validation is not None:
@@ -154,7 +158,7 @@ def table_measures(study: Study, *, cohort: bool, exposure_measured: bool) -> li
 
     def risk(exposed: int) -> Measure:
         table, outcome = study.table, study.group or ""
-        weights = table.weights * (table.values[study.test] == exposed)
+        weights = table.masses * (table.values[study.test] == exposed)
         survey = f" and {study.spare('study')} = 'survey'" if study.external else ""
         observed = _divided(weights @ table.values[outcome], weights.sum())
         return Measure(
@@ -209,10 +213,14 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
             f"true value are a separate study, so give their counts as {option('sensitivity')} and "
             f"{option('specificity')}."
         )
+    if binary_group:
+        options |= {option("weight"): columns.weight, option("cluster"): columns.cluster}
+    # The groups may well be a survey's strata too.
+    options |= {option("strata"): columns.strata} if columns.strata not in options.values() else {}
     strata = [name for name in columns.sampled_by if name not in options.values()]
     options |= {option("sampled_by", name): name for name in strata}
     scale = declared_scale(columns.levels)
-    ids = [columns.cluster, None if binary_group else columns.group, *strata]
+    ids = [columns.cluster, options.get(option("strata")), None if binary_group else columns.group, *strata]
     table = read_job(
         data,
         reading,

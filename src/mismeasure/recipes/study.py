@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import TooLarge, option
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Level
@@ -44,6 +45,7 @@ class Study:
     rates: dict[str, list[Rate]]
     weight: str | None = None
     cluster: str | None = None
+    strata: str | None = None
     sampled_by: tuple[str, ...] = ()
     stratum: str | None = None
 
@@ -75,10 +77,7 @@ class Study:
 
     def observed(self, position: int) -> float:
         """The share that tested positive in a group."""
-        test, weights = (
-            self.table.values[self.test],
-            self.table.weights * (self.table.values[self.weight] if self.weight else 1),
-        )
+        test, weights = self.table.values[self.test], self.table.masses
         rows = ~np.isnan(test) & (self.table.codes(self.group) == position if self.group else True)
         return float(test[rows] @ weights[rows] / weights[rows].sum()) if weights[rows].any() else np.nan
 
@@ -94,7 +93,7 @@ class Study:
         truth, test, study = quoted(self.truth), quoted(self.test), self.spare("study")
         arrows, assume = [f"{truth} -> {test}"], []
         keys: dict[str, Any] = {"levels": self._levels()}
-        data = self._columns([self.weight, self.cluster])
+        data, design = self._columns(), self._design_columns()
         if self.group:
             arrows.append(f"{quoted(self.group)} -> {truth if self.shared else f'{{{truth}, {test}}}'}")
         if self.stratum:
@@ -112,8 +111,7 @@ class Study:
             ]
         if self.validated:
             keys["missing"] = "random"
-        roles = {"weight": self.weight, "cluster": self.cluster, "count": self.spare("n")}
-        keys |= {"assume": assume, "query": queries, "time_limit": SECONDS, **roles}
+        keys |= {"assume": assume, "query": queries, "time_limit": SECONDS, **design, "count": self.spare("n")}
         stated = {key: value for key, value in keys.items() if value}
         return Job({"graph": "; ".join(arrows), **stated, **CHECKED}, data)
 
@@ -148,19 +146,40 @@ class Study:
                 )
         return texts if least > 1 else [*texts, f"P({outcome[1]} = 1) >= P({outcome[0]} = 1)"]
 
-    def _columns(self, extra: Sequence[str | None]) -> dict[str, Any]:
+    def _design_columns(self) -> dict[str, str]:
+        """The names that the bounds' data give the parts of the survey design. Strata need weights too."""
+        names = {"weight": self.weight, "cluster": self.cluster}
+        if self.strata:
+            names |= {"weight": self.weight or self.spare("weight"), "strata": self.spare("stratum")}
+        return {key: name for key, name in names.items() if name}
+
+    def _columns(self) -> dict[str, Any]:
         """The distinct rows and their counts."""
-        table, names = (
-            self.table,
-            [name for name in (self.group, self.stratum, self.truth, self.test, *extra) if name in self.table.values],
-        )
-        examples, pattern = all_distinct([table.values[name] for name in names if name], len(table))
-        data: dict[str, Any] = {name: table.values[name][examples] for name in names if name}
+        table, survey = self.table, self.table.survey
+        names = [name for name in (self.group, self.stratum, self.truth, self.test) if name and name in table.values]
+        columns: dict[str, Any] = {name: table.values[name] for name in names}
+        if survey:
+            weights = survey.weights / np.average(survey.weights, weights=table.weights)
+            parts = {"weight": weights, "cluster": survey.clusters, "strata": survey.strata}
+            columns |= {name: parts[key] for key, name in self._design_columns().items()}
+        examples, pattern = all_distinct(list(columns.values()), len(table))
+        data = {name: values[examples] for name, values in columns.items()}
         for name, levels in self._levels().items():
             data[name] = np.array(levels)[table.codes(name)[examples]]
-        if self.weight and self.weight in data:
-            data[self.weight] = data[self.weight] / np.average(table.values[self.weight], weights=table.weights)
-        return data | {self.spare("n"): np.bincount(pattern, table.weights)}
+        data[self.spare("n")] = np.bincount(pattern, table.weights)
+        return self._with_rest_of_strata(data, survey) if survey and self.strata else data
+
+    def _with_rest_of_strata(self, data: dict[str, Any], survey: SurveyDesign) -> dict[str, Any]:
+        """Where the rows are a part of the survey, its other clusters or rows stay in, with no weight."""
+        design, count = self._design_columns(), self.spare("n")
+        _, strata, copies = survey.cluster_totals(np.empty((0, len(self.table))), self.table.weights)
+        absent = (survey.sizes - np.bincount(strata, copies, len(survey.sizes))).astype(int)
+        strata = np.repeat(np.arange(len(absent)), absent if self.cluster else absent > 0)
+        added = {name: np.repeat(values[:1], len(strata)) for name, values in data.items()}
+        added |= {design["strata"]: strata, design["weight"]: 0.0 * strata, count: absent[strata]}
+        if self.cluster:
+            added |= {self.cluster: data[self.cluster].max() + 1 + np.arange(len(strata)), count: np.ones(len(strata))}
+        return {name: np.append(values, added[name]) for name, values in data.items()}
 
     def _with_validation(self, data: dict[str, Any], study: str) -> dict[str, Any]:
         """The validation counts as further arms, in which the truth is set."""
@@ -179,7 +198,10 @@ class Study:
                     "rates as numbers."
                 )
             arm, level, result, count = (np.repeat(part, count) for part in (arm, level, result, np.ones(len(count))))
-        added = {self.group: level, self.test: result, self.spare("n"): count, self.weight: np.ones(len(arm))}
+        design = self._design_columns()
+        added = {self.group: level, self.test: result, self.spare("n"): count, design.get("weight"): np.ones(len(arm))}
+        if self.strata:
+            added[design["strata"]] = np.full(len(arm), data[design["strata"]].max() + 1)
         if self.cluster:
             added[self.cluster] = data[self.cluster].max() + 1 + np.arange(len(arm))
         return {study: np.append(["survey"] * len(data[self.test]), arm)} | {

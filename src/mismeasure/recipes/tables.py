@@ -45,6 +45,7 @@ class Columns:
     count: str | None = None
     weight: str | None = None
     cluster: str | None = None
+    strata: str | None = None
     positive_if: str | None = None
     levels: Levels = None
     sampled_by: tuple[str, ...] = ()

@@ -85,7 +85,7 @@ def _check_rows_are_units(source: Source, columns: Columns) -> None:
         return not source.fetch(f"SELECT 1 FROM {rows} GROUP BY {cells} HAVING count(*) > 1 LIMIT 1")
 
     results = [found for name in (columns.group, columns.test, columns.truth) if name and (found := source.find(name))]
-    design = [source.find(name) for name in (columns.cluster, columns.weight) if name]
+    design = [source.find(name) for name in (columns.cluster, columns.weight, columns.strata) if name]
     for column in (column for column in source.columns if column not in (*results, *design)):
         number, others = source.number(column), [other for other in source.columns if other != column]
         ((whole, ones),) = source.fetch(

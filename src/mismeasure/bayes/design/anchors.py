@@ -4,7 +4,7 @@ The posterior is symmetric, so that is exact for any loading. It also keeps the 
 draws if the loading is far from zero, so an indicator that is too weak is passed over.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +35,8 @@ class _Loading:
     rank: tuple[bool, bool, int, int]
 
 
-def anchor_signs(context: Context, nodes: Mapping[str, Node]) -> dict[str, str]:
-    """For each such latent, the name of the loading that is held positive."""
+def anchor_signs(context: Context, nodes: Mapping[str, Node], signed: Collection[str]) -> dict[str, str]:
+    """For each such latent, the name of the loading that is held positive. Other data fix the signs of `signed`."""
     declared, anchors = context.declared, {}
     for latent in nodes.values():
         uses = [
@@ -46,7 +46,9 @@ def anchor_signs(context: Context, nodes: Mapping[str, Node]) -> dict[str, str]:
             for piece in argument.pieces
             if latent.name in piece.names
         ]
-        if latent.name in context.table.values or not _is_symmetric(context, latent, [piece for _, piece in uses]):
+        if latent.name in (*context.table.values, *signed) or not _is_symmetric(
+            context, latent, [piece for _, piece in uses]
+        ):
             continue
         loadings = sorted(
             (each for use in uses for each in _loadings(context, latent, *use)), key=lambda each: each.rank

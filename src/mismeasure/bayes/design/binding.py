@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mismeasure.arrays import Array, Floats, Ints
-from mismeasure.bayes.design.nodes import Node, Piece, Sum, names_in
+from mismeasure.bayes.design.nodes import Piece, Sum, names_in
 from mismeasure.bayes.design.parameters import ONE, ZERO
 from mismeasure.bayes.families.links import safe_exp
 from mismeasure.bayes.maths.backend import Backend
 from mismeasure.data.columns import Table
 from mismeasure.notation.scales import Scale
-from mismeasure.notation.terms import Constant, Read, Term, apply, reads
-from mismeasure.operators import evaluate
+from mismeasure.notation.terms import Constant, Piecewise, Read, Term, apply, reads
+from mismeasure.operators import evaluate, piecewise
 
 
 class BoundPiece(NamedTuple):
@@ -28,6 +28,18 @@ class BoundPiece(NamedTuple):
     scaled: tuple[tuple[int, int], ...]
 
 
+class BoundCurve(NamedTuple):
+    """The columns of one curve of an unknown node, added up before they are evaluated. `shape` is any of them."""
+
+    shape: Piecewise
+    slots: Ints
+    basis: Floats
+
+    def value(self, be: Backend, params: Array, x: Array) -> Array:
+        coefficients = be.xp.tensordot(params[..., self.slots], self.basis, 1)
+        return piecewise(be.xp, self.shape, be.xp.asarray(x), coefficients[..., None, :, :])
+
+
 class BoundSum(NamedTuple):
     """Plain slopes on plain columns are gathered into one matrix. `columns` holds the data that the terms read."""
 
@@ -36,6 +48,7 @@ class BoundSum(NamedTuple):
     matrix: Floats | None
     columns: dict[str, Floats]
     loglinear: bool
+    curves: tuple[BoundCurve, ...] = ()
 
     def value(self, be: Backend, params: Array, unknown: Mapping[Term, Array]) -> Array:
         def term_value(term: Term) -> Array:
@@ -48,6 +61,7 @@ class BoundSum(NamedTuple):
             if self.matrix is None
             else [(params[..., self.slots].reshape(-1, len(self.matrix)) @ self.matrix).reshape(*params.shape[:-1], -1)]
         )
+        total += [curve.value(be, params, term_value(curve.shape.args[0])) for curve in self.curves]
         for piece in self.pieces:
             parts = [] if piece.slots is None else [be.take(params, piece.slots)]
             parts += [params[..., slot : slot + 1] ** power for slot, power in piece.scaled]
@@ -64,14 +78,11 @@ class BoundSum(NamedTuple):
 
 
 def bind_arguments(
-    node: Node, table: Table, rows: Ints, unknown: Collection[str], *, conditional: bool = False
+    arguments: Mapping[str, Sum], table: Table, rows: Ints, unknown: Collection[str] = (), column: int = 0
 ) -> dict[str, BoundSum]:
-    """A node's arguments in some rows. Those that are `conditional` take the nodes that it correlates with as given."""
-    arguments = node.fitted if conditional else node.arguments
+    """Some arguments in some rows, for one of a line's stacked columns."""
     data = {name: without_gaps(table.values[name])[rows] for name in names_in(arguments) if name not in unknown}
-    return {
-        key: bind_sum(each, data, np.array([node.column]), unknown, table.scales) for key, each in arguments.items()
-    }
+    return {key: bind_sum(each, data, np.array([column]), unknown, table.scales) for key, each in arguments.items()}
 
 
 def bind_sum(
@@ -86,16 +97,39 @@ def bind_sum(
         for read in reads(term)
         if read.name not in unknown
     }
+    pieces, curves = _gather_curves(pieces)
     plain = [
         (i, each.slots[0], np.ones(1) if each.multiplier is None else each.multiplier)
         for i, each in enumerate(pieces)
         if each.slots is not None and len(each.slots) == 1 and not each.terms and not each.scaled
     ]
     if sum(len(multiplier) > 1 for _, _, multiplier in plain) < 2:
-        return BoundSum(tuple(pieces), None, None, columns, argument.loglinear)
+        return BoundSum(tuple(pieces), None, None, columns, argument.loglinear, curves)
     merged, slots, multipliers = zip(*plain, strict=True)
     rest = tuple(each for i, each in enumerate(pieces) if i not in merged)
-    return BoundSum(rest, np.array(slots), np.array(np.broadcast_arrays(*multipliers)), columns, argument.loglinear)
+    return BoundSum(
+        rest, np.array(slots), np.array(np.broadcast_arrays(*multipliers)), columns, argument.loglinear, curves
+    )
+
+
+def _gather_curves(pieces: list[BoundPiece]) -> tuple[list[BoundPiece], tuple[BoundCurve, ...]]:
+    rest, curves = [], dict[object, list[tuple[int, Piecewise]]]()
+    for piece in pieces:
+        alone = len(piece.terms) == 1 and piece.multiplier is None and not piece.scaled
+        if (
+            alone
+            and isinstance(term := piece.terms[0], Piecewise)
+            and piece.slots is not None
+            and len(piece.slots) == 1
+        ):
+            key = term.args, term.knots, term.origins, len(term.coefficients[0])
+            curves.setdefault(key, []).append((int(piece.slots[0]), term))
+        else:
+            rest.append(piece)
+    return rest, tuple(
+        BoundCurve(own[0][1], np.array([slot for slot, _ in own]), np.array([term.coefficients for _, term in own]))
+        for own in curves.values()
+    )
 
 
 def _bind_piece(

@@ -11,7 +11,7 @@ from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.ordinal import Ordinal
 from mismeasure.bayes.spec.lines import ItemResponse, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, scale_of
+from mismeasure.data.columns import Table, recoded, scale_of
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.notation.scales import Scale, spelled
 
@@ -71,16 +71,14 @@ def _on_one_scale(table: Table, names: list[str], lines: list[Line], spec: Model
                 f"this line cannot have {len(scale)} classes ({listing(scale.names)}). Check `levels`, or change "
                 "its family."
             )
-    recoded, by_name = {}, dict(zip(map(spelled, scale.levels), scale.values, strict=True))
-    for name, own in seen.items():
-        places = np.array([*(by_name.get(spelled(level), np.inf) for level in own.levels), np.nan])
-        recoded[name] = places[np.searchsorted(own.values, table.values[name])]
+    values = {name: recoded(table.values[name], own, scale) for name, own in seen.items()}
+    for name in seen:
         table.require(
             name,
-            ~np.isinf(recoded[name]),
+            ~np.isinf(values[name]),
             f"{{}} is not one of the classes ({', '.join(scale.names)}). Correct it, or declare them under `levels`.",
         )
-    return replace(table.with_values(recoded), scales=table.scales | dict.fromkeys(names, scale))
+    return replace(table.with_values(values), scales=table.scales | dict.fromkeys(names, scale))
 
 
 def _declared(names: list[str], lines: list[Line], spec: ModelSpec) -> Scale | None:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from mismeasure.arrays import Floats
+from mismeasure.bayes.design.curves import BasisColumn, Values, basis_columns
 from mismeasure.bayes.design.declarations import Declarations
 from mismeasure.bayes.families.base import Outcome
 from mismeasure.bayes.maths.moments import moments
@@ -25,11 +27,16 @@ MAX_CELLS = 100_000
 
 @dataclass(frozen=True, slots=True)
 class SplitTerm:
-    """A formula's term as its categorical variables, its numeric factors, and the plug-in product of those."""
+    """A formula's term as its categorical variables, its numeric factors, and the plug-in product of those.
+
+    With a curve, it is the column `index` of that, and a penalised one has its `freedom`.
+    """
 
     keys: tuple[str, ...]
     numeric: tuple[Term, ...]
     values: Floats
+    index: tuple[str, ...] = ()
+    freedom: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +80,37 @@ class Context:
             self.table.require(names[0], empty | np.isfinite(self.values(term)), message)
         return term
 
-    def split(self, term: Product) -> SplitTerm:
+    def split(self, term: Product, present: Collection[frozenset[str]]) -> list[SplitTerm]:
+        """One for each column of its curves. `present` holds the identities of its formula's terms."""
         keyed = [factor for factor in term if factor.categorical or (factor.label == factor.name in self.factors)]
         for factor in keyed:
             if factor.label not in self.table.scales:
                 raise factor.error(f"{factor.label!r} has no classes. List them under `levels`, or remove C().")
-        numeric = tuple(self.term(factor) for factor in term if factor not in keyed)
-        values = math.prod((self.values(factor) for factor in numeric), start=np.ones(len(self.table)))
-        return SplitTerm(tuple(factor.label for factor in keyed), numeric, values)
+        bases = [
+            self._basis(factor, identity(term) - {factor.label} in present) for factor in term if factor not in keyed
+        ]
+        splits = []
+        for columns in product(*bases):
+            numeric, freedoms = tuple(each.term for each in columns), [each.freedom for each in columns if each.freedom]
+            values = math.prod(map(self.values, numeric), start=np.ones(len(self.table)))
+            index = tuple(part for each in columns for part in each.index)
+            keys = tuple(factor.label for factor in keyed)
+            splits.append(SplitTerm(keys, numeric, values, index, math.prod(freedoms) if freedoms else None))
+        return splits
+
+    def _basis(self, factor: Expression, has_reference: bool) -> list[BasisColumn]:
+        """As for any factor, the first band of a cut() may be the reference."""
+        term = self.term(factor)
+        if factor.curve is None:
+            return [BasisColumn((), term)]
+        values = self.values(term)
+        rows = np.argsort(values)
+        rows = rows[np.isfinite(values[rows])]
+        settings = {
+            key: [each.value(self.spec.constants) for each in numbers] for key, numbers in factor.curve.settings
+        }
+        seen = Values(factor, term, values[rows], self.table.weights[rows], settings, self.spec.tuned.get(factor.label))
+        return basis_columns(seen)[int(factor.curve.kind == "cut" and has_reference) :]
 
     def cells(self, term: Product, keys: Sequence[str], present: Collection[frozenset[str]]) -> list[tuple[int, ...]]:
         """Treatment coding: a factor's first level is left out if the term without that factor is in the model."""

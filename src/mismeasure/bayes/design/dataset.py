@@ -8,14 +8,16 @@ import numpy as np
 
 from mismeasure.bayes.design.classes import BINARY, with_shared_classes
 from mismeasure.bayes.design.facts import TableFacts, unit_mean_values
-from mismeasure.bayes.design.units import per_unit
+from mismeasure.bayes.design.records import sign_column, with_events, with_limits
+from mismeasure.bayes.design.units import grouping, main_unit, per_unit
 from mismeasure.bayes.spec.copies import with_copies_counted_once
 from mismeasure.bayes.spec.implied import with_implied_lines
+from mismeasure.bayes.spec.lines import Censored
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, read_columns, scale_of
+from mismeasure.data.columns import Table, read_columns, scale_of, signed_parts
 from mismeasure.data.source import opened
 from mismeasure.errors import InputError
-from mismeasure.keys import Reading
+from mismeasure.keys import ModelKeys, Reading
 
 
 def read_table(
@@ -26,13 +28,19 @@ def read_table(
     *,
     made: Collection[str] = (),
     optional: Collection[str] = (),
+    survey: ModelKeys | None = None,
+    main: bool = True,
 ) -> Table:
-    """The model's columns, apart from the latents and those to be `made`, and any others that the queries name."""
+    """The model's columns, apart from the latents and those to be `made`, and any others that the queries name.
+
+    `survey` has the keys that name a design's columns. Only the `main` file must have the column of counts.
+    """
+    design = {key: name for key in ("weight", "cluster", "strata") if (name := getattr(survey, key, None))}
     absent = {*spec.latent, *made, *(mean.name for mean in spec.unit_means)}
     places = {name: place for name, place in spec.mentions().items() if name not in absent}
     places |= {name: mean.factor for mean in spec.unit_means for name in mean.factor.variables if name not in places}
     asked = sorted({name for query in spec.queries for name in query.variables} - absent)
-    with opened(data, reading, [*places, *asked, count]) as source:
+    with opened(data, reading, [*places, *asked, count, *design.values()], main=main) as source:
         columns = {}
         for name, place in places.items():
             if (column := source.find(name)) is not None:
@@ -41,7 +49,29 @@ def read_table(
                 raise place.error(f"{source.absent(name)} If it was never measured, declare it under `latent`.")
         columns |= {name: column for name in asked if (column := source.find(name))}
         ids = {name for line in spec.lines for name in (*line.ids(), *line.factors())}
-        return read_columns(source, columns, spec.levels, ids, count)
+        for name in (name for name, line in spec.nodes.items() if isinstance(line.law, Censored) and name in columns):
+            columns[name], columns[sign_column(name)] = signed_parts(source, columns[name])
+        if count and count == design.get("weight"):
+            raise InputError(f"`count` and `weight` both name {count!r}, which would count it twice. Keep one.")
+        # The design has copies of its own, since the model may read the same columns in another way.
+        columns |= {f"{key}: {name}": source.column(name, key) for key, name in design.items()}
+        ids |= {f"{key}: {name}" for key, name in design.items() if key != "weight"}
+        count = count if main or (count and source.find(count)) else None
+        table = read_columns(source, columns, spec.levels, ids, count)
+    return with_limits(spec, _with_survey(table, design) if design else table)
+
+
+def _with_survey(table: Table, design: dict[str, str]) -> Table:
+    """Rows with a weight of zero belong to the design alone."""
+    copies = {f"{key}: {name}": name for key, name in design.items()}
+    named = replace(
+        table,
+        values={name: table.values[copy] for copy, name in copies.items()},
+        scales={name: table.scales[copy] for copy, name in copies.items() if copy in table.scales},
+    )
+    survey = named.survey_design(design.get("weight"), design.get("cluster"), design.get("strata"))
+    own = {name: column for name, column in table.values.items() if name not in copies}
+    return replace(table, values=own, survey=survey).take(survey.weights > 0)
 
 
 def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> tuple[ModelSpec, Table]:
@@ -52,7 +82,7 @@ def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> 
         if not complete.any():
             raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
         table = table.take(complete)
-    table = with_shared_classes(spec, table)
+    table = with_shared_classes(spec, with_events(spec, table))
     scales, nodes = dict(table.scales), spec.nodes
     factors = {name for line in spec.lines for name in line.factors()}
     for name, values in table.values.items():
@@ -64,7 +94,35 @@ def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> 
     table = replace(table, scales=scales)
     facts = TableFacts(table, spec.constants)
     spec = with_copies_counted_once(with_implied_lines(spec, facts), facts)
-    return spec, with_units(spec, with_unit_means(spec, table))
+    return spec, _with_survey_units(spec, with_units(spec, with_unit_means(spec, table)))
+
+
+def _with_survey_units(spec: ModelSpec, table: Table) -> Table:
+    """The weights scaled to sum to the number of independent units, each of which lies in one cluster."""
+    if (survey := table.survey) is None:
+        return table
+    if grouped := [line for line in spec.lines if any(formula.groups for formula in line.law.formulas())]:
+        raise grouped[0].error(
+            "a group term cannot go with a survey design, whose `cluster` already allows for rows that are alike. "
+            "Remove the term, or write the group's effect as a latent, as in u[g] ~ 0 with offset(u)."
+        )
+    first, owner = grouping(table, unit := main_unit(spec, table.scales))
+    if unit is None:
+        return replace(
+            table, survey=replace(survey, weights=survey.weights / np.average(survey.weights, weights=table.weights))
+        )
+    for key, values in (("weight", survey.weights), ("stratum", survey.strata), ("cluster", survey.clusters)):
+        message = (
+            f"{{}} has another {key} in an earlier row, but it is one unit. Give its rows one {key}, or its own id."
+        )
+        table.require(unit, np.ones(1, bool) if values is None else values[first][owner] == values, message)
+    if survey.clusters is None:
+        rows, units = (
+            np.bincount(survey.strata[each], counts, len(survey.sizes))
+            for each, counts in ((slice(None), table.weights), (first, None))
+        )
+        survey = replace(survey, clusters=owner, sizes=np.round(survey.sizes * units / rows.clip(1)))
+    return replace(table, survey=replace(survey, weights=survey.weights / survey.weights[first].mean()))
 
 
 def with_unit_means(spec: ModelSpec, table: Table) -> Table:

@@ -18,12 +18,12 @@ from mismeasure.bayes.design.parameters import (
     Role,
 )
 from mismeasure.bayes.maths.priors import Prior, fixed
-from mismeasure.bayes.maths.transform import Correlations, Effects, Logits, SignConstraint, Simplexes
+from mismeasure.bayes.maths.transform import Correlations, Effects, Logits, Mixture, SignConstraint, Simplexes
 from mismeasure.errors import InputError, TooLarge, suggestion
 
 MAX_PARAMETERS = 3_000
 MAX_EFFECTS = 50_000
-Block = Logits | Simplexes | Correlations
+Block = Logits | Mixture | Simplexes | Correlations
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,10 @@ class Thresholds:
 
 
 class Declarations:
-    """Slots count up in the order asked for. The parameters that `bias` names keep their priors."""
+    """Slots count up in the order asked for. The parameters that `bias` names keep their priors.
+
+    `prefix` goes before the names of those that are declared while it is set.
+    """
 
     def __init__(self, priors: Mapping[str, Prior], bias: Collection[str]) -> None:
         self.scalars: dict[int, Scalar] = {}
@@ -61,10 +64,13 @@ class Declarations:
         self.thresholds: list[Thresholds] = []
         self.block_parameters: list[Parameter] = []
         self.effect_names: dict[str, int] = {}
+        self.smooths: dict[str, dict[int, float]] = {}
+        self.prefix = ""
         self.slots = self.block_free = self.local = 0
         self._priors = {_spaced(name): prior for name, prior in priors.items()}
         self._bias = list(map(_spaced, bias))
         self._names: dict[str, Name] = {}
+        self._correlations: dict[tuple[object, ...], Ints] = {}
         self._spellings: set[str] = set()
         for value in (0.0, 1.0):
             self.constant(value)
@@ -151,6 +157,12 @@ class Declarations:
         self.blocks.append((Logits(slots.ravel()), self._take(slots.size)))
         return self.blocks[-1][1].reshape(slots.shape)
 
+    def mixture(self, shares: Sequence[int], gaps: Sequence[int]) -> Ints:
+        """The slots of the components' log shares, and those of their means."""
+        block = Mixture(np.array([*shares, *gaps]))
+        self.blocks.append((block, self._take(block.size)))
+        return self.blocks[-1][1].reshape(2, -1)
+
     def simplexes(self, names: Sequence[Sequence[Name]], default: Prior) -> tuple[Ints, Ints]:
         """Stacked square matrices with rows that sum to 1: the slots of their entries, and of the logs."""
         rows, classes = len(names), len(names[0])
@@ -173,6 +185,8 @@ class Declarations:
 
     def correlations(self, size: int, names: Mapping[tuple[int, int], Name], role: Role) -> Ints:
         """The slots of a correlation matrix, its Cholesky factor and its regressions. Unnamed pairs are zero."""
+        if (key := (self.prefix, *sorted(names.items(), key=lambda pair: pair[0]))) in self._correlations:
+            return self._correlations[key]
         slots, first = self._take(3 * size * size).reshape(3, size, size), self.block_free
         entries: list[list[float | tuple[str, tuple[float, ...]]]] = [[0.0] * i for i in range(size)]
         for (i, j), name in sorted(names.items(), key=lambda pair: pair[0]):
@@ -188,6 +202,7 @@ class Declarations:
             self.block_parameters.append(replace(parameter, limits=LIMITS[role], free=free))
             self.block_free += len(free)
         self.blocks.append((Correlations(first, tuple(map(tuple, entries))), slots.ravel()))
+        self._correlations[key] = slots
         return slots
 
     def group_effects(
@@ -221,6 +236,7 @@ class Declarations:
         return [_spaced(key) for key in (str(name), name.alias, None if name.stem in self._names else name.stem) if key]
 
     def _parameter(self, name: Name, role: Role, slot: int, default: Prior) -> Parameter:
+        name = replace(name, stem=self.prefix + name.stem, alias=name.alias and self.prefix + name.alias)
         if str(name) in self._names:
             raise InputError(
                 f"model: two parameters would be named {str(name)!r}. Remove the repeated term, or rename a column."

@@ -98,11 +98,14 @@ def learn_group_term(
 
 def _columns(context: Context, group: GroupTerm) -> list[_Column]:
     columns, present = [], {identity(term) for term in group.terms}
-    for term in group.terms:
-        split = context.split(term)
+    splits = [(term, split) for term in group.terms for split in context.split(term, present)]
+    for term, split in splits:
+        if split.freedom:
+            raise term[0].error("s() cannot vary by a group term. Use ns(), or write s(x) * g.")
         for cell in context.cells(term, split.keys, present):
             picks = tuple(context.scope.is_level(key, i) for key, i in zip(split.keys, cell, strict=True))
-            title = term_label(term) + "".join(f"={level}" for level in context.level_names(split.keys, cell))
+            levels = (*split.index, *context.level_names(split.keys, cell))
+            title = term_label(term) + "".join(f"={level}" for level in levels)
             mean = context.moments(math.prod(map(context.values, picks), start=split.values))[0]
             columns.append(_Column(title or "Intercept", split.numeric + picks, mean, context.moments(split.values)[1]))
     return columns

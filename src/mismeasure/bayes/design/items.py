@@ -10,14 +10,16 @@ from mismeasure.bayes.design.context import Context
 from mismeasure.bayes.design.nodes import Piece, Sum
 from mismeasure.bayes.design.parameters import Name, Role
 from mismeasure.bayes.design.predictors import intercept_prior, slope_prior
-from mismeasure.bayes.design.regressions import Learnt
+from mismeasure.bayes.design.regressions import Learnt, stated_argument
 from mismeasure.bayes.families.base import PredictorScale
 from mismeasure.bayes.families.bernoulli import Bernoulli
+from mismeasure.bayes.families.guessing import Guessing
 from mismeasure.bayes.families.links import logit
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.ordinal import Ordinal
 from mismeasure.bayes.maths.backend import IMPOSSIBLE
 from mismeasure.bayes.maths.priors import Prior
+from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import ItemResponse, Line
 from mismeasure.notation.terms import Constant, Term
 
@@ -37,6 +39,8 @@ def learn_items(context: Context, line: Line, law: ItemResponse) -> Learnt:
             declared.scalar(Name.of(line.name, stem, index=i), role, prior, start=start, step=step) for i in indexes
         ]
 
+    if law.arguments and (scored or len(context.table.scales[line.name]) > 2):
+        raise line.error("guessing is for answers that are right or wrong. Code them as 0 and 1, or leave it out.")
     slope = by_item(declare("discrimination", Role.SLOPE, slope_prior(step), 0.7 * step, step), trait)
     if not scored and (classes := len(context.table.scales[line.name])) > 2:
         counts = _class_counts(context, line, law)
@@ -45,6 +49,11 @@ def learn_items(context: Context, line: Line, law: ItemResponse) -> Learnt:
         return Learnt(Ordinal(classes=classes), {"eta": Sum((slope,)), **cuts})
     start = scale.location if scored else PredictorScale.of_share(context.class_shares(line)[1]).location
     eta = Sum((by_item(declare("easiness", Role.INTERCEPT, intercept_prior(scale), start, scale.scale)), slope))
+    if isinstance(guessing := law.arguments.get("guessing"), Expression):
+        floor = stated_argument(context, line, "guessing", guessing, signed=True)
+        if not ((chances := context.values(floor.factors[0])) >= 0).all() or (chances >= 1).any():
+            raise guessing.error("guessing is a chance from 0 to below 1, in every row. For four choices, write 0.25.")
+        return Learnt(Guessing(), {"eta": eta, "guessing": floor})
     if not scored:
         return Learnt(Bernoulli(), {"eta": eta})
     sds = [declared.spread(Name.of(line.name, "sd", index=index), scale.scale) for index in indexes]

@@ -8,7 +8,7 @@ import numpy as np
 
 from mismeasure.bayes.design.declarations import Declarations, Scalar
 from mismeasure.bayes.design.parameters import Parameter, Role
-from mismeasure.bayes.maths.transform import Logits, Mixing, PriorGroup, Scalars, Transform
+from mismeasure.bayes.maths.transform import Logits, Mixing, Mixture, PriorGroup, Scalars, Transform
 
 REAL, HALF, INTERVAL, PARTNERED, FIXED = range(5)
 
@@ -54,7 +54,10 @@ def lay_out(declared: Declarations) -> tuple[Transform, list[Parameter]]:
             for law, group in laws.items()
         ),
     )
-    blocks = tuple(Logits(place[block.slots]) if isinstance(block, Logits) else block for block, _ in declared.blocks)
+    blocks = tuple(
+        type(block)(place[block.slots]) if isinstance(block, Logits | Mixture) else block
+        for block, _ in declared.blocks
+    )
     effects = tuple(
         e._replace(sds=place[e.sds], factor=None if e.factor is None else place[e.factor]) for e, _ in declared.effects
     )

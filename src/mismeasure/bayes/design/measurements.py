@@ -17,12 +17,12 @@ from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.families.binomial import Binomial
 from mismeasure.bayes.families.categorical import Categorical
 from mismeasure.bayes.families.clipped import Clipped
-from mismeasure.bayes.families.normal import Normal
+from mismeasure.bayes.families.rounding import Rounding
 from mismeasure.bayes.maths.backend import IMPOSSIBLE
 from mismeasure.bayes.maths.priors import Prior
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
-from mismeasure.bayes.spec.lines import Censored, Line, Misclassified, Noisy
+from mismeasure.bayes.spec.lines import Coarse, Line, Misclassified, Noisy, Rounded
 from mismeasure.notation.terms import Constant
 
 UNIFORM = Prior("uniform", (0.0, 1.0))
@@ -31,14 +31,19 @@ ROW_SUM_ROUNDING = 0.011
 
 
 def learn_noisy(context: Context, line: Line, law: Noisy) -> Learnt:
-    learnt = Learnt(Normal(), {"eta": Sum.of_term(context.term(law.measured))})
-    return with_parameters(context, line, learnt, context.moments(context.outcome(line).values)[1])
+    learnt = Learnt(law.family, {"eta": Sum.of_term(context.term(law.measured))})
+    with np.errstate(all="ignore"):
+        return with_parameters(context, line, learnt, law.family.predictor_scale(context.outcome(line)).scale)
 
 
-def learn_censored(context: Context, line: Line, law: Censored) -> Learnt:
-    limits = {key: each for key, each in law.arguments.items() if isinstance(each, Expression)}
-    arguments = {key: stated_argument(context, line, key, each, signed=True) for key, each in limits.items()}
-    return Learnt(Clipped(), {"eta": Sum.of_term(context.term(law.measured)), **arguments})
+def learn_coarse(context: Context, line: Line, law: Coarse) -> Learnt:
+    arguments = {
+        key: stated_argument(context, line, key, each, signed=key != "to")
+        for key, each in law.arguments.items()
+        if isinstance(each, Expression)
+    }
+    family = Rounding() if isinstance(law, Rounded) else Clipped()
+    return Learnt(family, {"eta": Sum.of_term(context.term(law.measured)), **arguments})
 
 
 def learn_misclassified(context: Context, line: Line, law: Misclassified) -> tuple[Learnt, ErrorRates]:

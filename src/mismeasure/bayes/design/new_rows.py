@@ -8,6 +8,7 @@ import numpy as np
 
 from mismeasure.bayes.design.dataset import read_table, with_unit_means, with_units
 from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.records import with_events
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
@@ -21,12 +22,20 @@ def new_table(design: Design, data: Any, reading: Reading, latent: str) -> Table
     spec, nodes = design.spec, design.nodes
     units = {line.unit for line in spec.lines} - {name for node in nodes.values() for name in node.parents}
     levels = {name: scale for name, scale in design.scales.items() if name not in units}
-    table = read_table(data, replace(spec, levels=levels, queries=()), reading, None, optional=nodes)
+    watched = [
+        name
+        for line in spec.lines
+        if line.follow_up
+        for each in line.follow_up.given.values()
+        for name in each.variables
+    ]
+    optional = [*nodes, *watched, *(name for line in spec.lines for name in line.law.companions())]
+    table = read_table(data, replace(spec, levels=levels, queries=()), reading, None, optional=optional)
     columns = [name for name in nodes if name not in spec.latent]
     _check_informative(table, [name for name in columns if name in spec.descendants(latent)], latent)
-    absent = {name: np.full(len(table), np.nan) for name in columns if name not in table.values}
+    absent = {name: np.full(len(table), np.nan) for name in (*columns, *watched) if name not in table.values}
     table = replace(table.with_values(absent), scales=design.scales | table.scales)
-    return with_units(spec, with_unit_means(spec, table))
+    return with_units(spec, with_unit_means(spec, with_events(spec, table)))
 
 
 def _check_informative(table: Table, readings: Collection[str], latent: str) -> None:

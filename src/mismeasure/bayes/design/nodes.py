@@ -47,6 +47,10 @@ class Sum:
         return Sum((Piece(factors=(term,)),))
 
     @property
+    def factors(self) -> list[Term]:
+        return [factor for piece in self.pieces for factor in piece.factors]
+
+    @property
     def names(self) -> set[str]:
         return {name for piece in self.pieces for name in piece.names}
 
@@ -63,11 +67,21 @@ def names_in(arguments: Mapping[str, Sum]) -> set[str]:
 
 
 @dataclass(frozen=True, slots=True)
+class Watch:
+    """How a survival time was watched. `event` names a 0/1 column, and `quartiles` are those of the event times."""
+
+    event: str
+    entry: Term | None
+    until: Term | None
+    quartiles: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Node:
     """`column` is its place among its line's columns.
 
-    A node with correlated residuals has `noise`, the slot of its weight on each node's standard score, and
-    `conditional`, its arguments given the earlier of those nodes.
+    A node with correlated residuals has `noise`, its weight on each node's standard score. `conditional` has its
+    arguments given the earlier of those nodes, and with derived nodes written out.
     """
 
     name: str
@@ -75,8 +89,9 @@ class Node:
     column: int
     family: Family
     arguments: dict[str, Sum]
-    noise: dict[str, int] = field(default_factory=dict)
+    noise: dict[str, Sum] = field(default_factory=dict)
     conditional: dict[str, Sum] | None = None
+    watch: Watch | None = None
 
     @property
     def unit(self) -> str | None:
@@ -84,7 +99,7 @@ class Node:
 
     @property
     def parents(self) -> set[str]:
-        return names_in(self.arguments)
+        return names_in(self.arguments) | names_in(self.noise)
 
     @property
     def predictor_keys(self) -> list[str]:

@@ -25,6 +25,10 @@ class Role(Enum):
     CORRELATION = auto()
     GROUP_CORRELATION = auto()
     CONSTANT = auto()
+    BASELINE = auto()
+    """A step of a Cox model's baseline hazard."""
+    WIGGLE = auto()
+    """A penalised coefficient of s()."""
 
 
 PRIOR_CLASSES = {
@@ -87,3 +91,8 @@ class Parameter:
     @property
     def is_fixed(self) -> bool:
         return self.prior.law == "fixed"
+
+    @property
+    def is_reported(self) -> bool:
+        """The others mean nothing one by one. Queries and plots show the curves that they make."""
+        return self.role not in (Role.BASELINE, Role.WIGGLE)

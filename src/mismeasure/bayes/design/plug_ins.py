@@ -3,20 +3,21 @@
 They give default priors their location and scale, and the naive fit its data.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.families.base import Positive
+from mismeasure.bayes.families.base import Positive, Support
 from mismeasure.bayes.maths.moments import moments
 from mismeasure.bayes.spec.expressions import Expression
-from mismeasure.bayes.spec.lines import RATES, Censored, ItemResponse, Line, Misclassified, Noisy, Regression
+from mismeasure.bayes.spec.lines import RATES, Coarse, Derived, ItemResponse, Line, Misclassified, Noisy, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.data.columns import Table
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.terms import Constant, Read, apply, summands
+from mismeasure.operators import evaluate
 
 
 def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool = False) -> Floats | None:
@@ -26,8 +27,9 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
     """
     line = spec.nodes[name]
     if isinstance(line.law, Noisy) and line.law.truth in table.values and name not in table.values:
-        return table.values[line.law.truth]
-    readings = [each for each in spec.readings(name) if all(column in table.values for column in each.names)]
+        return _converted(table.values[line.law.truth], not line.law.measured.name, line.law.logged)
+    readings = (not rescaled and spec.calibrated(name)) or spec.readings(name)
+    readings = [each for each in readings if all(column in table.values for column in each.names)]
     if not readings:
         return None
     columns = [table.values[column] for each in readings for column in each.names]
@@ -38,27 +40,55 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
             scores = _average(table, line.unit, columns)
             centre, sd = moments(scores, table.weights)
             return (scores - centre) / sd
-        case Regression():
+        case Regression() if readings[0].counted == name:
+            owner, highest = grouping(table, line.unit)[1], np.full(len(table), np.nan)
+            np.fmax.at(highest, owner, np.fmax.reduce(columns))
+            return highest[owner]
+        case Regression() if readings[0] not in spec.calibrated(name):
             return _from_offsets(spec, table, name, readings, rescaled)
-    return _average(table, line.unit, columns)
+    # Readings of the truth's log are averaged as logs.
+    laws = [each.law for each in readings for _ in each.names]
+    as_logs = [isinstance(law, Noisy) and not law.measured.name for law in laws]
+    values = [
+        _converted(_converted(column, law.logs_left, logs), any(as_logs), False)
+        for column, law, logs in zip(columns, laws, as_logs, strict=True)
+    ]
+    return _converted(_average(table, line.unit, values), False, any(as_logs))
 
 
-def plug_in_table(spec: ModelSpec, table: Table) -> Table:
-    """Empty where nothing suggests a value. A latent that nothing measures gets values of its stated spread."""
+def plug_in_table(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats] | None = None) -> Table:
+    """Empty where nothing suggests a value. A latent that nothing measures gets values of its stated spread.
+
+    `guesses` stand for some nodes in place of their readings.
+    """
     values, nodes = dict(table.values), spec.nodes
     for name in nodes:
         own = table.values.get(name, np.full(len(table), np.nan))
-        guess = measured_values(spec, table, name, rescaled=True) if np.isnan(own).any() else None
+        guess = (guesses or {}).get(name)
+        guess = measured_values(spec, table, name, rescaled=True) if guess is None and np.isnan(own).any() else guess
         guess = _from_marker(spec, table, name) if guess is None and name not in table.values else guess
         values[name] = own if guess is None else np.where(np.isnan(own), guess, own)
     for line in (*spec.lines, *reversed(spec.lines)):
-        if isinstance(line.law, Noisy | Censored):
-            for name, other in ((line.name, line.law.truth), (line.law.truth, line.name)):
-                values[name] = values[other] if np.isnan(values[name]).all() else values[name]
-    for name in (name for name, column in values.items() if np.isnan(column).all()):
-        typical = table.scales[name].values if name in table.scales else _typical_pair(spec, nodes.get(name))
-        values[name] = np.resize(typical, len(table))
+        if isinstance(law := line.law, Noisy | Coarse):
+            logs = law.logs_left, not law.measured.name
+            for name, other, (to, of) in ((line.name, law.truth, logs), (law.truth, line.name, logs[::-1])):
+                values[name] = _converted(values[other], of, to) if np.isnan(values[name]).all() else values[name]
+    scope = Scope({name: table.scales.get(name) for name in values}, spec.constants)
+    for name in (name for name in (*spec.causal_order(), *values) if np.isnan(values[name]).all()):
+        if name in nodes and isinstance(derived := nodes[name].law, Derived):
+            with np.errstate(all="ignore"):
+                values[name] = evaluate(np, derived.value.term(scope), lambda read: values[read.name]) + np.zeros(
+                    len(table)
+                )
+        else:
+            typical = table.scales[name].values if name in table.scales else _typical_pair(spec, nodes.get(name))
+            values[name] = np.resize(typical, len(table))
     return table.with_values(values)
+
+
+@np.errstate(all="ignore")
+def _converted(values: Floats, log: bool, exp: bool) -> Floats:
+    return values if log == exp else np.log(np.where(values > 0, values, np.nan)) if log else np.exp(values)
 
 
 def _average(table: Table, unit: str | None, columns: Sequence[Floats]) -> Floats:
@@ -116,8 +146,11 @@ def _from_offsets(spec: ModelSpec, table: Table, name: str, readings: list[Line]
 
 
 def _from_marker(spec: ModelSpec, table: Table, name: str) -> Floats | None:
-    """An indicator whose loading is fixed gives a factor its own units."""
+    """An indicator whose loading is fixed gives a factor its own units. So does a hurdle whose offset it is."""
     for line in spec.lines:
+        hurdle = isinstance(law := line.law, Regression) and law.crossing and not law.family.discrete
+        if hurdle and line.name in table.values and any(each.name == name for each in law.formulas()[0].offsets):
+            return _from_offsets(spec, table, name, [line], True)
         loading = spec.fixed_value(f"{line.name}.{name}")
         if not (
             loading and isinstance(line.law, Regression) and line.name in table.values and name not in table.scales
@@ -136,5 +169,7 @@ def _typical_pair(spec: ModelSpec, line: Line | None) -> Floats:
         return np.array([-1.0, 1.0])
     stated = line.law.arguments.get("sd")
     sd = stated.value(spec.constants) if isinstance(stated, Expression) and not stated.variables else None
+    if line.law.family.support is Support.COUNT:
+        return np.array([1.0, 3.0])
     pair = np.array([-1.0, 1.0]) * (sd or spec.fixed_value(f"{line.name}.sd") or 1.0)
     return np.asarray(np.exp(pair) if isinstance(line.law.family, Positive) else pair)

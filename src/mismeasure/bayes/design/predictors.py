@@ -8,7 +8,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.design.basis import Column, Orthogonaliser
-from mismeasure.bayes.design.context import Context
+from mismeasure.bayes.design.context import Context, SplitTerm
 from mismeasure.bayes.design.group_terms import Recentring, learn_group_term
 from mismeasure.bayes.design.nodes import Piece
 from mismeasure.bayes.design.parameters import ZERO, Name, Role
@@ -23,6 +23,8 @@ WIDTH, TAIL_DF = 2.5, 4.0
 
 Their tails are Student's, so that ample data overrule them.
 """
+FIRST_WIDTH = 1.5
+"""Until it is tuned, the smoothest wiggle of an s() may span this many times the predictor's range."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +73,10 @@ def learn_predictor(
     slopes = _Slopes(context, name, scale, shift, present)
     pieces, intercept = [Piece(factors=(term,)) for term in offsets], None
     has_intercept = frozenset() in present
-    for term in sorted(formula.terms, key=lambda t: (len(t), not has_intercept and bool(context.split(t).numeric))):
+    splits = {term: context.split(term, present) for term in formula.terms}
+    for term in sorted(formula.terms, key=lambda t: (len(t), not has_intercept and bool(splits[t][0].numeric))):
         if term:
-            pieces.append(slopes.declare(term))
+            pieces += [slopes.declare(term, split) for split in splits[term]]
         elif mean_zero or not thresholds:
             key, prior = Name(name.node, f"{name.stem}.Intercept", name.index), intercept_prior(scale, shift)
             intercept = (
@@ -100,9 +103,9 @@ class _Slopes:
         self.means: dict[int, float] = {}
         self.orthogonaliser = Orthogonaliser(context.declared, context.table.weights, intercept=frozenset() in present)
 
-    def declare(self, term: Product) -> Piece:
+    def declare(self, term: Product, split: SplitTerm) -> Piece:
         context, scale, weights = self._context, self._scale, self._context.table.weights
-        split, has_intercept = context.split(term), frozenset() in self._present
+        has_intercept = frozenset() in self._present
         keys, values, cells = split.keys, split.values, context.cells(term, split.keys, self._present)
         if not split.numeric and has_intercept and cells[:1] == [(0,) * len(keys)]:
             cells = cells[1:]
@@ -127,8 +130,12 @@ class _Slopes:
             name = Name(
                 self._name.node,
                 f"{self._name.stem}.{term_label(term)}",
-                context.level_names(keys, cell) + self._name.index,
+                split.index + context.level_names(keys, cell) + self._name.index,
             )
+            if split.freedom:
+                slots[cell] = slot = self._declare_wiggle(name, split.freedom, step)
+                self.means[slot] = float(cell_means[cell])
+                continue
             traits = frozenset([] if for_intercept else [*variables, *zip(keys, cell, strict=True)])
             flat = int(np.ravel_multi_index(cell, slots.shape)) if keys else 0
             column, own, loads = partial(_cell_column, filled[rows], place[rows], flat), step, dict[int, float]()
@@ -142,6 +149,15 @@ class _Slopes:
         if for_intercept:
             self._present.add(frozenset())
         return Piece(slots, keys, split.numeric)
+
+    def _declare_wiggle(self, name: Name, freedom: float, step: float) -> int:
+        declared = self._context.declared
+        (width,) = self._context.spec.tuned.get(declared.prefix + name.stem, (FIRST_WIDTH,))
+        sd = width * freedom * step
+        slot = declared.scalar(name, Role.WIGGLE, Prior("normal", (0.0, sd)), step=min(sd, step))
+        if declared.parameter(slot).source == "default":
+            declared.smooths.setdefault(declared.prefix + name.stem, {})[slot] = sd / width
+        return slot
 
 
 def _cell_column(values: Floats, places: Ints, place: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mismeasure.bayes.design.context import Context
 from mismeasure.bayes.design.group_terms import Recentring
-from mismeasure.bayes.design.nodes import Piece, Sum
+from mismeasure.bayes.design.nodes import Piece, Sum, Watch
 from mismeasure.bayes.design.parameters import Name, Role
 from mismeasure.bayes.design.predictors import Predictor, intercept_prior, learn_predictor
 from mismeasure.bayes.families.base import (
@@ -26,7 +26,7 @@ from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
 from mismeasure.bayes.spec.implied import is_trait
 from mismeasure.bayes.spec.lines import Line, Noisy, Regression
-from mismeasure.notation.terms import Constant, reads
+from mismeasure.notation.terms import Constant, apply, reads
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +36,10 @@ class Learnt:
     family: Family
     arguments: dict[str, Sum]
     recentrings: tuple[Recentring, ...] = ()
+    watch: Watch | None = None
 
     def plus(self, arguments: dict[str, Sum], *recentrings: Recentring) -> "Learnt":
-        return Learnt(self.family, self.arguments | arguments, (*self.recentrings, *recentrings))
+        return replace(self, arguments=self.arguments | arguments, recentrings=(*self.recentrings, *recentrings))
 
     def with_predictor(self, key: str, predictor: Predictor, *, loglinear: bool = False) -> "Learnt":
         return self.plus({key: Sum(predictor.pieces, loglinear)}, *predictor.recentrings)
@@ -48,7 +49,7 @@ def learn_regression(context: Context, line: Line, law: Regression) -> Learnt:
     if isinstance(law.family, Classes):
         family = replace(law.family, classes=len(context.table.scales[line.name]))
         return CLASS_PREDICTORS[family.predictors](context, line, law.formula, family)
-    learnt, scale = Learnt(law.family, {}), _predictor_scale(context, line, law)
+    learnt, scale = Learnt(law.family, {}), predictor_scale(context, line, law)
     stated, estimated = context.outcome(line).stated, law.family.parameters
     # With groups the residual's sd comes first, so that a prior for `y.sd` is not also taken for `y.sd[g]`.
     if law.formula.groups:
@@ -87,10 +88,15 @@ def with_parameters(context: Context, line: Line, learnt: Learnt, scale: float) 
 
 
 def stated_argument(context: Context, line: Line, key: str, expression: Expression, *, signed: bool = False) -> Sum:
-    """An argument that the line gives as a number or a column."""
+    """An argument that the line gives as a number, a column or, for an sd, any arithmetic."""
     term = context.term(expression)
     if latent := [read.name for read in reads(term) if read.name not in context.table.values]:
-        raise expression.error(f"{key} must be a number or a column, and {latent[0]!r} is latent.")
+        if key == "sd":
+            return Sum.of_term(apply("abs", term))
+        family = getattr(getattr(context.spec.nodes.get(latent[0]), "law", None), "family", None)
+        if not (key == "trials" and expression.name and isinstance(family, Count)):
+            allowed = "a number, a column or a latent count" if key == "trials" else "a number or a column"
+            raise expression.error(f"{key} must be {allowed}, and {latent[0]!r} is latent.")
     if isinstance(term, Constant) and not signed:
         whole = key == "trials"
         if term.value < 0 or (term.value == 0 and not isinstance(line.law, Noisy)) or (whole and term.value % 1):
@@ -118,7 +124,7 @@ def _estimated(
     return Sum((Piece(np.reshape(slots, [len(slots)] * len(keys)), keys),))
 
 
-def _predictor_scale(context: Context, line: Line, law: Regression) -> PredictorScale:
+def predictor_scale(context: Context, line: Line, law: Regression) -> PredictorScale:
     outcome = context.outcome(line)
     if law.crossing is not None:
         outcome = replace(outcome, values=np.where(outcome.values > 0, outcome.values, np.nan))
@@ -128,7 +134,9 @@ def _predictor_scale(context: Context, line: Line, law: Regression) -> Predictor
         return scale
     # Readings that happen to agree say nothing against a spread as large as their known error.
     readings = [
-        other for other in context.spec.lines if other.truth in line.names and not isinstance(law.family, Positive)
+        other
+        for other in context.spec.lines
+        if other.truth in line.names and not isinstance(law.family, Positive) and not other.law.logs_left
     ]
     errors = [context.outcome(other).stated.get("sd", 0.0) for other in (line, *readings)]
     return replace(scale, scale=max([scale.scale, *errors]))

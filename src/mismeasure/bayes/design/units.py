@@ -1,9 +1,20 @@
 """Rows that belong to one unit, such as the visits to a site."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.data.columns import Table
+from mismeasure.notation.scales import Scale
+
+
+def main_unit(spec: ModelSpec, scales: Mapping[str, Scale]) -> str | None:
+    """The column whose units are independent of each other, given the parameters: the coarsest that has lines."""
+    return min(
+        sorted({line.unit for line in spec.lines if line.unit}), key=lambda unit: len(scales[unit]), default=None
+    )
 
 
 def grouping(table: Table, unit: str | None) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from mismeasure.bayes.estimators.independence import light_df, log_t
 from mismeasure.bayes.estimators.interface import Declined, Estimate, Target, check_possible
 from mismeasure.bayes.estimators.modes import Mode, find_modes
 from mismeasure.bayes.estimators.starts import random_starts
-from mismeasure.bayes.likelihood.batched import BatchedDensity
+from mismeasure.bayes.likelihood.batched import BatchedDensity, differences, stencil
 from mismeasure.bayes.likelihood.posterior import LogPosterior
 from mismeasure.bayes.maths.backend import NUMPY, Random
 from mismeasure.bayes.thresholds import CHAINS, MOST_STUCK
@@ -66,7 +66,9 @@ class BiasAnalysis:
         points, stuck, centre = np.empty((len(held), 0)), 0.0, None
         if conditional.size:
             mode = _central_mode(target)
-            centre = central_mode(target, mode)
+            root = np.zeros((target.likelihood.density.size, conditional.size))
+            root[np.delete(np.arange(len(root)), _held_places(target))] = mode.root
+            centre = Mode(central_mode(target, mode), mode.log_density, root)
             points, stuck = _sample(
                 conditional, *_laplace(conditional, mode, len(held), progress), target.random, progress
             )
@@ -127,11 +129,11 @@ def _draw_held(target: Target, random: Random, count: int) -> Floats:
 def _laplace(conditional: _Conditional, mode: Mode, count: int, progress: Progress) -> tuple[Floats, Floats]:
     """Each setting's mode and the root of its covariance, by damped Newton steps from the central mode."""
     centres, roots, active = np.tile(mode.point, (count, 1)), np.tile(mode.root, (count, 1, 1)), np.arange(count)
-    moves = conditional.stencil(DIFFERENCE)
+    moves = stencil(conditional.size, DIFFERENCE)
     for _ in range(NEWTON_STEPS):
         progress("Fitting each draw", 1 - len(active) / count)
         values = conditional.at(active, centres[active, None] + moves @ roots[active].transpose(0, 2, 1))
-        gradients, precisions = conditional.differences(values, DIFFERENCE)
+        gradients, precisions = differences(values, conditional.size, DIFFERENCE)
         sizes, axes = np.linalg.eigh(precisions)
         change = axes / np.sqrt(np.abs(sizes).clip(0.1))[:, None]
         roots[active], newton = roots[active] @ change, gradients[:, None] @ change

@@ -1,5 +1,6 @@
 """Choose the order of the quadrature and an estimator, and check the first against the draws of the second."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ from mismeasure.errors import InputError
 from mismeasure.parallel import Progress
 
 MAX_NODES, SMALL_GRID = 200, 400_000
+PILOT_ESS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,8 @@ class Posterior:
     def method(self) -> str:
         likelihood = self.estimate.likelihood
         stages = likelihood.density.stages
-        how = "in closed form" if likelihood.nodes == 1 else f"by quadrature on {likelihood.nodes} nodes"
+        nodes = math.prod(stage.log_weights.size for stage in stages)
+        how = "in closed form" if nodes == 1 else f"by quadrature on {nodes} nodes"
         ways = {
             "summed out": [name for stage in stages for name in stage.classes],
             f"integrated out {how}": [latent.name for stage in stages for latent in stage.normals],
@@ -51,9 +54,9 @@ def estimate_posterior(
     while True:
         progress("Finding the mode", None)
         coarse = target.likelihood
-        if coarse.nodes > 1 and (typical := _typical_points(target, held, sampler)) is not None:
+        if (coarse.nodes > 1 or coarse.plan.window) and (typical := _typical_points(target, held, sampler)) is not None:
             likelihood = _refine(coarse, evidence, typical, ORDERS[0], QUADRATURE_TOLERANCE)
-            if likelihood.plan.order > coarse.plan.order or likelihood.plan.sampled != coarse.plan.sampled:
+            if likelihood.plan != replace(coarse.plan, order=min(coarse.plan.order, likelihood.plan.order)):
                 target = Target(likelihood, ess, random, None if held else target.modes)
                 continue
             target = (
@@ -67,6 +70,20 @@ def estimate_posterior(
         if better.plan == used.plan:
             return posterior
         target = Target(better, ess, random, None if held else target.modes)
+
+
+@np.errstate(all="ignore")
+def pilot_draws(design: Design, evidence: Evidence, count: int, progress: Progress) -> Floats:
+    """Free vectors that are roughly from the posterior, with a fixed seed: Laplace's approximation where there is one."""
+    random = np.random.default_rng(0)
+    target = Target(_first_likelihood(design, evidence, "auto", random), 0, random)
+    if target.modes and not any(parameter.held for parameter in design.parameters):
+        mode, half = (
+            target.modes[0],
+            np.linalg.qr(random.standard_normal((count // 2, target.likelihood.density.size)))[0],
+        )
+        return np.asarray(mode.point + np.vstack([half, -half]) @ mode.root.T * math.sqrt(count // 2))
+    return estimate_posterior(design, evidence, "auto", PILOT_ESS, random, progress).estimate.thin(count)
 
 
 def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
@@ -136,6 +153,7 @@ def _refine(likelihood: Likelihood, evidence: Evidence, points: Floats, lowest: 
 
     Failing that, sample more latents.
     """
+    likelihood = _widen(likelihood, evidence, points, tolerance)
     if likelihood.nodes == 1:
         return likelihood
     plan, design = likelihood.plan, replace(likelihood.design, transform=likelihood.density.transform)
@@ -150,6 +168,21 @@ def _refine(likelihood: Likelihood, evidence: Evidence, points: Floats, lowest: 
             if np.ptp((values - own)[usable]) < tolerance:
                 return coarser
         tried.append((finer, values))
-    stage = next(stage for stage in reversed(likelihood.density.stages) if stage.log_weights.size > 1)
+    if not (stage := next((each for each in reversed(likelihood.density.stages) if each.log_weights.size > 1), None)):
+        raise InputError(
+            "validation: its latents cannot be integrated out closely. Keep only the rows that have the truth."
+        )
     sampled = plan.sampled | {latent.name for latent in stage.normals}
     return bind(design, evidence, replace(plan, order=ORDERS[2], sampled=sampled))
+
+
+def _widen(likelihood: Likelihood, evidence: Evidence, points: Floats, tolerance: float) -> Likelihood:
+    """With latent counts summed far enough that going twice as far changes nothing."""
+    design = replace(likelihood.design, transform=likelihood.density.transform)
+    while plan := likelihood.plan if likelihood.plan.window else None:
+        wider = bind(design, evidence, replace(plan, window=2 * plan.window))
+        gain = log_density(wider, points) - log_density(likelihood, points)
+        if not (np.nan_to_num(gain, nan=0.0) > tolerance).any():
+            break
+        likelihood = wider
+    return likelihood

@@ -29,4 +29,4 @@ class Nuts:
                 "the usual cause; give it a prior that keeps it away."
             )
             problems = (divergences, *problems)
-        return Estimate(run.draws, run.likelihood, self.name, modes[0].point if modes else None, problems)
+        return Estimate(run.draws, run.likelihood, self.name, modes[0] if modes else None, problems)

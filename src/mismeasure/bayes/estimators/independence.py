@@ -87,7 +87,7 @@ class IndependenceMetropolis:
         draws = _sample(LogPosterior(target.likelihood), target.modes, target.random, target.ess, progress)
         if isinstance(draws, Declined):
             return draws
-        return Estimate(draws, target.likelihood, "independence Metropolis", target.modes[0].point)
+        return Estimate(draws, target.likelihood, "independence Metropolis", target.modes[0])
 
 
 def _sample(

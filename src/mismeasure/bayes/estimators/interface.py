@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """`draws` are free vectors of `likelihood`, as [chain, draw, value]. `mode` is the heaviest, where it is known.
+    Its `root` has a column for each value that was fitted, not held.
 
     `problems` are what the estimator itself found wrong with its draws.
     """
@@ -30,7 +31,7 @@ class Estimate:
     draws: Floats
     likelihood: Likelihood
     method: str
-    mode: Floats | None = None
+    mode: Mode | None = None
     problems: tuple[str, ...] = ()
 
     def thin(self, count: int) -> Floats:

@@ -79,6 +79,8 @@ def _blocks(likelihood: Likelihood) -> list[Block]:
     tests = [node for node in design.nodes.values() if isinstance(node.line.law, Misclassified)]
     if len(tests) != 1 or design.transform.constraints or design.effects or any(n.unit for n in design.nodes.values()):
         return []
+    if table.survey or design.validation:
+        return []
     test, truth = tests[0], design.nodes.get(str(tests[0].line.truth))
     plain = test.family == Bernoulli() and not test.line.law.formulas() and truth in likelihood.evidence.hidden
     others = [node for node in design.nodes.values() if node is not test and node is not truth]

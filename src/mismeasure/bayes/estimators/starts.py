@@ -74,7 +74,9 @@ def _design_matrix(likelihood: Likelihood, node: Node, rows: Ints) -> tuple[Floa
     seen = {name: values for name, values in table.values.items() if not np.isnan(values).all()}
     plug_ins = plug_in_table(likelihood.design.spec, Table(table.origin, seen, table.scales, table.rows, table.weights))
     theta = likelihood.density.transform.forward(NUMPY, np.eye(size + 1, size, -1))[0]
-    eta = bind_arguments(node, plug_ins, rows, ())["eta"].value(NUMPY, theta, {}) + np.zeros((size + 1, len(rows)))
+    eta = bind_arguments(node.arguments, plug_ins, rows, (), node.column)["eta"].value(NUMPY, theta, {}) + np.zeros(
+        (size + 1, len(rows))
+    )
     return eta[0], (eta[1:] - eta[0]).T
 
 

@@ -27,10 +27,10 @@ class Binomial(Linked, Count):
     parameters = {"trials": TRIALS}
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
-        trials, gammaln = args["trials"], be.special.gammaln
-        ways = gammaln(trials + 1.0) - gammaln(y + 1.0) - gammaln(be.xp.maximum(trials - y, 0.0) + 1.0)
+        trials, failures = args["trials"], be.xp.maximum(args["trials"] - y, 0.0)
+        ways = be.log_factorial(trials) - be.log_factorial(y) - be.log_factorial(failures)
         success, failure = (log_chance(be, self.link, args["eta"], side) for side in (1.0, 0.0))
-        return be.xp.where(y <= trials, ways + y * success + (trials - y) * failure, IMPOSSIBLE)
+        return (be.xp.where(y <= trials, ways, IMPOSSIBLE) + y * success) + failures * failure
 
     def mean(self, args: Arguments) -> Array:
         return args["trials"] * self._chance(args)

@@ -14,7 +14,7 @@ from mismeasure.bayes.maths.backend import IMPOSSIBLE, Backend, Random
 
 @dataclass(frozen=True)
 class Clipped(Family):
-    """`eta` itself, held at `below` and `above`. A fit takes this as a bound on the truth, not as a density."""
+    """`eta` itself, held at any `below` and `above`. A fit takes this as a bound on the truth, not as a density."""
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
         return be.xp.where(y == self.mean(args), 0.0, IMPOSSIBLE)

@@ -23,7 +23,7 @@ class Poisson(Count):
     name = "poisson"
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
-        return y * args["eta"] - safe_exp(be, args["eta"]) - be.special.gammaln(y + 1.0)
+        return y * args["eta"] - safe_exp(be, args["eta"]) - be.log_factorial(y)
 
     def survival(self, count: Array, args: Arguments) -> Array:
         return special.pdtrc(count, self.mean(args))

@@ -35,22 +35,24 @@ class BatchedDensity(ABC):
 
     def curvature(self, point: Floats, axes: Floats, step: float) -> tuple[float, Floats, Floats]:
         """The log density at a point, and the gradient and the negated Hessian along the columns of `axes`."""
-        values = self.values(point + self.stencil(step) @ axes.T)
-        return float(values[0]), *self.differences(values, step)
+        values = self.values(point + stencil(self.size, step) @ axes.T)
+        return float(values[0]), *differences(values, self.size, step)
 
-    def stencil(self, step: float) -> Floats:
-        """No move, a step up and down each axis, and a step up each pair of axes."""
-        moves, (i, j) = step * np.eye(self.size), np.triu_indices(self.size, 1)
-        return np.vstack([np.zeros(self.size), moves, -moves, moves[i] + moves[j]])
 
-    def differences(self, values: Floats, step: float) -> tuple[Floats, Floats]:
-        """The gradient and the negated Hessian, from values whose last axis follows the stencil."""
-        with np.errstate(invalid="ignore"):
-            changes = np.nan_to_num(values[..., 1:] - values[..., :1], posinf=0.0, neginf=0.0)
-        (up, down, both), (i, j) = np.split(changes, [self.size, 2 * self.size], axis=-1), np.triu_indices(self.size, 1)
-        precision = (-up - down)[..., None] * np.eye(self.size)
-        precision[..., i, j] = precision[..., j, i] = up[..., i] + up[..., j] - both
-        return (up - down) / (2 * step), precision / step**2
+def stencil(size: int, step: float) -> Floats:
+    """No move, a step up and down each axis, and a step up each pair of axes."""
+    moves, (i, j) = step * np.eye(size), np.triu_indices(size, 1)
+    return np.vstack([np.zeros(size), moves, -moves, moves[i] + moves[j]])
+
+
+def differences(values: Floats, size: int, step: float) -> tuple[Floats, Floats]:
+    """The gradient and the negated Hessian, from values whose last axis follows the stencil."""
+    with np.errstate(invalid="ignore"):
+        changes = np.nan_to_num(values[..., 1:] - values[..., :1], posinf=0.0, neginf=0.0)
+    (up, down, both), (i, j) = np.split(changes, [size, 2 * size], axis=-1), np.triu_indices(size, 1)
+    precision = (-up - down)[..., None] * np.eye(size)
+    precision[..., i, j] = precision[..., j, i] = up[..., i] + up[..., j] - both
+    return (up - down) / (2 * step), precision / step**2
 
 
 def defined(values: Floats) -> Floats:

@@ -2,26 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
+from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, Sum, names_in
 from mismeasure.bayes.design.units import spread
-from mismeasure.bayes.families.base import Continuous, Support
-from mismeasure.bayes.spec.lines import Censored, Noisy
+from mismeasure.bayes.families.base import Continuous, Positive, Support
+from mismeasure.bayes.likelihood.coarse import reading_limits, stated_values
+from mismeasure.bayes.likelihood.outcomes import Limits
+from mismeasure.bayes.spec.lines import Coarse, Derived, Noisy
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
-from mismeasure.notation.terms import reads
-from mismeasure.operators import evaluate
-
-
-class Censoring(NamedTuple):
-    """A truth lies below its `limit` where `side` is 1, and above it where `side` is -1."""
-
-    side: Floats
-    limit: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +22,15 @@ class Evidence:
     """`table` has a column for every node. A reading that is `exact` in a row is its truth there, and has no factor.
 
     `live` nodes have a factor, and `hidden` ones are unknown somewhere it matters. A censored node that is not hidden
-    has its tail probability as its factor.
+    has its tail probability as its factor. `validation` is the evidence of a separate study.
     """
 
     table: Table
-    censoring: Mapping[str, Censoring] = field(default_factory=dict)
+    censoring: Mapping[str, Limits] = field(default_factory=dict)
     exact: Mapping[str, Bools] = field(default_factory=dict)
     live: tuple[Node, ...] = ()
     hidden: tuple[Node, ...] = ()
+    validation: "Evidence | None" = None
 
     def columns(self) -> list[Floats]:
         """All that tells one row from another."""
@@ -44,14 +38,14 @@ class Evidence:
         return [*self.table.values.values(), *(np.asarray(mark, float) for mark in marks)]
 
     def take(self, rows: Ints, weights: Floats) -> "Evidence":
-        censoring = {name: Censoring(each.side[rows], each.limit[rows]) for name, each in self.censoring.items()}
+        censoring = {name: each.take(rows) for name, each in self.censoring.items()}
         exact = {name: marks[rows] for name, marks in self.exact.items()}
         return replace(self, table=replace(self.table.take(rows), weights=weights), censoring=censoring, exact=exact)
 
     def outcome(self, name: str) -> Floats:
-        """A node's values, with the limit where it is censored."""
-        values, censoring = self.table.values[name], self.censoring.get(name)
-        return values if censoring is None else np.where(censoring.side == 0, values, censoring.limit)
+        """A node's values, with a limit where it is censored."""
+        values = self.table.values[name]
+        return self.censoring[name].outcome(values) if name in self.censoring else values
 
     def has_factor(self, node: Node) -> Bools:
         """For each row."""
@@ -62,6 +56,13 @@ class Evidence:
         return any(node.name == name for node in self.hidden)
 
 
+def study_evidence(design: Design, table: Table, validation: Table | None) -> Evidence:
+    evidence = gather_evidence(design.nodes, table)
+    if design.validation is None or validation is None:
+        return evidence
+    return replace(evidence, validation=gather_evidence(design.validation.nodes, validation))
+
+
 def gather_evidence(nodes: Mapping[str, Node], table: Table, *, keep: Collection[str] = ()) -> Evidence:
     """The nodes in `keep` count as hidden even if nothing observed depends on them."""
     for node in (node for node in nodes.values() if node.name in table.values):
@@ -69,18 +70,21 @@ def gather_evidence(nodes: Mapping[str, Node], table: Table, *, keep: Collection
     evidence = Evidence(
         table.with_values({name: np.full(len(table), np.nan) for name in nodes if name not in table.values})
     )
-    for node in (node for node in nodes.values() if isinstance(node.line.law, Censored)):
+    for node in (node for node in nodes.values() if isinstance(node.line.law, Coarse)):
         evidence = _with_censoring(node, nodes, evidence)
+    for node in (node for node in nodes.values() if node.watch):
+        evidence = _with_follow_up(node, evidence)
     for node in (node for node in list(nodes.values())[::-1] if isinstance(node.line.law, Noisy)):
         evidence = _with_exact(node, nodes, evidence)
-    fitted = [node for node in nodes.values() if not isinstance(node.line.law, Censored)]
+    fitted = [node for node in nodes.values() if not isinstance(node.line.law, Coarse | Derived)]
     observed = {node.name for node in fitted if not np.isnan(evidence.outcome(node.name)).all()}
     needed, gaps = set(keep), {name for name in nodes if np.isnan(evidence.table.values[name]).any()}
     while True:
         live = [node for node in fitted if node.name in needed | observed]
         inputs = {name for node in live for name in names_in(node.fitted)}
         # A censored normal node with normal latent parents integrates with them, in closed form.
-        inputs |= {n.name for n in live if n.name in evidence.censoring and n.family.as_gaussian() and n.parents & gaps}
+        censored = (node for node in live if node.name in evidence.censoring and not node.watch)
+        inputs |= {node.name for node in censored if node.family.as_gaussian() and names_in(node.fitted) & gaps}
         if needed >= inputs:
             break
         needed |= inputs
@@ -92,22 +96,16 @@ def gather_evidence(nodes: Mapping[str, Node], table: Table, *, keep: Collection
     return evidence
 
 
-def stated_values(argument: Sum | None, table: Table) -> tuple[Floats, str | None] | None:
-    """The values of an argument that the line gives as a number or a column, and that column."""
-    if argument is None or (term := argument.stated) is None:
-        return None
-    values = np.broadcast_to(evaluate(np, term, lambda read: table.values[read.name]), len(table))
-    return values, next((read.name for read in reads(term)), None)
-
-
 def check_inputs(node: Node, nodes: Collection[str], table: Table, used: Bools) -> None:
-    for name in sorted(node.parents.difference(nodes)):
+    for name in sorted(names_in(node.fitted).difference(nodes)):
         message = f"the cell is empty, but the line of {node.name!r} needs it. Fill it in, or set missing = 'drop'."
         table.require(name, ~used | ~np.isnan(table.values[name]), message)
     for key, spec in getattr(node.family, "inner", node.family).parameters.items():
         if (stated := stated_values(node.arguments.get(key), table)) is None:
             continue
         values, column = stated
+        if not node.arguments[key].names.isdisjoint(nodes):
+            used = used & ~np.isnan(values)
         if spec.known:
             whole = (values >= 0) & (values % 1 == 0)
             table.require(column or node.name, ~used | whole, f"{{}} is not a number of {key}. Correct it.")
@@ -126,6 +124,10 @@ def _check_support(node: Node, table: Table) -> None:
     if scale and scale.labelled and not scale.ordered:
         message = "{} is a label, but its line needs numbers. Use bernoulli, ordinal or categorical."
         table.require(node.name, np.isnan(values), message)
+    if node.watch and not node.family.allows(np.zeros(1)).all():
+        table.require(
+            node.name, values != 0, "a time of 0 has no density in this family. Give it a small one, or use cox."
+        )
     message = f"{{}} is not {node.family.support.value}, as its family needs. Correct it, or change the family."
     table.require(node.name, np.isnan(values) | node.family.allows(values), message)
 
@@ -149,41 +151,62 @@ def _with_exact(node: Node, nodes: Mapping[str, Node], evidence: Evidence) -> Ev
     table, truth = evidence.table, str(node.line.truth)
     if (stated := stated_values(node.arguments["sd"], table)) is None or not (exact := stated[0] == 0).any():
         return evidence
+    law = node.line.law
+    assert isinstance(law, Noisy)
+    if law.logged == bool(law.measured.name) or (truth in nodes and isinstance(nodes[truth].line.law, Derived)):
+        raise node.line.error("an sd of zero needs a reading of the truth itself, with both sides logged or neither.")
     if truth in nodes:
         table = _with_known(table, nodes[truth], np.where(exact, table.values[node.name], np.nan), node.name)
     table = _with_known(table, node, np.where(exact, table.values[truth], np.nan), truth)
     if any(node.name in other.parents for other in nodes.values()):
         message = f"an sd of zero ties {node.name!r} to {truth!r}, but neither is known here. Use one name for both."
         table.require(stated[1] or truth, ~exact | ~np.isnan(table.values[truth]), message)
-    censoring = {
-        name: each._replace(side=each.side * np.isnan(table.values[name])) for name, each in evidence.censoring.items()
-    }
-    return Evidence(table, censoring, {**evidence.exact, node.name: exact})
+    return _on(table, evidence.censoring, {**evidence.exact, node.name: exact})
+
+
+def _on(table: Table, censoring: Mapping[str, Limits], exact: Mapping[str, Bools]) -> Evidence:
+    """With no limits where the table has a value."""
+    kept = {}
+    for name, limits in censoring.items():
+        unknown = np.isnan(table.values[name])
+        kept[name] = limits._replace(
+            low=np.where(unknown, limits.low, -np.inf), high=np.where(unknown, limits.high, np.inf)
+        )
+    return Evidence(table, kept, exact)
 
 
 def _with_censoring(node: Node, nodes: Mapping[str, Node], evidence: Evidence) -> Evidence:
     table, truth = evidence.table, nodes.get(str(node.line.truth))
-    if truth is None or not isinstance(truth.family, Continuous) or truth.name in evidence.censoring:
-        raise node.line.error("censored needs a continuous truth with a line of its own, censored by no other line.")
+    if truth is None or not isinstance(truth.family, Continuous):
+        raise node.line.error("this line needs a continuous truth with a line of its own.")
     if any(node.name in other.parents for other in nodes.values()) or truth.unit != node.unit:
         raise InputError(
-            f"model: {node.name!r} is censored, so it must share the unit of {truth.name!r}, and other lines "
+            f"model: {node.name!r} gives only limits, so it must share the unit of {truth.name!r}, and other lines "
             f"must use {truth.name!r}."
         )
-    values, side, limit = table.values[node.name], np.zeros(len(table)), np.zeros(len(table))
-    message = (
-        "the cell is empty, which could mean not detected or not measured. Put the limit there, or remove the row."
+    low, high = reading_limits(node, table)
+    if isinstance(truth.family, Positive):
+        table.require(node.name, (high > 0) | (low == high), "the limit of {} must be above zero. Correct the limit.")
+        low = np.where((low <= 0) & (low < high), -np.inf, low)
+    if before := evidence.censoring.get(truth.name):
+        low, high = np.maximum(low, before.low), np.minimum(high, before.high)
+    known = table.values[truth.name]
+    message = f"{{}} rules out what another column says of {truth.name!r}. Correct one, or give the reading an error."
+    table.require(
+        node.name, (low <= high) & ~(known < low - 1e-9 * np.abs(low)) & ~(known > high + 1e-9 * np.abs(high)), message
     )
-    table.require(node.name, ~np.isnan(values), message)
-    for key, sign in (("below", 1.0), ("above", -1.0)):
-        if stated := stated_values(node.arguments.get(key), table):
-            limits, beyond = stated[0], sign * values <= sign * stated[0]
-            table.require(stated[1] or node.name, ~np.isnan(limits), "the limit is empty. Fill it in.")
-            message = "{} is beyond both limits. The lower limit must be below the upper."
-            table.require(node.name, ~beyond | (side == 0), message)
-            message = f"the limit of {{}} must be {truth.family.support.value}. Correct the limit."
-            table.require(node.name, ~beyond | truth.family.allows(limits), message)
-            side, limit = np.where(beyond, sign, side), np.where(beyond, limits, limit)
-    table = _with_known(table, truth, np.where(side == 0, values, np.nan), node.name)
-    side[~np.isnan(table.values[truth.name])] = 0
-    return Evidence(table, {**evidence.censoring, **({truth.name: Censoring(side, limit)} if side.any() else {})})
+    table = _with_known(table, truth, np.where(low == high, low, np.nan), node.name)
+    evidence = _on(table, {**evidence.censoring, truth.name: Limits.between(low, high)}, {})
+    return replace(evidence, censoring={name: each for name, each in evidence.censoring.items() if each.censored.any()})
+
+
+def _with_follow_up(node: Node, evidence: Evidence) -> Evidence:
+    """A time with no event is a lower limit."""
+    assert node.watch is not None
+    table, times = evidence.table, evidence.table.values[node.name]
+    censored = ~np.isnan(times) & (table.values[node.watch.event] == 0)
+    limits = Limits.between(np.where(censored, times, -np.inf), np.full(len(table), np.inf))
+    if entry := node.watch.entry and stated_values(Sum.of_term(node.watch.entry), table):
+        limits = limits._replace(entry=np.where(np.isnan(times), -np.inf, entry[0]))
+    table = table.with_values({node.name: np.where(censored, np.nan, times)})
+    return replace(evidence, table=table, censoring={**evidence.censoring, node.name: limits})

@@ -13,6 +13,7 @@ from mismeasure.bayes.families.base import Family, Linked, Support
 from mismeasure.bayes.families.links import LINEAR
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.joint import Factor, Pool
+from mismeasure.bayes.likelihood.outcomes import Limits, partly_seen
 from mismeasure.bayes.spec.lines import Misclassified
 from mismeasure.data.columns import distinct
 
@@ -23,14 +24,14 @@ DENSE_POOL = 12
 class Observations:
     """The rows at which some nodes of one line have a factor, with the stacked column that each belongs to.
 
-    A hidden node has no `outcome`. `sides` says where that is a limit, for a censored node that is not hidden.
+    A hidden node has no `outcome`. A censored node that is not hidden has `limits`.
     """
 
     node: Node
     rows: Ints
     columns: Ints
     outcome: Floats | None
-    sides: Floats | None
+    limits: Limits | None
     unknown: frozenset[str]
 
 
@@ -55,8 +56,8 @@ def observe(nodes: Sequence[Node], evidence: Evidence) -> Observations:
     unknown = frozenset(filter(evidence.is_hidden, names_in(node.fitted) | {node.name}))
     if node.name in unknown:
         return Observations(node, rows, columns, None, None, unknown)
-    sides = evidence.censoring[node.name].side[rows] if node.name in evidence.censoring else None
-    return Observations(node, rows, columns, outcome, sides, unknown)
+    limits = evidence.censoring[node.name].take(rows) if node.name in evidence.censoring else None
+    return Observations(node, rows, columns, outcome, limits, unknown)
 
 
 def bind_factor(
@@ -69,12 +70,13 @@ def bind_factor(
     node, rows, table = seen.node, seen.rows, evidence.table
     data = {name: table.values[name][rows] for name in sorted(names_in(node.fitted) - seen.unknown)}
     weights = table.weights[rows] if counted and node.unit is None else np.ones(len(rows))
-    marks = [seen.columns.astype(float), *(each for each in (seen.outcome, seen.sides) if each is not None)]
+    marks = [seen.columns.astype(float), *([] if seen.outcome is None else [seen.outcome]), *(seen.limits or ())]
     merged = distinct([*data.values(), *marks], len(rows), most=len(rows) // 2) if alike else None
     kept, pattern = merged or (slice(None), None)
     data, columns = {name: values[kept] for name, values in data.items()}, seen.columns[kept]
-    outcome, sides = (None if each is None else each[kept] for each in (seen.outcome, seen.sides))
+    outcome = None if seen.outcome is None else seen.outcome[kept]
     if owner is None:
+        weights = weights * table.survey.weights[rows] if table.survey else weights
         pool, weights = Pool(0), weights if pattern is None else np.bincount(pattern, weights).astype(float)
     else:
         pool = _pool(owner[rows], int(owner.max()) + 1, weights, pattern)
@@ -88,24 +90,28 @@ def bind_factor(
         values = np.array(table.scales[node.name].values)
         outcome = None if outcome is None else np.searchsorted(values, outcome).astype(float)
         classes = values[:-1] if outcome is None and (values != np.arange(len(values))).any() else None
-    tails = tuple((side, sides == side) for side in (1.0, -1.0) if sides is not None and (sides == side).any())
     arguments = {key: bind_sum(each, data, columns, seen.unknown, table.scales) for key, each in node.fitted.items()}
-    family = _shapeless(seen, evidence) if shapeless else node.family
-    factor = Factor(node.name, family, outcome, classes, tails, arguments, gathers, pool)
+    family, partly = _shapeless(seen, evidence) if shapeless else node.family, None
+    if outcome is not None and seen.limits:
+        partly = partly_seen(family, outcome, seen.limits.take(kept), data.get(node.line.law.by or "", 0.0))
+    factor = Factor(node.name, family, outcome, classes, partly, arguments, gathers, pool)
     return Part(factor, weights, rows, np.arange(len(rows)) if pattern is None else pattern)
 
 
 def _shapeless(seen: Observations, evidence: Evidence) -> Family:
     """The family with a link whose exact shape cannot pass for knowledge of the error.
 
-    Misclassification maps chances linearly, and so leaves a linear link linear. Normal error leaves a probit a probit.
+    Misclassification maps chances linearly, as a latent count does, and so leaves a linear link linear.
+    Normal error leaves a probit a probit.
     """
     node, family = seen.node, seen.node.family
     if not isinstance(family, Linked):
         return family
     truths = {each.line.truth for each in evidence.live if isinstance(each.line.law, Misclassified)}
     has_formula = isinstance(node.line.law, Misclassified) and node.line.law.formulas()
-    if evidence.is_hidden(node.name if node.name in truths else str(node.line.truth) if has_formula else ""):
+    if evidence.is_hidden(node.line.counted or "") or evidence.is_hidden(
+        node.name if node.name in truths else str(node.line.truth) if has_formula else ""
+    ):
         return replace(family, link=LINEAR)
     continuous = any(each.name in seen.unknown and not each.family.discrete for each in evidence.hidden)
     return replace(family, link="probit") if continuous else family

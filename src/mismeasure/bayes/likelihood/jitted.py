@@ -59,7 +59,9 @@ def _log_sigmoid(x: Array) -> Array:
 
 
 _log_sigmoid.defjvps(lambda tangent, _, x: tangent / (1 + jnp.exp(x)))
-JAX = Backend(jnp, jax.scipy.special, _add_by, _log_sigmoid, jax.lax.stop_gradient)
+JAX = Backend(
+    jnp, jax.scipy.special, _add_by, _log_sigmoid, jax.lax.stop_gradient, lambda count: jax.lax.lgamma(count + 1.0)
+)
 
 
 def separated(density: JointDensity) -> tuple[Skeleton, list[Array]]:

@@ -8,19 +8,21 @@ integral is that mass times the mean of the remaining factors under this conditi
 Arrays have the axes [batch, unit classes, unit nodes, row classes, row nodes, rows], and broadcast.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from mismeasure.arrays import Array, Bools, Floats, Ints
+from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.bayes.design.binding import BoundSum
-from mismeasure.bayes.families.base import Continuous, Family
+from mismeasure.bayes.families.base import Family
 from mismeasure.bayes.families.normal import HALF_LOG_TAU, Normal
+from mismeasure.bayes.likelihood.outcomes import Exposure, Tails
 from mismeasure.bayes.maths.affine import Affine
 from mismeasure.bayes.maths.backend import Backend
 from mismeasure.bayes.maths.elimination import Elimination, accumulate
 from mismeasure.bayes.maths.transform import Transform
+from mismeasure.bayes.maths.truncation import truncated_score
 from mismeasure.notation.terms import Read, Term, apply
 
 Values = dict[Term, Array]
@@ -59,14 +61,14 @@ class Pool(NamedTuple):
 class Factor(NamedTuple):
     """One node's density at its observations. `gathers` gives their places in each unknown variable's values.
 
-    Each of `tails` marks the observations that are known only to lie below (1) or above (-1) their outcome.
+    Where some outcomes are only limits, `partly` gives the density.
     """
 
     name: str
     family: Family
     outcome: Floats | None
     classes: Floats | None
-    tails: tuple[tuple[float, Bools], ...]
+    partly: Tails | Exposure | None
     arguments: dict[str, BoundSum]
     gathers: dict[str, Ints | None]
     pool: Pool
@@ -84,7 +86,9 @@ class Factor(NamedTuple):
         y = local[Read(self.name)] if self.outcome is None else self.outcome
         if self.classes is not None:
             y = (y[..., None] > self.classes).sum(axis=-1)
-        return self.pool.applied(be, censored_log_density(be, self.family, y, args, self.tails))
+        if self.partly:
+            return self.pool.applied(be, self.partly.log_density(be, self.family, y, args))
+        return self.pool.applied(be, self.family.log_density(be, y, args))
 
     def residual(self, be: Backend, params: Array, values: Mapping[Term, Array]) -> tuple[Affine, Array]:
         """A linear normal factor's residual and its sd."""
@@ -99,15 +103,15 @@ class Factor(NamedTuple):
 class Gaussian(NamedTuple):
     """A normal latent (on the log scale if `logged`).
 
-    It is `known` where not `open`, and lies to one `side` of `limit`.
+    It is `known` where not `open`, and lies between `low` and `high`.
     """
 
     name: str
     logged: bool
     known: Floats | None
     open: Floats | None
-    side: Floats | None
-    limit: Floats | None
+    low: Floats | None
+    high: Floats | None
 
     def entries(self, be: Backend, free: Array) -> Values:
         value = free if self.open is None else free * self.open + self.known
@@ -120,11 +124,13 @@ class Gaussian(NamedTuple):
 class Stage(NamedTuple):
     """The latents of each row, or of each unit, and the factors that read them.
 
+    It sums over `combinations` of the discrete latents, and of the bands of any normal one in which a line has steps.
     `scores` gives the quadrature's standard normal nodes for some `normals`, which come last. If `one_index`,
     the first of `others` reads them through one linear predictor, so one dimension of nodes is enough.
     """
 
     axis: int
+    combinations: int
     classes: dict[str, Floats]
     allowed: Floats | None
     normals: tuple[Gaussian, ...]
@@ -200,18 +206,15 @@ class _Conditional:
 
     def point(self, scores: Mapping[str, Array]) -> tuple[dict[str, Array], Array]:
         """The latents at some standard scores, and the log chance of keeping within their limits (GHK)."""
-        xp, special = self._be.xp, self._be.special
         point: dict[str, Array] = {}
         log_chance = 0.0
         for x in reversed(self._normals):
             value = self._normal.centre(x.name, point)
             if x.name in scores:
-                score, root = scores[x.name], xp.sqrt(self._normal.pivots[x.name])
-                if x.side is not None:
-                    room = xp.where(x.side == 0, 10.0, x.side * (x.limit - value) * root)
-                    log_chance = log_chance + special.log_ndtr(room)
-                    share = xp.clip(special.ndtr(xp.maximum(room, -30.0)) * special.ndtr(score), 1e-300, 1 - 1e-16)
-                    score = xp.where(x.side == 0, score, x.side * (special.ndtri(share) + xp.minimum(room + 30, 0.0)))
+                score, root = scores[x.name], self._be.xp.sqrt(self._normal.pivots[x.name])
+                if x.low is not None:
+                    score, log_mass = truncated_score(self._be, score, (x.low - value) * root, (x.high - value) * root)
+                    log_chance = log_chance + log_mass
                 value = value + score / root
             point[x.name] = value
         return point, log_chance
@@ -221,8 +224,9 @@ class _Conditional:
 
 
 class Sampled(NamedTuple):
-    """A latent whose unknown cells are free values: `origin + step * free`, or `origin + step * exp(free)` where
-    `bounded`.
+    """A latent whose unknown cells are `origin + step * g(free)`.
+
+    `bounded` counts the limits. With none g is the identity, with one exp, and with two the logistic function.
     """
 
     name: str
@@ -235,10 +239,12 @@ class Sampled(NamedTuple):
     def forward(self, be: Backend, free: Array) -> tuple[Array, Array]:
         """Its values, and the log Jacobian."""
         raw = free[..., self.places]
-        jacobian = 0.0 if self.bounded is None else raw * self.bounded
-        value = self.origin + self.step * (
-            raw if self.bounded is None else be.xp.where(self.bounded > 0, be.xp.exp(jacobian), raw)
-        )
+        moved, jacobian = raw, 0.0
+        if self.bounded is not None:
+            log = be.xp.where(self.bounded > 1, be.log_sigmoid(raw), raw * (self.bounded > 0))
+            moved = be.xp.where(self.bounded > 0, be.xp.exp(log), raw)
+            jacobian = log + (self.bounded > 1) * be.log_sigmoid(-raw)
+        value = self.origin + self.step * moved
         if self.logged:
             value, jacobian = be.xp.exp(value), jacobian + value
         return value, (jacobian + 0 * raw).sum(axis=-1)
@@ -247,7 +253,8 @@ class Sampled(NamedTuple):
 class JointDensity(NamedTuple):
     """`into_units` is given where the rows' latents depend on the unit's.
 
-    Each of `weights` goes with one array of `terms`.
+    Each of `weights` goes with one array of `terms`. A `validation` study has no part among those: like the
+    prior, it tells the main study about the parameters.
     """
 
     transform: Transform
@@ -258,6 +265,7 @@ class JointDensity(NamedTuple):
     units: Stage | None
     into_units: Pool | None
     weights: tuple[Floats, ...]
+    validation: "JointDensity | None" = None
 
     @property
     def stages(self) -> list[Stage]:
@@ -273,7 +281,11 @@ class JointDensity(NamedTuple):
         for latent in self.sampled:
             value, jacobian = latent.forward(be, free)
             values[Read(latent.name)], other = spaced(value), other + jacobian
-        return spaced(params), values, prior + other
+        return spaced(params), values, prior + other + self.external(be, params)
+
+    def external(self, be: Backend, params: Array) -> Array:
+        """The log likelihood of any validation study, for parameters as [batch, slot]."""
+        return self.validation.log_likelihood(be, spaced(params), {}) if self.validation else 0.0
 
     def unit_joint(self, be: Backend, params: Array, values: Values) -> tuple[Array, Values]:
         rows, pool = self.rows, self.into_units
@@ -299,26 +311,13 @@ class JointDensity(NamedTuple):
             be.xp.broadcast_to(term, shape).reshape(shape[0], -1) for term, shape in zip(terms, shapes, strict=True)
         ]
 
+    def log_likelihood(self, be: Backend, params: Array, values: Values) -> Array:
+        terms = zip(self.terms(be, params, values), self.weights, strict=True)
+        return sum((term * weights).sum(axis=-1) for term, weights in terms)
+
     def log_density(self, be: Backend, free: Array) -> Array:
         params, values, total = self.unpack(be, free)
-        return sum(
-            (
-                (term * weights).sum(axis=-1)
-                for term, weights in zip(self.terms(be, params, values), self.weights, strict=True)
-            ),
-            total,
-        )
-
-
-def censored_log_density(
-    be: Backend, family: Family, y: Array, args: Mapping[str, Array], tails: Iterable[tuple[float, Bools]]
-) -> Array:
-    """log f(y), but log F(y) where the outcome lies below y, and log(1 - F(y)) where it lies above."""
-    values = family.log_density(be, y, args)
-    for side, censored in tails:
-        assert isinstance(family, Continuous)
-        values = be.xp.where(censored, (family.log_cdf if side > 0 else family.log_survival)(be, y, args), values)
-    return values
+        return total + self.log_likelihood(be, params, values)
 
 
 def forms(name: str) -> tuple[Term, Term]:

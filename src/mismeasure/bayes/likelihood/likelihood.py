@@ -8,15 +8,14 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.design.design import Design
-from mismeasure.bayes.design.nodes import Node
+from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.plug_ins import plug_in_table
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.families.base import Classes, Continuous
-from mismeasure.bayes.families.normal import Normal
+from mismeasure.bayes.families.base import Classes, Continuous, Count
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.factors import Part, bind_factor, observe
 from mismeasure.bayes.likelihood.joint import JointDensity, Pool, Sampled, spaced
-from mismeasure.bayes.likelihood.stages import NeedsSampling, Plan, lay_out_stage, sample_latent
+from mismeasure.bayes.likelihood.stages import NeedsSampling, Plan, lay_out_stage, least_count, sample_latent
 from mismeasure.bayes.likelihood.work import estimate_work
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.data.columns import Table, distinct
@@ -24,13 +23,15 @@ from mismeasure.errors import InputError, TooLarge, listing
 
 MAX_SAMPLED = 50_000
 FEW_REPLICATES = 4
+SMALLEST_WINDOW = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Likelihood:
     """`evidence` holds the rows that it sees, and `pattern` the place there of each row of the data.
 
-    `nodes` is the size of the quadrature grid, and `work` roughly the operations of one evaluation.
+    `nodes` is the size of the quadrature grid, and `work` roughly the operations of one evaluation. Both
+    allow for any `validation` study.
     """
 
     design: Design
@@ -41,6 +42,7 @@ class Likelihood:
     direct: tuple[Part, ...]
     nodes: int
     work: float
+    validation: "Likelihood | None" = None
 
     @property
     def table(self) -> Table:
@@ -88,12 +90,15 @@ class Likelihood:
         return [node for node in self.evidence.hidden if node.name not in self.plan.sampled]
 
 
-def first_plan(evidence: Evidence, order: int) -> Plan:
-    """Integrate every normal and discrete latent of the rows, and of one kind of unit."""
+def first_plan(evidence: Evidence, order: int, window: int = 0) -> Plan:
+    """Integrate every normal and discrete latent of the rows, and of one kind of unit.
+
+    With no `window` for the latent counts, it is a guess.
+    """
     for node in evidence.hidden:
-        if not isinstance(node.family, Continuous | Classes):
+        if not isinstance(node.family, Continuous | Classes | Count):
             raise InputError(
-                f"model: {node.name!r} is a count or has a hurdle, and its empty or latent values cannot be summed "
+                f"model: {node.name!r} has a hurdle, and its empty or latent values cannot be summed "
                 "over. Fill them in, or set missing = 'drop'."
             )
     discrete = {node.unit for node in evidence.hidden if node.unit and node.family.discrete}
@@ -105,9 +110,19 @@ def first_plan(evidence: Evidence, order: int) -> Plan:
     units = discrete or {node.unit for node in evidence.hidden if node.unit and node.family.as_gaussian()}
     main = max(sorted(units), key=lambda unit: len(evidence.table.scales[unit]), default=None)
     continuous = (node for node in evidence.hidden if not node.family.discrete)
-    return Plan(
-        order, frozenset(n.name for n in continuous if not n.family.as_gaussian() or n.unit not in (None, main))
-    )
+    sampled = frozenset(n.name for n in continuous if not n.family.as_gaussian() or n.unit not in (None, main))
+    return Plan(order, sampled, window=window or _first_window(evidence))
+
+
+def _first_window(evidence: Evidence) -> int:
+    """Twice the largest count that is in sight, or zero where no count is latent."""
+    largest = [
+        np.fmax(least_count(node, evidence), evidence.table.values[node.name]).max()
+        for node in evidence.hidden
+        if isinstance(node.family, Count)
+    ]
+    own = int(max(2 * max(largest), SMALLEST_WINDOW)) if largest else 0
+    return max(own, _first_window(evidence.validation)) if evidence.validation else own
 
 
 def bind(design: Design, evidence: Evidence, plan: Plan, *, merge: bool = True) -> Likelihood:
@@ -115,15 +130,30 @@ def bind(design: Design, evidence: Evidence, plan: Plan, *, merge: bool = True) 
     _check_units(evidence)
     while True:
         try:
-            return _bind(design, evidence, plan, merge)
+            return _with_validation(_bind(design, evidence, plan, merge), evidence.validation)
         except NeedsSampling as stuck:
             plan = replace(plan, sampled=plan.sampled | stuck.names)
+
+
+def _with_validation(main: Likelihood, evidence: Evidence | None) -> Likelihood:
+    if evidence is None or (design := main.design.validation) is None:
+        return main
+    study = bind(design, evidence, replace(main.plan, sampled=first_plan(evidence, 0).sampled, explicit=False))
+    if study.plan.sampled:
+        raise InputError(
+            f"validation: {listing(sorted(study.plan.sampled))} cannot be integrated out in {evidence.table.origin}. "
+            "Give it a normal or lognormal line, or keep only the rows that have its value."
+        )
+    density = main.density._replace(validation=study.density)
+    return replace(
+        main, density=density, nodes=max(main.nodes, study.nodes), work=main.work + study.work, validation=study
+    )
 
 
 def _check_units(evidence: Evidence) -> None:
     by_row = {node.name for node in evidence.hidden if node.unit is None}
     for node in evidence.live:
-        if node.unit and (loose := sorted(node.parents & by_row)):
+        if node.unit and (loose := sorted(names_in(node.fitted) & by_row)):
             raise node.line.error(
                 f"{node.name!r} has one value for each {node.unit}, but {loose[0]!r} has one for each row. "
                 "Give both the same unit."
@@ -134,6 +164,14 @@ def _bind(design: Design, whole: Evidence, plan: Plan, merge: bool) -> Likelihoo
     individually = any(node.name in plan.sampled and node.unit is None for node in whole.hidden)
     rows, weights, pattern = _distinct_rows(whole, individually, merge)
     evidence = whole if rows is None else whole.take(rows, weights)
+    if survey := evidence.table.survey:
+        if plan.sampled:
+            raise InputError(
+                f"model: with a survey design every latent must be integrated out, and {listing(sorted(plan.sampled))} "
+                "cannot be. Give it a normal or lognormal line, keep to one kind of unit, and leave `sampler` at auto."
+            )
+        survey = replace(survey, weights=np.bincount(pattern, whole.table.masses) / weights)
+        evidence = replace(evidence, table=replace(evidence.table, survey=survey))
     table, integrated = evidence.table, [node for node in whole.hidden if node.name not in plan.sampled]
     by_row, by_unit = ([node for node in integrated if (node.unit is None) == side] for side in (True, False))
     row_names, unit_names = {node.name for node in by_row}, {node.name for node in by_unit}
@@ -149,12 +187,12 @@ def _bind(design: Design, whole: Evidence, plan: Plan, merge: bool) -> Likelihoo
     row_stage = lay_out_stage(by_row, at_rows, frozenset(), evidence, plan) if by_row else None
     unit_stage = lay_out_stage(by_unit, at_units, linked, evidence, plan) if by_unit else None
     term_weights, into_units = (
-        [part.weights for part in direct] + [table.weights] * bool(row_stage and not linked),
+        [part.weights for part in direct] + [table.masses] * bool(row_stage and not linked),
         None,
     )
     if unit_stage:
         first, owner = grouping(table, by_unit[0].unit)
-        term_weights.append(np.ones(len(first)))
+        term_weights.append(table.survey.weights[first] if table.survey else np.ones(len(first)))
         into_units = Pool(len(first), owner, table.weights) if linked else None
     sampled, size = _sampled_latents(design, evidence, plan)
     factors = tuple(part.factor for part in direct)
@@ -206,7 +244,7 @@ def _stacks(evidence: Evidence) -> list[Sequence[Node]]:
     """The columns of one line make one factor, apart from latents, censored nodes and a few replicates."""
     stacks: dict[tuple[str, ...], list[Node]] = {}
     for node in evidence.live:
-        few = node.family == Normal() and len(node.line.names) <= FEW_REPLICATES
+        few = node.family.as_gaussian() and len(node.line.names) <= FEW_REPLICATES
         apart = few or evidence.is_hidden(node.name) or node.name in evidence.censoring
         stacks.setdefault((node.name,) if apart else node.line.names, []).append(node)
     return list(stacks.values())

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from mismeasure.bayes.likelihood.joint import (
     Factor,
     JointDensity,
@@ -27,13 +25,14 @@ def estimate_work(density: JointDensity, rows: int) -> float:
             pooled = pool.size + (
                 pool.matrix.size / 40 if pool.matrix is not None else 0 if pool.owners is None else len(pool.owners)
             )
-            total += grid * (count * (1 + 0.2 * sum(len(a.pieces) for a in each.arguments.values())) + 0.5 * pooled)
+            total += grid * (
+                count * (1 + 0.2 * sum(len(a.pieces) + 12 * len(a.curves) for a in each.arguments.values()))
+                + 0.5 * pooled
+            )
         return total
 
     def grid(stage: Stage | None) -> tuple[int, int]:
-        return (
-            (1, 1) if stage is None else (max(map(np.size, stage.classes.values()), default=1), stage.log_weights.size)
-        )
+        return (1, 1) if stage is None else (stage.combinations, stage.log_weights.size)
 
     total = cost(density.direct, 1) + density.size + rows / 10
     for stage, outer in (

@@ -27,6 +27,7 @@ class Backend:
     add_by: Callable[..., Array]
     log_sigmoid: Callable[[Array], Array]
     held: Callable[[Array], Array]
+    log_factorial: Callable[[Array], Array]
 
     def take(self, values: Array, places: Array) -> Array:
         """Along the last axis. Unlike indexing, it leaves that axis last in memory too, where NumPy is fastest.
@@ -62,4 +63,12 @@ def _log_sigmoid(x: Array) -> Array:
     return np.minimum(x, 0.0) - np.log1p(np.exp(np.maximum(-np.abs(x), NEGLIGIBLE)))
 
 
-NUMPY = Backend(np, special, _add_by, _log_sigmoid, lambda x: x)
+def _log_factorial(count: Array) -> Array:
+    """Looking a small one up is ten times faster than computing it."""
+    if np.min(count) >= 0 and np.max(count) < len(LOG_FACTORIALS):
+        return LOG_FACTORIALS.take(np.asarray(count, np.intp))
+    return special.gammaln(count + 1.0)
+
+
+LOG_FACTORIALS = np.log(np.arange(4_096).clip(1)).cumsum()
+NUMPY = Backend(np, special, _add_by, _log_sigmoid, lambda x: x, _log_factorial)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from mismeasure.arrays import Array
 from mismeasure.bayes.maths.backend import NUMPY, Backend, Random
 
@@ -40,6 +42,22 @@ def _beta(be: Backend, x: Array, rest: Array, a: Array, b: Array) -> Array:
     return (a - 1) * be.xp.log(x) + (b - 1) * be.xp.log(rest)
 
 
+def _trapezoid(be: Backend, x: Array, _: Array, a: Array, b: Array, c: Array, d: Array) -> Array:
+    """It rises from a to b, is level up to c, and falls until d."""
+    xp = be.xp
+    rise, fall = (
+        xp.where(width > 0, gap / xp.where(width > 0, width, 1.0), 1.0)
+        for gap, width in ((x - a, b - a), (d - x, d - c))
+    )
+    return be.log(xp.minimum(xp.minimum(rise, fall), 1.0))
+
+
+def _draw_trapezoid(random: Random, a: float, b: float, c: float, d: float, count: int) -> Array:
+    area = random.random(count) * (d + c - a - b) / 2
+    rising, falling = a + np.sqrt(2 * area * (b - a)), d - np.sqrt((d + c - a - b - 2 * area) * (d - c))
+    return np.select([area < (b - a) / 2, area > c - (a + b) / 2], [rising, falling], area + (a + b) / 2)
+
+
 def _positive(*_: float) -> tuple[float, float]:
     return 0.0, INF
 
@@ -62,6 +80,14 @@ LAWS = {
     ),
     "beta": Law(("a", "b"), 0, _beta, Random.beta, lambda *_: (0.0, 1.0)),
     "uniform": Law(("a", "b"), 2, lambda be, x, _, a, b: 0 * x, Random.uniform, lambda a, b: (a, b)),
+    "triangular": Law(
+        ("low", "mode", "high"),
+        3,
+        lambda be, x, rest, a, b, d: _trapezoid(be, x, rest, a, b, b, d),
+        Random.triangular,
+        lambda a, _, d: (a, d),
+    ),
+    "trapezoidal": Law(("low", "first", "last", "high"), 4, _trapezoid, _draw_trapezoid, lambda a, b, c, d: (a, d)),
 }
 DIRICHLET = ("diagonal", "other")
 

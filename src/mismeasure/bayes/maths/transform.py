@@ -105,6 +105,31 @@ class Logits(NamedTuple):
         return be.log(value[..., self.slots]) - be.log(rest[..., self.slots]), 0.0, 0.0
 
 
+class Mixture(NamedTuple):
+    """The log shares of a mixture's components, then their means, of which the overall mean is zero.
+
+    `slots` has the chance of each step up from one component to the next, then the gap between their means.
+    """
+
+    slots: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.slots) + 2
+
+    def complete(self, own: Floats, value: Floats) -> Array:
+        return self.forward(NUMPY, None, value, 1 - value)[0]
+
+    def forward(self, be: Backend, free: Array, value: Array, rest: Array) -> tuple[Array, Array, Array]:
+        xp, steps = be.xp, len(self.slots) // 2
+        up, gaps = self.slots[:steps], value[..., self.slots[steps:]]
+        zero = 0 * gaps[..., :1]
+        reached = xp.cumsum(be.log(value[..., up]), axis=-1)
+        logs = xp.concatenate([zero, reached], axis=-1) + xp.concatenate([be.log(rest[..., up]), zero], axis=-1)
+        means = xp.concatenate([zero, xp.cumsum(gaps, axis=-1)], axis=-1)
+        return xp.concatenate([logs, means - (xp.exp(reached) * gaps).sum(axis=-1, keepdims=True)], axis=-1), 0.0, 0.0
+
+
 class Simplexes(NamedTuple):
     """Rows of probabilities under Dirichlet priors: first the probabilities, then their logs."""
 
@@ -232,7 +257,7 @@ class Transform(NamedTuple):
     shared: int
     local: int
     scalars: Scalars
-    blocks: tuple[Logits | Simplexes | Correlations, ...]
+    blocks: tuple[Logits | Mixture | Simplexes | Correlations, ...]
     effects: tuple[Effects, ...]
     constraints: tuple[SignConstraint, ...]
     order: Ints

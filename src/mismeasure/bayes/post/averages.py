@@ -14,6 +14,7 @@ from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Classes, Continuous, Count
 from mismeasure.bayes.families.clipped import Clipped
+from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.hurdle import Hurdle
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.student import Student
@@ -23,9 +24,10 @@ from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.quadrature import averaging_points
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.worlds import Instance, Source, Worlds, nearly_complete
+from mismeasure.bayes.spec.lines import Censored, Interval
 from mismeasure.data.columns import Table, all_distinct
 from mismeasure.errors import InputError
-from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads
+from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads, steps
 from mismeasure.operators import evaluate
 
 SMOOTH_POINTS, STEP_POINTS = 2_048, 8_192
@@ -48,10 +50,11 @@ class Average:
     def __init__(
         self, design: Design, table: Table, text: str, term: Term, given: Term | None, unit: str | None
     ) -> None:
-        self._text, self._term, self._given = text, term, given
+        self._design, self._text, self._term, self._given = design, text, term, given
         self._parts = [*parts(term), *(parts(given) if given else ())]
         as_data = nearly_complete(design, table) - {read.name for read in reads(term)}
         self._worlds = worlds = Worlds(design, text, [term, *filter(None, [given])], as_data)
+        self._check_readable()
         self._linear: set[Read] = set()
         for each in reversed(worlds.instances.values()):
             if self._enters_linearly(each):
@@ -60,7 +63,7 @@ class Average:
             each for each in worlds.instances.values() if not each.node.family.discrete and each.key not in self._linear
         ]
         self._cuts = {
-            each.key: sorted(set(self._comparisons(each)))
+            each.key: sorted({*self._comparisons(each), *self._steps(each)})
             for each in smooth
             if isinstance(each.node.family, Continuous) and not each.node.noise
         }
@@ -90,11 +93,42 @@ class Average:
         return float(self._count(fineness) * len(self._weights) * np.prod(branches))
 
     def of(self, theta: Floats, fineness: int) -> Floats:
+        points = self._points(fineness)
+        return in_chunks(lambda chunk: self._mean(chunk, points), theta, max(int(CHUNK / self.size(fineness)), 1))
+
+    @np.errstate(all="ignore")
+    def influence(self, theta: Floats, rows: int) -> Floats:
+        """For one vector of values, each row's part in how the mean varies with the sample's covariates."""
+        fineness = max((level for level in range(4) if self.size(level) <= 10 * CHUNK), default=0)
+        top, bottom = (part[0] for part in self._by_row(theta[None], self._points(fineness)))
+        own = (top - bottom * (top @ self._weights) / (bottom @ self._weights)) / (bottom @ self._weights)
+        means = np.bincount(self._copies, own) / np.bincount(self._copies)
+        return np.bincount(self._rows, self._shares * means[self._pattern], rows).astype(float)
+
+    def _points(self, fineness: int) -> _Points:
         chances, weights = averaging_points(
             len(self._dimensions), self._count(fineness), len(self._weights), self._stepped
         )
-        points = _Points(dict(zip(self._dimensions, chances, strict=True)), weights)
-        return in_chunks(lambda chunk: self._mean(chunk, points), theta, max(int(CHUNK / self.size(fineness)), 1))
+        return _Points(dict(zip(self._dimensions, chances, strict=True)), weights)
+
+    def _check_readable(self) -> None:
+        for each in self._worlds.instances.values():
+            name, family = each.node.name, each.node.family
+            if isinstance(law := each.node.line.law, Interval | Censored) and not law.arguments:
+                raise InputError(f"query: {self._text!r} reads {name!r}, which holds limits. Ask about {law.truth!r}.")
+            if isinstance(family, Cox):
+                first = min(clock.times[0] for clock in family.clocks if len(clock.times))
+                last = max(clock.end for clock in family.clocks)
+                if not (self._only_compared(each) and all(first <= time <= last for time in self._comparisons(each))):
+                    raise InputError(
+                        f"query: a Cox model gives the risk by a time from the first event ({first:g}) to the end of "
+                        f"follow-up ({last:g}), as in P({name} <= {last:g}). For {self._text!r}, use weibull."
+                    )
+
+    def _steps(self, instance: Instance) -> list[float]:
+        """The values at which the lines that read it jump."""
+        arguments = (each for child in self._worlds.children(instance.key) for each in child.node.arguments.values())
+        return [at for each in arguments for factor in each.factors for at in steps(factor, Read(instance.node.name))]
 
     def _count(self, fineness: int) -> int:
         pairs = -(-(STEP_POINTS if self._stepped else SMOOTH_POINTS) // (2 * len(self._weights)))
@@ -102,6 +136,13 @@ class Average:
 
     def _bind(self, table: Table, unit: str | None, as_data: set[str]) -> None:
         covariates, rows = sorted(self._worlds.covariates), grouping(table, unit)[0]
+        entries = [
+            watch.entry for each in self._worlds.instances.values() if (watch := each.node.watch) and watch.entry
+        ]
+        if entries and unit is None and (unit := self._design.main_unit):
+            # Of a unit's start-stop rows, the earliest stands for it.
+            order = np.argsort(evaluate(np, entries[0], lambda read: table.values[read.name]) + np.zeros(len(table)))
+            rows = order[np.unique(table.values[unit][order], return_index=True)[1]]
         for name in covariates:
             filled = ~np.isnan(table.values[name])
             message = (
@@ -110,16 +151,17 @@ class Average:
             )
             table.require(name, filled | (name in as_data), message)
             rows = rows[filled[rows]]
-        weights = np.ones(len(rows)) if unit else table.weights[rows]
-        examples, pattern = all_distinct([table.values[name][rows] for name in covariates], len(rows))
-        rows, weights = rows[examples], np.bincount(pattern, weights).astype(float)
+        weights = (table.masses / table.weights if unit else table.masses)[rows]
         if self._given and all(read.name in covariates and not read.world for read in reads(self._given)):
             kept = np.broadcast_to(evaluate(np, self._given, lambda read: table.values[read.name][rows]), len(rows)) > 0
             rows, weights = (rows[kept], weights[kept]) if kept.any() else (rows, weights)
-        if not self.is_exact:
-            # Each row has the same number of points, so one that stands for many is repeated.
-            copies = np.ceil(weights / weights.mean() - 1e-9).astype(int).clip(1)
-            rows, weights = np.repeat(rows, copies), np.repeat(weights / copies, copies)
+        examples, self._pattern = all_distinct([table.values[name][rows] for name in covariates], len(rows))
+        self._rows, self._shares = rows, weights / weights.sum()
+        weights = np.bincount(self._pattern, weights).astype(float)
+        # Each row has the same number of points, so one that stands for many is repeated.
+        copies = np.ceil(weights / weights.mean() * (not self.is_exact) - 1e-9).astype(int).clip(1)
+        self._copies = np.repeat(np.arange(len(examples)), copies)
+        rows, weights = rows[examples][self._copies], (weights / copies)[self._copies]
         self._weights = weights / weights.sum()
         self._columns: dict[Source, Array] = {Read(name): table.values[name][rows] for name in covariates}
         self._bound = {
@@ -153,15 +195,20 @@ class Average:
 
     @np.errstate(all="ignore")
     def _mean(self, theta: Floats, points: _Points) -> Floats:
+        top, bottom = self._by_row(theta, points)
+        return np.asarray((top @ self._weights) / (bottom @ self._weights))
+
+    def _by_row(self, theta: Floats, points: _Points) -> tuple[Floats, Floats]:
+        """E[term and given] and P(given), up to a factor, as [draw, row]."""
         values, weight = self._forward(theta[:, None, :], points)
 
         def value_of(read: Read) -> Array:
             return values.get(source := self._worlds.sources[read], source)
 
         weight = weight * (1.0 if self._given is None else evaluate(np, self._given, value_of))
-        top, bottom = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight)
-        top, bottom = ((part * self._weights).sum(axis=(*range(part.ndim - 3), -2, -1)) for part in (top, bottom))
-        return np.asarray(top / bottom)
+        both = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight, self._weights)[:2]
+        top, bottom = (part.sum(axis=(*range(part.ndim - 3), -2)) for part in both)
+        return top, bottom
 
     def _forward(self, theta: Floats, points: _Points) -> tuple[dict[Source, Array], Array]:
         """Each instance's values and their weights, as [..., draw, point, row], with an axis for each discrete one."""

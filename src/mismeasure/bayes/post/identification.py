@@ -13,11 +13,11 @@ from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.parameters import Parameter, Role
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import SPREAD, Continuous
-from mismeasure.bayes.likelihood.evidence import Evidence, gather_evidence
+from mismeasure.bayes.likelihood.evidence import Evidence, study_evidence
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
 from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.maths.backend import NUMPY, Random, is_possible
-from mismeasure.bayes.post.predict import replicate
+from mismeasure.bayes.post.replicates import replicate
 from mismeasure.bayes.spec.lines import Line, Misclassified, Noisy, Regression
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, listing
@@ -28,9 +28,13 @@ ROUNDS, MAX_WORK = 60, 2e9
 QUICK_ROWS = 600
 
 
-def check_identified(design: Design, table: Table, evidence: Evidence) -> None:
+def check_identified(design: Design, table: Table, validation: Table | None, evidence: Evidence) -> None:
     _check_spreads(design, table, evidence)
-    open_ = [parameter for parameter in design.parameters if parameter.free and parameter.source != "name"]
+    open_ = [
+        parameter
+        for parameter in design.parameters
+        if parameter.free and parameter.source != "name" and parameter.role is not Role.WIGGLE
+    ]
     places = sorted({place for parameter in open_ for place in parameter.free})
     if not places:
         return
@@ -48,10 +52,17 @@ def check_identified(design: Design, table: Table, evidence: Evidence) -> None:
             if round_ == 1
             else _redrawn(design, table, point, random)
         )
-        seen = evidence if rows is table else gather_evidence(design.nodes, rows)
-        current = bind(design, seen, replace(first_plan(seen, 17), shapeless=True))
+        other = (
+            _redrawn(design.validation, validation, point, random)
+            if design.validation and validation and round_ > 1
+            else validation
+        )
+        seen = evidence if rows is table else study_evidence(design, rows, other)
+        plan = first_plan(seen, 17)
+        current = bind(design, seen, replace(plan, shapeless=True, window=3 * plan.window))
         extra = random.normal(0, 0.3, current.density.size - len(point))
         information += _information(current, np.append(point, extra), places)
+        information += _information(current.validation, point, places) if current.validation else 0.0
         scale = np.sqrt(np.maximum(np.diag(information), 1e-10 * max(np.diag(information).max(), 1e-6)))
         sizes, axes = np.linalg.eigh(information / scale / scale[:, None])
         flat = (sizes < FLAT) | (np.diag(information) @ axes**2 < 1e-15 * len(rows))
@@ -104,7 +115,7 @@ def _check_spreads(design: Design, table: Table, evidence: Evidence) -> None:
     stated = [parameter for parameter in design.parameters if parameter.source == "name"]
     for line in design.spec.lines:
         law, own = line.law, [parameter for parameter in stated if parameter.key.node == line.name]
-        if not isinstance(law, Regression) or not isinstance(law.family, Continuous) or law.crossing:
+        if not isinstance(law, Regression) or not isinstance(law.family, Continuous) or law.crossing or law.follow_up:
             continue
         spread = "sd" if "sd" in law.family.parameters else next(iter(law.family.parameters))
         if spread in law.arguments or any(parameter.role in (Role.SD, Role.SHAPE) for parameter in own):
@@ -138,8 +149,10 @@ def _constant_within(line: Line, groups: tuple[str, ...]) -> InputError:
 
 
 def _refusal(design: Design, parameters: list[Parameter]) -> InputError:
+    parameters = [parameter for parameter in parameters if parameter.is_reported] or parameters
     names = [parameter.name for parameter in parameters]
-    kinds = {type(design.nodes[parameter.key.node].line.law) for parameter in parameters}
+    lines = (design.validation or design).spec.nodes | design.spec.nodes
+    kinds = {type(lines[parameter.key.node].law) for parameter in parameters if parameter.key.node in lines}
     fixes = []
     if Misclassified in kinds:
         fixes += [
@@ -151,6 +164,8 @@ def _refusal(design: Design, parameters: list[Parameter]) -> InputError:
             "give the error's sd, as in noisy(x, sd=0.3)",
             "add replicates, as in {w1, w2} ~ noisy(x), or a validated subsample",
         ]
+    if any(line.counted in design.spec.latent for line in design.spec.lines):
+        fixes.append("count each unit more than once, and name it, as in N[site]")
     if not fixes and design.spec.latent:
         fixes.append("fix each latent's origin and unit, as in x ~ normal(0, sd=1)")
     if not kinds & {Misclassified, Noisy}:

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from mismeasure.arrays import Array, Floats
-from mismeasure.bayes.design.nodes import Node
+from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.estimators.interface import Estimate
 from mismeasure.bayes.families.base import Continuous, Support
+from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.likelihood.joint import Stage
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
@@ -19,10 +20,12 @@ from mismeasure.bayes.maths.backend import NUMPY, Random, is_possible
 from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, support_of_units, with_rule
+from mismeasure.bayes.spec.lines import Coarse
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.scales import Scale
-from mismeasure.notation.terms import Read
+from mismeasure.notation.terms import Read, reads
+from mismeasure.operators import evaluate
 
 MAX_WORK, CHUNK = 5e7, 500_000
 PICKS, MAX_PICKED = 4_000, 4e7
@@ -46,6 +49,8 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
     """For the table that was `fitted`, or for new rows."""
     design = replace(estimate.likelihood.design, transform=estimate.likelihood.density.transform)
     node, evidence = design.nodes[name], gather_evidence(design.nodes, table)
+    if isinstance(node.family, Cox) or isinstance(node.line.law, Coarse):
+        raise InputError(f"latent: the values of {name!r} cannot be drawn. Ask for a variable that it depends on.")
     first = grouping(table, node.unit)[0]
     labels = (
         [table.scales[node.unit].names[i] for i in table.codes(node.unit)[first]] if node.unit else table.rows.tolist()
@@ -61,9 +66,10 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
         )
     # What nothing depends on is drawn from its own line, unless it is normal and so integrates with the rest.
     is_leaf = isinstance(node.family, Continuous) and not (node.family.as_gaussian() or evidence.is_hidden(name))
-    evidence = gather_evidence(design.nodes, table, keep=node.parents if is_leaf else [name])
+    derived = [read.name for read in reads(design.definitions.get(name, Read(name)))]
+    evidence = gather_evidence(design.nodes, table, keep=names_in(node.fitted) if is_leaf else derived)
     before = estimate.likelihood.plan
-    plan = replace(first_plan(evidence, max(before.order, 33) if fitted else 101), explicit=True)
+    plan = replace(first_plan(evidence, max(before.order, 33) if fitted else 101, before.window), explicit=True)
     if not fitted and plan.sampled:
         raise InputError(
             f"latent: {min(plan.sampled)!r} is sampled with the fit, so new rows must be fitted together with the old."
@@ -155,7 +161,12 @@ def _weighted(
         value = values[Read(node.name)]
     else:
         hidden, of_units, of_rows = support_of_rows(likelihood, density, theta, values)
-        value = hidden[node.name] if node.name in hidden else _leaf(likelihood, node, theta, hidden, shifts[node.name])
+        if term := likelihood.design.definitions.get(node.name):
+            value = evaluate(np, term, lambda read: (likelihood.table.values | hidden)[read.name])
+        else:
+            value = (
+                hidden[node.name] if node.name in hidden else _leaf(likelihood, node, theta, hidden, shifts[node.name])
+            )
         value, log_weight = np.broadcast_arrays(value, of_units + of_rows)
         if node.unit:
             value, log_weight = (part[..., grouping(likelihood.table, node.unit)[0]] for part in (value, log_weight))
@@ -169,10 +180,13 @@ def _leaf(likelihood: Likelihood, node: Node, theta: Floats, hidden: dict[str, A
     """Where it is unknown, the quantile at `chance` of its line's distribution, within any limit."""
     table, family, chance = likelihood.table, node.family, chance.reshape(-1, 1, 1, 1, 1, 1)
     assert isinstance(family, Continuous)
-    args = BoundNode(node, table, np.arange(len(table)), hidden).arguments(theta, hidden)
-    if censoring := likelihood.evidence.censoring.get(node.name):
-        below, side = np.exp(family.log_cdf(NUMPY, censoring.limit, args)), censoring.side
-        chance = np.select([side > 0, side < 0], [chance * below, below + chance * (1 - below)], chance)
+    args = BoundNode(node, table, np.arange(len(table)), hidden, conditional=True).arguments(theta, hidden)
+    if limits := likelihood.evidence.censoring.get(node.name):
+        low, high = (
+            np.where(np.isfinite(end), np.exp(family.log_cdf(NUMPY, end, args)), open_)
+            for end, open_ in ((limits.low, 0.0), (limits.high, 1.0))
+        )
+        chance = low + chance * (high - low)
     known = table.values[node.name]
     return np.where(np.isnan(known), family.quantile(chance.clip(1e-300, 1 - 1e-16), args), known)
 

@@ -10,10 +10,12 @@ from mismeasure.bayes.design.binding import bind_arguments
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.families.base import Support
+from mismeasure.bayes.families.base import Continuous, Support
+from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.maths.backend import NUMPY, Random
 from mismeasure.data.columns import Table
 from mismeasure.notation.terms import Read, Term
+from mismeasure.operators import evaluate
 
 
 class BoundNode:
@@ -26,7 +28,8 @@ class BoundNode:
         self, node: Node, table: Table, rows: Ints, unknown: Collection[str], *, conditional: bool = False
     ) -> None:
         self.node = node
-        self._sums = bind_arguments(node, table, rows, unknown, conditional=conditional)
+        self._sums = bind_arguments(node.fitted if conditional else node.arguments, table, rows, unknown, node.column)
+        self._noise = bind_arguments(node.noise, table, rows)
         self._classes = np.array(table.scales[node.name].values) if node.family.support is Support.CLASSES else None
 
     def arguments(self, theta: Floats, given: Mapping[str, Array]) -> dict[str, Array]:
@@ -36,8 +39,9 @@ class BoundNode:
 
     def correlated(self, args: Mapping[str, Array], theta: Floats, scores: Mapping[str, Array]) -> Array:
         """eta + sd * (L z), where L is the Cholesky factor and z the standard scores of the linked nodes."""
-        mixed = sum(theta[..., slot : slot + 1] * scores[name] for name, slot in self.node.noise.items())
-        return args["eta"] + args["sd"] * mixed
+        mixed = sum(weight.value(NUMPY, theta, {}) * scores[name] for name, weight in self._noise.items())
+        value = args["eta"] + args["sd"] * mixed
+        return value if self.node.family == Normal() else np.exp(value)
 
     def value(self, outcome: Array) -> Array:
         """The family's outcome as the column holds it: a class's position becomes its value."""
@@ -50,7 +54,10 @@ class BoundNode:
 
 @np.errstate(all="ignore")
 def predict(design: Design, theta: Floats, table: Table, random: Random) -> dict[str, Floats]:
-    """A draw of each node as [draw, row], for values as [draw, slot]. It is empty where its line has no value."""
+    """A draw of each node as [draw, row], for values as [draw, slot]. It is empty where its line has no value.
+
+    A survival time comes after its entry, and is not censored.
+    """
     drawn: dict[str, Floats] = {}
     scores = {
         name: random.standard_normal((len(theta), len(grouping(table, node.unit)[0])))
@@ -62,19 +69,25 @@ def predict(design: Design, theta: Floats, table: Table, random: Random) -> dict
         bound = BoundNode(node, table, first, set(drawn))
         parents = {each: drawn[each][:, first] if node.unit else drawn[each] for each in node.parents & drawn.keys()}
         args = bound.arguments(theta, parents)
-        undefined = sum(np.isnan(value) for value in args.values()) > 0
+        undefined = sum(np.isnan(value) for key, value in args.items() if key != "baseline") > 0
         args = {key: np.nan_to_num(value) for key, value in args.items()}
         shape = len(theta), len(first)
-        outcome = bound.correlated(args, theta, scores) if node.noise else node.family.sample(random, args, shape)
+        if node.watch and node.watch.entry:
+            entry = evaluate(np, node.watch.entry, lambda read: drawn.get(read.name, table.values.get(read.name)))
+            outcome = _after(node, np.broadcast_to(entry, (len(theta), len(table)))[:, first], args, random)
+        else:
+            outcome = bound.correlated(args, theta, scores) if node.noise else node.family.sample(random, args, shape)
         values = np.where(undefined, np.nan, bound.value(outcome))
         drawn[name] = values[:, owner] if node.unit else values
     return drawn
 
 
-def replicate(design: Design, theta: Floats, table: Table, random: Random) -> Table:
-    """The table with its nodes drawn anew at one vector of values, and the same cells empty."""
-    drawn = predict(design, theta[None], table, random)
-    return table.with_values({name: drawn[name][0] + 0 * table.values[name] for name in drawn if name in table.values})
+def _after(node: Node, entry: Floats, args: Mapping[str, Array], random: Random) -> Floats:
+    family = node.family
+    assert isinstance(family, Continuous)
+    reached = np.where(family.allows(entry), np.exp(family.log_survival(NUMPY, entry, args)), 1.0)
+    chance = (1 - reached * random.random(entry.shape)).clip(max=1 - 1e-16)
+    return np.maximum(family.quantile(chance, args), np.nextafter(entry, np.inf))
 
 
 def some_units(table: Table, unit: str | None, count: float, random: Random) -> Table:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.estimators.sandwich import Sandwich
 from mismeasure.bayes.post.averages import Average
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.thresholds import QUERY_ERROR_GOAL, QUERY_ERROR_LIMIT
@@ -40,6 +41,17 @@ class Query:
 
         return np.asarray(evaluate(np, self.term, mean))
 
+    @np.errstate(all="ignore")
+    def influence(self, theta: Floats, rows: int) -> Floats:
+        """For one vector of values, each row's part in how the query varies with the sample's covariates."""
+        means = {term: sum(w * each.of(theta[None], 0)[0] for w, each in own) for term, own in self.averages.items()}
+        total = np.zeros(rows)
+        for term, own in self.averages.items():
+            step = 1e-6 * (abs(means[term]) or 1.0)
+            up, down = (evaluate(np, self.term, (means | {term: means[term] + move}).get) for move in (step, -step))
+            total += (up - down) / (2 * step) * sum(weight * each.influence(theta, rows) for weight, each in own)
+        return total
+
 
 def bind_query(design: Design, table: Table, expression: Expression) -> Query:
     """It is checked here, before any sampling is spent."""
@@ -60,11 +72,17 @@ def bind_query(design: Design, table: Table, expression: Expression) -> Query:
     return Query(text, term, averages)
 
 
-def query_draws(query: Query, theta: Floats) -> tuple[Floats, list[str]]:
-    """A value for each draw (an even share of them if the work is great), and any problem with the integration."""
+def query_draws(query: Query, theta: Floats, sandwich: Sandwich | None = None) -> tuple[Floats, list[str]]:
+    """A value for each draw (an even share of them if the work is great), and any problem with the integration.
+
+    With a survey's `sandwich`, it also varies as the sample's covariates would.
+    """
     fineness, error = _fineness(query, theta[:: max(len(theta) // PILOT_DRAWS, 1)])
     every = int(np.clip(query.work(fineness) * len(theta) / MAX_WORK, 1, max(len(theta) / FEWEST_DRAWS, 1)))
     values = query.at(np.ascontiguousarray(theta[::every]), fineness)
+    if sandwich and np.isfinite(values).all():
+        noise = sandwich.noise(query.influence(theta.mean(axis=0), len(sandwich.table)), np.random.default_rng(0))
+        values = values + noise[::every]
     if not np.isfinite(values).all():
         raise InputError(
             f"query: {query.text!r} has no finite value in some draws: a condition is impossible, or it divides by or "

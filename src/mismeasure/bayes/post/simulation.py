@@ -1,11 +1,13 @@
 """Draw parameters from their stated priors, and data from the model."""
 
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Bools, Floats
 from mismeasure.bayes.design.dataset import prepare, read_table
 from mismeasure.bayes.design.design import Design, learn
 from mismeasure.bayes.design.parameters import REAL, Parameter, Role
@@ -15,10 +17,14 @@ from mismeasure.bayes.likelihood.evidence import check_inputs
 from mismeasure.bayes.maths.backend import NUMPY, Random
 from mismeasure.bayes.maths.transform import Simplexes
 from mismeasure.bayes.post.predict import predict
-from mismeasure.bayes.spec.lines import Regression
+from mismeasure.bayes.post.replicates import brackets
+from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.spec.lines import Censored, Interval, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.data.columns import MAX_ROWS, Table, scale_of
 from mismeasure.errors import InputError, TooLarge, listing, option
+from mismeasure.notation.terms import Apply, Constant, Read, Term
+from mismeasure.operators import evaluate
 
 TRIES = 2_000
 
@@ -34,9 +40,23 @@ class Simulation:
 
 def simulate_model(spec: ModelSpec, data: Any, keys: FitKeys, rows: int | None, random: Random) -> Simulation:
     table = _covariates(data, keys, spec, rows, random)
-    empty = np.full(len(table), np.nan)
-    spec, table = prepare(spec, table.with_values({name: empty for name in spec.nodes if name not in spec.latent}))
-    design = learn(spec, table)
+    made = [
+        *(name for name in spec.nodes if name not in spec.latent),
+        *(name for line in spec.lines for name in line.law.companions()),
+    ]
+    spec, table = prepare(spec, table.with_values(dict.fromkeys(made, np.full(len(table), np.nan))))
+    curved = {name for line in spec.lines for each in line.law.expressions() if each.curve for name in each.variables}
+    guesses = dict.fromkeys(curved & spec.nodes.keys(), np.linspace(1, 2, len(table)))
+    # A curve is learnt from the values of its variable, so those are drawn first, by the same random numbers.
+    for _ in guesses:
+        drawn = _simulate(spec, table, guesses, deepcopy(random)).table.values
+        guesses = {name: drawn[name] for name in guesses}
+    simulation = _simulate(spec, table, guesses, random)
+    return replace(simulation, table=_recorded(simulation.design, simulation.table))
+
+
+def _simulate(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats], random: Random) -> Simulation:
+    design, empty = learn(spec, table, guesses=guesses), np.full(len(table), np.nan)
     for line in spec.lines:
         several = isinstance(line.law, Regression) and line.law.family.predictors is not Predictors.SINGLE
         if several and line.name not in spec.levels and len(table.scales[line.name]) == 2:
@@ -58,8 +78,42 @@ def simulate_model(spec: ModelSpec, data: Any, keys: FitKeys, rows: int | None, 
     return Simulation(design, {p.name: float(theta[p.slot]) for p in design.parameters}, table.with_values(drawn))
 
 
+def _recorded(design: Design, table: Table) -> Table:
+    """With survival times censored and intervals bracketed, in the columns that their lines name."""
+    values, constants = dict(table.values), design.spec.constants
+    for name, node in design.nodes.items():
+        law = node.line.law
+        if isinstance(law, Censored) and not law.arguments:
+            raise node.line.error("to simulate it, give its limit, as in censored(x, below=0.5).")
+        if isinstance(law, Interval):
+            if not law.breaks:
+                raise node.line.error("to simulate it, give the ends of its brackets, as in breaks=[20, 35, 60].")
+            ends = brackets(values[name], np.unique([each.value(constants) for each in law.breaks]))
+            values[name], values[law.upper] = (np.where(np.isfinite(end), end, np.nan) for end in ends)
+        if node.watch and node.line.follow_up:
+            del values[node.watch.event]
+            until = evaluate(np, node.watch.until or Constant(np.inf), lambda read: table.values[read.name])
+            entry = evaluate(np, node.watch.entry or Constant(0.0), lambda read: table.values[read.name])
+            if np.any(until <= entry) or (node.watch.until and not node.line.follow_up.event):
+                raise node.line.error("until= must come after any entry, and needs event= to mark the censored rows.")
+            if event := node.line.follow_up.event:
+                values |= _event_codes(event, event.term(design.scope), values[name] <= until)
+            values[name] = np.minimum(values[name], until)
+    return replace(table, values=values)
+
+
+def _event_codes(event: Expression, term: Term, happened: Bools) -> dict[str, Floats]:
+    match term:
+        case Read(name):
+            return {name: happened.astype(float)}
+        case Apply("=", (Read(name), Constant(code))):
+            return {name: np.where(happened, code, float(code == 0))}
+    raise event.error("to simulate it, name the event's column, as in event=died or event=(status == 2).")
+
+
 def _covariates(data: Any, keys: FitKeys, spec: ModelSpec, rows: int | None, random: Random) -> Table:
-    needed = [name for name in spec.mentions() if name not in (*spec.nodes, *spec.latent, *keys.groups)]
+    made = {*spec.nodes, *keys.groups, *(name for line in spec.lines for name in line.law.companions())}
+    needed = [name for name in spec.mentions() if name not in (*made, *spec.latent)]
     if rows is not None and not 1 <= rows <= MAX_ROWS:
         raise TooLarge(f"{option('rows')} takes a number from 1 to {MAX_ROWS:,}.")
     if data is None:
@@ -72,7 +126,7 @@ def _covariates(data: Any, keys: FitKeys, spec: ModelSpec, rows: int | None, ran
             raise InputError(f"Say how many rows to simulate with {option('rows')}, or pass a data file.")
         table = Table("the simulated data", {}, {}, np.arange(1, rows + 1), np.ones(rows))
     else:
-        table = read_table(data, spec, keys, keys.count, made={*spec.nodes, *keys.groups})
+        table = read_table(data, spec, keys, keys.count, made=made)
         if table.weights.sum() > MAX_ROWS and rows is None:
             raise TooLarge(
                 f"count: the rows stand for more than {MAX_ROWS:,} units. Ask for fewer with {option('rows')}."

@@ -9,12 +9,31 @@ from mismeasure.notation.resolve import Scope
 from mismeasure.notation.syntax import Node, Text
 from mismeasure.notation.terms import Term
 
+CURVES = {
+    "ns": ([], ["df", "knots", "boundary"]),
+    "s": ([], ["k"]),
+    "poly": (["degree"], []),
+    "scale": ([], []),
+    "cut": (["breaks"], []),
+}
+"""The arguments that must, and that may, follow the variable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """A term with columns that are learnt from the data, such as ns(x, df=4). Each setting is a list of numbers."""
+
+    kind: str
+    inner: "Expression"
+    settings: tuple[tuple[str, tuple["Expression", ...]], ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Expression:
     """`variables` leaves out the constants. Those in `logged` stand alone in a log or a root, so must be positive.
 
-    A `categorical` one is a column inside C(). `label` is its part of a parameter's name.
+    A `categorical` one is a column inside C(). `label` is its part of a parameter's name. As a term, a `curve`
+    is what it is a curve of.
     """
 
     text: str
@@ -23,6 +42,22 @@ class Expression:
     logged: frozenset[str]
     categorical: bool
     _tree: Node = field(compare=False, repr=False)
+    curve: Curve | None = None
+
+    @staticmethod
+    def of_curve(tree: Node, constants: Collection[str]) -> "Expression":
+        required, optional = CURVES[tree.word]
+        given = tree.arguments(["variable", *required], optional)
+        inner = Expression.of(given.pop("variable"), constants)
+        if not inner.variables:
+            raise inner.error(f"{tree.word} needs a variable, not a number.")
+        settings = tuple(
+            (key, tuple(Expression.of(part, constants) for part in (node.args if node.kind == "list" else [node])))
+            for key, node in given.items()
+        )
+        label = "".join(tree.written.split())
+        curve = Curve(tree.word, inner, settings)
+        return Expression(tree.written, label, inner.variables, inner.logged, False, inner._tree, curve)
 
     @staticmethod
     def of(tree: Node, constants: Collection[str]) -> "Expression":
@@ -47,7 +82,7 @@ class Expression:
     @property
     def name(self) -> str | None:
         """The variable, if this is one alone."""
-        return self.variables[0] if self._tree.kind == "name" and self.variables else None
+        return self.variables[0] if self._tree.kind == "name" and self.variables and not self.curve else None
 
     @property
     def constants(self) -> set[str]:
@@ -63,7 +98,7 @@ class Expression:
 
     def as_term(self) -> "Expression":
         """As a formula would hold it, with any arithmetic inside I()."""
-        if self._tree.kind in ("name", "call") or self.text.startswith("I("):
+        if self._tree.kind in ("name", "call") or self.curve or self.text.startswith("I("):
             return self
         text = f"I({self.text})"
         return Expression(text, "".join(text.split()), self.variables, self.logged, False, self._tree)

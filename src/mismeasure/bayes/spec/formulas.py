@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.spec.expressions import CURVES, Expression
 from mismeasure.errors import TooLarge
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.syntax import Node
@@ -44,6 +44,11 @@ class Formula:
         for group in self.groups:
             yield from (factor for term in group.terms for factor in term)
             yield from map(Expression.variable, group.columns)
+
+    def within(self, names: Collection[str]) -> "Formula":
+        """With an intercept, and only the ordinary terms and offsets whose variables are among `names`."""
+        terms = (term for term in self.terms if term and all(set(each.variables) <= set(names) for each in term))
+        return Formula(((), *terms), tuple(each for each in self.offsets if set(each.variables) <= set(names)))
 
     def plus(self, *terms: Product) -> "Formula":
         return replace(self, terms=(*self.terms, *terms))
@@ -116,7 +121,7 @@ def _products(node: Node, constants: Collection[str]) -> list[Product]:
     if node.kind == "name" or (node.kind == "call" and not node.is_builtin("offset")):
         if node.is_builtin("C", "I") and (len(node.args) != 1 or (node.word == "C" and node.args[0].kind != "name")):
             raise node.error("C() takes one column, and I() one expression.")
-        return [(Expression.of(node, constants),)]
+        return [((Expression.of_curve if node.is_builtin(*CURVES) else Expression.of)(node, constants),)]
     if node.kind not in ("+", ":", "*", "/"):
         raise node.error(
             f"{node.written!r} is not a term of a formula. Put arithmetic inside I(), a known amount inside "

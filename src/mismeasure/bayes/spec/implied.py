@@ -10,11 +10,13 @@ from typing import Protocol
 
 from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.families.categorical import Categorical
+from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.lognormal import LogNormal
 from mismeasure.bayes.families.normal import Normal
+from mismeasure.bayes.families.poisson import Poisson
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula, GroupTerm, Product, identity
-from mismeasure.bayes.spec.lines import ItemResponse, Line, Misclassified, Regression
+from mismeasure.bayes.spec.lines import Derived, ItemResponse, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec, UnitMean
 from mismeasure.errors import InputError
 from mismeasure.notation.expressions import quoted
@@ -64,6 +66,7 @@ def _incomplete(spec: ModelSpec, facts: Facts) -> Iterator[str]:
     for line in spec.lines:
         leaf = all(facts.has_column(name) and name not in parents for name in line.names)
         predictors = [name for each in line.law.formulas() for factor in each.factors() for name in factor.variables]
+        predictors += line.inputs() if isinstance(line.law, Derived) else []
         for name in filter(None, [*predictors, line.truth]):
             if facts.has_column(name) and name not in line.ids() and facts.is_incomplete(name, line if leaf else None):
                 yield name
@@ -91,12 +94,20 @@ class _Predictors:
         self._means: list[UnitMean] = []
 
     def formula(self) -> tuple[Formula, list[UnitMean]]:
-        users = [line for line in self._spec.lines if self._name in line.inputs()]
+        own = self._spec.descendants(self._name, derived=True)
+        users = [line for line in self._spec.lines if own.intersection(line.inputs())]
         for line in users:
+            if isinstance(line.law, Derived):
+                self._take(Formula(tuple((Expression.variable(name),) for name in line.inputs())))
             for formula in line.law.formulas():
-                if line.truth == self._name or any(self._name in each.variables for each in formula.expressions()):
+                if own & {
+                    line.truth,
+                    line.counted,
+                    *(name for each in formula.expressions() for name in each.variables),
+                }:
                     self._take(formula)
-        for by in dict.fromkeys(line.law.by for line in users if line.truth == self._name):
+        stratified = [line for line in users if isinstance(line.law, Regression) and isinstance(line.law.family, Cox)]
+        for by in dict.fromkeys(line.law.by for line in users if line.truth in own or line in stratified):
             if by and by not in self._barred and self._is_steady(by):
                 self._split_by(by)
         return Formula(tuple(self._terms.values()), (), tuple(self._groups.values())), self._means
@@ -150,9 +161,13 @@ def _law(spec: ModelSpec, name: str, formula: Formula, facts: Facts) -> Regressi
         rasch = any(spec.fixed_value(f"{line.name}.discrimination") is not None for line in readings)
         formula = replace(formula, terms=()) if formula == Formula() else formula
         return Regression(Normal(), formula, arguments={} if rasch else {"sd": Expression.number(1)})
+    if any(line.counted == name for line in spec.lines):
+        return Regression(Poisson(), formula)
     if not facts.has_column(name) and not readings:
         raise InputError(
             f"latent: {name!r} has no line, and nothing measures it. Add its line, such as {quoted(name)} ~ "
             "normal(0, sd=1)."
         )
-    return Regression(LogNormal() if any(name in each.logged for each in uses) else Normal(), formula)
+    sds = [sd for line in readings if isinstance(sd := line.law.arguments.get("sd"), Expression)]
+    positive = any(name in each.logged for each in uses) or any(sd.variables == (name,) for sd in sds)
+    return Regression(LogNormal() if positive else Normal(), formula)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from mismeasure.bayes.families.base import Family, Linked
+from mismeasure.bayes.families.lognormal import LogNormal
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
@@ -26,6 +27,15 @@ class Law(ABC):
     @property
     @abstractmethod
     def text(self) -> str: ...
+
+    @property
+    def logs_left(self) -> bool:
+        """Whether its text is a law for the log of the node."""
+        return False
+
+    def companions(self) -> list[str]:
+        """The columns that record the outcome together with the node's own, such as an event."""
+        return []
 
     def with_predictor(self, factor: Expression) -> "Law | None":
         """The nearest law in which the node also depends on the factor, if there is one."""
@@ -51,6 +61,28 @@ class Law(ABC):
         return f"{name}({', '.join([first, *given, *rest, *([f'by={quoted(self.by)}'] if self.by else [])])})"
 
 
+@dataclass(frozen=True, slots=True)
+class FollowUp:
+    """A time is watched from `entry`, and is censored where `event` is false. A simulation censors it at `until`."""
+
+    event: Expression | None = None
+    entry: Expression | None = None
+    until: Expression | None = None
+
+    @property
+    def given(self) -> dict[str, Expression]:
+        parts = {"event": self.event, "entry": self.entry, "until": self.until}
+        return {key: each for key, each in parts.items() if each}
+
+
+@dataclass(frozen=True, slots=True)
+class Components:
+    """A residual comes from one of `count` normals. The latent class `node` says which."""
+
+    node: str
+    count: int
+
+
 @dataclass(frozen=True)
 class Regression(Law):
     """With a `crossing`, the family is the positive part of a hurdle."""
@@ -58,14 +90,26 @@ class Regression(Law):
     family: Family
     formula: Formula
     crossing: Formula | None = None
+    follow_up: FollowUp | None = None
+    components: Components | None = None
 
     @property
     def text(self) -> str:
+        if self.components:
+            return self._call("mixture", self.formula.text, f"components={self.components.count}")
         if self.family == Normal() and not (self.arguments or self.by):
             return self.formula.text
-        link = [f"link={self.family.link!r}"] if isinstance(self.family, Linked) and self.family.link != "logit" else []
-        call = self._call(self.family.name, self.formula.text, *link)
+        rest = [f"link={self.family.link!r}"] if isinstance(self.family, Linked) and self.family.link != "logit" else []
+        rest += [f"{key}={each.text}" for key, each in self.follow_up.given.items()] if self.follow_up else []
+        call = self._call(self.family.name, self.formula.text, *rest)
         return call if self.crossing is None else f"hurdle({call}, crossing=logistic({self.crossing.text}))"
+
+    @property
+    def logs_left(self) -> bool:
+        return bool(self.components) and self.family == LogNormal()
+
+    def companions(self) -> list[str]:
+        return list(self.follow_up.event.variables) if self.follow_up and self.follow_up.event else []
 
     def with_predictor(self, factor: Expression) -> Law:
         return replace(self, formula=self.formula.plus((factor,)))
@@ -77,6 +121,31 @@ class Regression(Law):
         yield from self.formula.expressions()
         yield from super().expressions()
         yield from self.crossing.expressions() if self.crossing else ()
+        yield from self.follow_up.given.values() if self.follow_up else ()
+        yield from [Expression.variable(self.components.node)] if self.components else ()
+
+
+@dataclass(frozen=True)
+class Component(Law):
+    """Which normal of a mixture a unit's residual comes from. The mixture's own line holds the parameters."""
+
+    @property
+    def text(self) -> str:
+        return "categorical(1)"
+
+
+@dataclass(frozen=True)
+class Derived(Law):
+    """Arithmetic in other variables."""
+
+    value: Expression
+
+    @property
+    def text(self) -> str:
+        return self.value.text
+
+    def expressions(self) -> Iterator[Expression]:
+        yield self.value
 
 
 @dataclass(frozen=True)
@@ -87,7 +156,7 @@ class Measurement(Law):
 
     @property
     def truth(self) -> str:
-        return self.measured.label
+        return self.measured.variables[0]
 
     def expressions(self) -> Iterator[Expression]:
         yield self.measured
@@ -96,14 +165,24 @@ class Measurement(Law):
 
 @dataclass(frozen=True)
 class Noisy(Measurement):
-    """The truth plus a normal error."""
+    """The truth, or its log, plus a normal error. If `logged`, that is the log of the reading."""
+
+    logged: bool = False
+
+    @property
+    def logs_left(self) -> bool:
+        return self.logged
+
+    @property
+    def family(self) -> Family:
+        return LogNormal() if self.logged else Normal()
 
     @property
     def text(self) -> str:
         return self._call("noisy", self.measured.text)
 
     def as_regression(self) -> Regression:
-        return Regression(Normal(), Formula(offsets=(self.measured,)), arguments=self.arguments, by=self.by)
+        return Regression(self.family, Formula(offsets=(self.measured,)), arguments=self.arguments, by=self.by)
 
     def with_predictor(self, factor: Expression) -> Law:
         return self.as_regression().with_predictor(factor)
@@ -138,12 +217,46 @@ class Misclassified(Measurement):
 
 
 @dataclass(frozen=True)
-class Censored(Measurement):
-    """The truth, held at the arguments `below` and `above`."""
+class Coarse(Measurement):
+    """A reading with no error of its own, which says only between what limits the truth lies."""
+
+
+@dataclass(frozen=True)
+class Censored(Coarse):
+    """The truth, held at the arguments `below` and `above`, or at a limit that its cell gives, as in <0.6."""
 
     @property
     def text(self) -> str:
         return self._call("censored", self.measured.text)
+
+
+@dataclass(frozen=True)
+class Rounded(Coarse):
+    """The truth lies within half of the argument `to`."""
+
+    @property
+    def text(self) -> str:
+        return self._call("rounded", self.measured.text)
+
+
+@dataclass(frozen=True)
+class Interval(Coarse):
+    """The truth lies between the node's column and `upper`. A simulation brackets it by `breaks`."""
+
+    upper: str
+    breaks: tuple[Expression, ...] = ()
+
+    @property
+    def text(self) -> str:
+        breaks = [f"breaks=[{', '.join(each.text for each in self.breaks)}]"] * bool(self.breaks)
+        return self._call("interval", self.measured.text, f"upper={quoted(self.upper)}", *breaks)
+
+    def companions(self) -> list[str]:
+        return [self.upper]
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from super().expressions()
+        yield Expression.variable(self.upper)
 
 
 @dataclass(frozen=True)
@@ -183,12 +296,24 @@ class Line:
         if self.source:
             return self.source.text
         targets = [quoted(name) + (f"[{quoted(self.unit)}]" if self.unit else "") for name in self.names]
-        return f"{targets[0] if len(targets) == 1 else '{' + ', '.join(targets) + '}'} ~ {self.law.text}"
+        targets = [f"log({target})" for target in targets] if self.law.logs_left else targets
+        left = targets[0] if len(targets) == 1 else "{" + ", ".join(targets) + "}"
+        return f"{left} {'=' if isinstance(self.law, Derived) else '~'} {self.law.text}"
 
     @property
     def truth(self) -> str | None:
         """The variable that a measurement line measures."""
         return self.law.truth if isinstance(self.law, Measurement) else None
+
+    @property
+    def follow_up(self) -> FollowUp | None:
+        return self.law.follow_up if isinstance(self.law, Regression) else None
+
+    @property
+    def counted(self) -> str | None:
+        """The variable that is its number of trials."""
+        trials = self.law.arguments.get("trials")
+        return trials.name if isinstance(trials, Expression) else None
 
     def inputs(self) -> list[str]:
         """The variables on the right."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from mismeasure.bayes.spec.lines import Noisy
+from mismeasure.bayes.spec.lines import Derived, Noisy
 from mismeasure.bayes.spec.model import ModelSpec
 
 
@@ -14,11 +14,12 @@ def measured_nodes(spec: ModelSpec, incomplete: Collection[str]) -> dict[str, li
     """
     measured = {}
     for name, line in spec.nodes.items():
-        readings = [each for each in spec.readings(name) if each.truth or name in incomplete]
+        readings = [each for each in (*spec.readings(name), *spec.calibrated(name)) if each.truth or name in incomplete]
         if isinstance(line.law, Noisy) and name in spec.latent:
             measured[name] = [name]
         elif readings:
             measured[name] = [column for reading in readings for column in reading.names]
+            measured[name] += [name] * isinstance(line.law, Derived)
     return measured
 
 
@@ -31,4 +32,5 @@ def naive_spec(spec: ModelSpec, replaced: Collection[str], dropped: Collection[s
         lines=lines,
         links=tuple(link for link in spec.links if set(link.names).isdisjoint(dropped)),
         latent=tuple(name for name in spec.latent if name not in replaced and name in used),
+        measurements=(),
     )

@@ -1,25 +1,17 @@
 """From a model's keys to its `ModelSpec`."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from mismeasure.bayes.families.base import Count, Family, Linked, Positive, Predictors
-from mismeasure.bayes.families.links import LINKS
-from mismeasure.bayes.families.normal import Normal
-from mismeasure.bayes.families.registry import named_families
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.spec.expressions import Expression
-from mismeasure.bayes.spec.formulas import Formula, parse_formula
+from mismeasure.bayes.spec.laws import on_log_scale, parse_law, variable_or_log
 from mismeasure.bayes.spec.lines import (
-    RATES,
-    Argument,
-    Censored,
+    Component,
+    Derived,
     ItemResponse,
-    Law,
     Line,
-    Misclassified,
-    Noisy,
     Regression,
 )
 from mismeasure.bayes.spec.model import Link, ModelSpec
@@ -27,19 +19,10 @@ from mismeasure.bayes.spec.priors import parse_prior
 from mismeasure.errors import InputError, TooLarge, suggestion
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse, parsed_entries
-from mismeasure.notation.resolve import FUNCTIONS
+from mismeasure.notation.scales import Scale
 from mismeasure.notation.syntax import Node
 
 MAX_LINES = 200
-MEASUREMENTS = {
-    "noisy": ["sd", "by"],
-    "misclassified": [*RATES, "by", "trials", "confusion"],
-    "censored": ["below", "above"],
-    "item_response": ["item", "family"],
-}
-"""The arguments that may follow the truth."""
-ITEM_FAMILIES = ("normal", "bernoulli", "ordinal")
-TRANSFORMS = (*FUNCTIONS, "I", "C", "offset")
 COMMENT = re.compile(r"""((?:[^#'"`]|'[^']*'|"[^"]*"|`[^`]*`)*)#.*""")
 
 
@@ -54,17 +37,22 @@ def parse_spec(keys: FitKeys) -> ModelSpec:
                 f"levels.{name}: numbers count as themselves, so they must rise. For another order, put each in quotes."
             )
     statements = list(_statements(keys.model))
+    lines = tuple(_line(node, keys.constants) for node in statements if not _is_link(node))
+    derived = [line.name for line in lines if isinstance(line.law, Derived)]
     spec = ModelSpec(
-        tuple(_line(node, keys.constants) for node in statements if node.kind != "<->"),
-        tuple(Link(*map(_variable, node.args)) for node in statements if node.kind == "<->"),
-        tuple(dict.fromkeys(as_list(keys.latent))),
+        lines,
+        tuple(_link(node, keys.constants) for node in statements if _is_link(node)),
+        tuple(dict.fromkeys([*as_list(keys.latent), *derived])),
         {name: parse_prior(name, value, keys.constants) for name, value in keys.priors.items()},
         keys.scales(),
         parse_queries(keys.query, keys.constants),
         keys.constants,
         tuple(as_list(keys.bias)),
+        measurements=tuple(as_list(keys.measurements)),
     )
+    spec = _with_components(spec)
     _check_names(spec, keys.groups)
+    _check_times(spec)
     return spec
 
 
@@ -105,116 +93,66 @@ def _check_names(spec: ModelSpec, groups: Collection[str]) -> None:
     for key, names in (("latent", spec.latent), ("levels", spec.levels), ("groups", groups)):
         for name in (name for name in names if name not in variables):
             raise InputError(f"{key}: {name!r} is not in the model. {suggestion(name, variables, kind='variables')}")
+    for name in (name for name in spec.measurements if name not in seen):
+        raise InputError(f"measurements: {name!r} has no line. {suggestion(name, seen, kind='nodes')}")
     if clash := [name for name in spec.constants if name in variables]:
         raise InputError(f"constants: {clash[0]!r} is also a node of the model. Rename one of the two.")
 
 
+def _check_times(spec: ModelSpec) -> None:
+    for line in (line for line in spec.lines if line.follow_up):
+        users = [other for other in spec.lines if line.name in other.inputs() and other is not line]
+        if users or line.name in spec.latent:
+            raise (users[0] if users else line).error(
+                f"{line.name!r} is a survival time, which is unknown where it is censored. It must be a column, and "
+                "no other line can use it."
+            )
+
+
+def _with_components(spec: ModelSpec) -> ModelSpec:
+    """Each mixture gains a latent class."""
+    for line in spec.lines:
+        if isinstance(line.law, Regression) and (mixture := line.law.components):
+            spec = replace(
+                spec,
+                lines=(*spec.lines, Line((mixture.node,), Component(), line.unit, implied=True)),
+                latent=(*spec.latent, mixture.node),
+                levels={**spec.levels, mixture.node: Scale(tuple(map(float, range(1, mixture.count + 1))))},
+            )
+    return spec
+
+
+def _is_link(node: Node) -> bool:
+    return node.kind == "<->" or (node.word == "=" and node.kind == "compare" and node.args[0].is_builtin("corr"))
+
+
+def _link(node: Node, constants: Collection[str]) -> Link:
+    if node.kind == "<->":
+        return Link(variable_or_log(node.args[0]), variable_or_log(node.args[1]))
+    first, second = map(variable_or_log, node.args[0].arguments(["first", "second"]).values())
+    return Link(first, second, Expression.of(node.args[1], constants))
+
+
 def _line(node: Node, constants: Collection[str]) -> Line:
-    if node.kind != "~":
-        raise node.error("a line is written `node ~ formula`, or `a <-> b`.")
+    is_derived = node.kind == "compare" and node.word.split()[0] == "="
+    if node.kind != "~" and not is_derived:
+        raise node.error("a line is written `node ~ formula`, `node = arithmetic`, or `a <-> b`.")
+    if len(node.args) > 2:
+        raise node.args[1].error("put a comparison in brackets, as in high = (x > 140).")
     left, right = node.args
     targets = left.args if left.kind == "set" else (left,)
+    logged = all(each.kind == "call" and each.is_builtin("log") and len(each.args) == 1 for each in targets)
+    targets = tuple(each.args[0] for each in targets) if logged else targets
+    if odd := [each for each in targets if each.kind == "call"]:
+        raise odd[0].error("a left side is some columns, or the log of each. Add any other transform as a column.")
     units = {each.args[0].as_name() if each.kind == "index" and len(each.args) == 1 else None for each in targets}
     names = tuple(each.word if each.kind == "index" else each.as_name() for each in targets)
     if len(units) > 1 or any(len(each.args) > 1 for each in targets):
         raise left.error("the columns of one line need one and the same unit, as in {a[site], b[site]}.")
-    law = _law(right, constants)
-    if isinstance(law, ItemResponse) and law.item and len(names) > 1:
+    law = Derived(Expression.of(right, constants)) if is_derived else parse_law(right, names[0], constants)
+    if len(names) > 1 and isinstance(law, ItemResponse) and law.item:
         raise right.error("stacked columns are the items already. Remove item=.")
-    return Line(names, law, units.pop(), source=Expression.of(node, constants))
-
-
-def _law(node: Node, constants: Collection[str]) -> Law:
-    kinds = [*named_families(), "hurdle", *MEASUREMENTS]
-    if node.kind == "call" and not node.is_builtin(*kinds, *TRANSFORMS):
-        raise node.error(f"there is no family {node.word!r}. {suggestion(node.word, kinds, kind='families')}")
-    if node.kind == "|":
-        raise node.error("a group term needs brackets, as in y ~ a + (1 | g).")
-    if not node.is_builtin(*kinds):
-        return Regression(Normal(), parse_formula(node, constants))
-    if node.word in MEASUREMENTS:
-        return _measurement(node, constants)
-    return _hurdle(node, constants) if node.word == "hurdle" else _regression(node, constants)
-
-
-def _regression(node: Node, constants: Collection[str]) -> Regression:
-    kind = named_families()[node.word]
-    required = [key for key, parameter in kind.parameters.items() if parameter.known]
-    estimated = [key for key in kind.parameters if key not in required]
-    has_link = issubclass(kind, Linked) and kind.predictors is not Predictors.BY_CLASS
-    given = node.arguments(["formula", *required], [*estimated, *["link"] * has_link, *["by"] * bool(estimated)])
-    family: Family = kind()
-    if "link" in given and isinstance(family, Linked):
-        family = replace(family, link=_choice(given["link"], "link", LINKS))
-    arguments = _arguments(given, kind.parameters, constants, "loglinear", estimated)
-    return Regression(family, parse_formula(given["formula"], constants), arguments=arguments, by=_name(given, "by"))
-
-
-def _hurdle(node: Node, constants: Collection[str]) -> Regression:
-    given = node.arguments(["family"], ["crossing"])
-    allowed = [
-        name
-        for name, kind in named_families().items()
-        if issubclass(kind, Count | Positive) and not issubclass(kind, Linked)
-    ]
-    if not given["family"].is_builtin(*allowed):
-        raise given["family"].error(f"a hurdle's positive part is one of {', '.join(allowed)}, as in poisson(a).")
-    crossing = _arguments(given, ["crossing"], constants, "logistic", ["crossing"]).get("crossing", Formula())
-    if not isinstance(crossing, Formula):
-        raise crossing.error("the crossing is a formula inside logistic(), as in logistic(a + b).")
-    return replace(_regression(given["family"], constants), crossing=crossing)
-
-
-def _measurement(node: Node, constants: Collection[str]) -> Law:
-    given = node.arguments(["truth"], MEASUREMENTS[node.word])
-    truth, by = _variable(given["truth"]), _name(given, "by")
-    if truth.label in constants:
-        raise truth.error("this is a constant, and a measurement needs a variable. Name one.")
-    if node.word == "noisy":
-        return Noisy(truth, arguments=_arguments(given, ["sd"], constants, "loglinear", ["sd"]), by=by)
-    if node.word == "censored":
-        if len(given) == 1:
-            raise node.error("censored needs a limit, as in censored(x, below=0.5).")
-        return Censored(truth, arguments=_arguments(given, ["below", "above"], constants, "", ()))
-    if node.word == "item_response":
-        family = named_families()[_choice(given["family"], "family", ITEM_FAMILIES)]() if "family" in given else None
-        return ItemResponse(truth, _name(given, "item"), family)
-    arguments = _arguments(given, [*RATES, "trials"], constants, "logistic", RATES)
-    if "confusion" not in given:
-        return Misclassified(truth, arguments=arguments, by=by)
-    if arguments:
-        raise node.error(f"a confusion matrix leaves no room for {next(iter(arguments))}. Remove one of the two.")
-    rows = (tuple(Expression.of(cell, constants) for cell in row.args) for row in given["confusion"].args)
-    return Misclassified(truth, tuple(rows), by=by)
-
-
-def _arguments(
-    given: Mapping[str, Node], keys: Collection[str], constants: Collection[str], link: str, modelled: Collection[str]
-) -> dict[str, Argument]:
-    """The arguments in `modelled` may be a formula inside `link`."""
-    arguments: dict[str, Argument] = {}
-    for key, node in ((key, node) for key, node in given.items() if key in keys):
-        if not node.is_builtin("logistic", "loglinear"):
-            arguments[key] = Expression.of(node, constants)
-        elif key not in modelled or node.word != link:
-            raise node.error(f"{key} takes a number or a column{f', or {link}(formula)' * (key in modelled)}.")
-        elif len(node.args) != 1:
-            raise node.error(f"{link} takes one formula, as in {link}(a + b).")
-        else:
-            arguments[key] = parse_formula(node.args[0], constants)
-    return arguments
-
-
-def _variable(node: Node) -> Expression:
-    node.as_name()
-    return Expression.of(node, ())
-
-
-def _name(given: Mapping[str, Node], key: str) -> str | None:
-    return given[key].as_name() if key in given else None
-
-
-def _choice(node: Node, key: str, choices: Collection[str]) -> str:
-    if node.word not in choices:
-        raise node.error(f"this is no {key}. {suggestion(node.word, choices, kind='choices')}")
-    return node.word
+    single = isinstance(law, Regression) and (law.follow_up or law.components)
+    if len(names) > 1 and (single or is_derived or law.companions()):
+        raise left.error("this kind of line takes one column. Give each its own.")
+    return Line(names, on_log_scale(law, left) if logged else law, units.pop(), source=Expression.of(node, constants))

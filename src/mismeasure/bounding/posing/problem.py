@@ -97,9 +97,9 @@ def posed(data: Any, keys: BoundsKeys) -> Problem:
 def _check_names(keys: BoundsKeys, graph: Graph, observed: list[str], adjust: list[str]) -> None:
     if not observed:
         raise InputError("graph: every node is latent, so the data say nothing. Add the reported variable.")
-    if keys.probability and (keys.count or keys.weight or keys.cluster):
+    if keys.probability and (keys.count or keys.weight or keys.cluster or keys.strata):
         raise InputError(
-            "`probability` describes a population, so it excludes `count`, `weight` and `cluster`. Keep one."
+            "`probability` describes a population, so it excludes `count`, `weight`, `cluster` and `strata`. Keep one."
         )
     for name in keys.levels:
         if name in keys.latent:
@@ -118,8 +118,10 @@ def _counted(
 ) -> Counts:
     causes = {parent for parents in graph.parents.values() for parent in parents}
     arms = [node for node in observed if node in causes and not graph.parents[node]]
-    roles = Roles(keys.count, keys.probability, keys.weight, keys.cluster, adjust, arms)
-    with opened(data, keys, [*observed, *adjust, keys.count, keys.probability, keys.weight, keys.cluster]) as source:
+    roles = Roles(keys.count, keys.probability, keys.weight, keys.cluster, keys.strata, adjust, arms)
+    with opened(
+        data, keys, [*observed, *adjust, keys.count, keys.probability, keys.weight, keys.cluster, keys.strata]
+    ) as source:
         columns = {}
         for name in observed:
             if (column := source.find(name)) is None:

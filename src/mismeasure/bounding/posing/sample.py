@@ -8,6 +8,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.data.counts import Counts
+from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale
 
@@ -18,13 +19,17 @@ EM_STEPS = 20_000
 
 @dataclass(frozen=True, slots=True)
 class Design:
-    """Weights and clusters. Each entry is a group of rows with one pattern, in one cluster; weights sum to 1."""
+    """Weights and clusters. Each entry is a group of rows with one pattern, in one cluster; weights sum to 1.
+
+    `stratified` is the survey's design, where it has strata.
+    """
 
     pattern: Ints
     weights: Floats
     squared_weights: Floats
     largest_weight: float
     clusters: Ints | None
+    stratified: SurveyDesign | None = None
 
     @property
     def independent_units(self) -> float:
@@ -108,7 +113,8 @@ def sampled(
     if spread:
         direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
-    design = _design(counts, kept, pattern.ravel()) if weighted or counts.clusters is not None else None
+    is_simple = not weighted and counts.survey.clusters is None and len(counts.survey.sizes) == 1
+    design = None if is_simple else _design(counts, kept, pattern.ravel())
     units = None if population else float(counts.units[kept].sum())
     incomplete, dropped = (float(counts.units[broken & side].sum()) for side in (kept, ~kept))
     return Sample(tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped)
@@ -144,9 +150,11 @@ def _shape(strata: int, scales: Mapping[str, Scale], gaps: frozenset[str], limit
 def _design(counts: Counts, kept: Bools, pattern: Ints) -> Design:
     total = counts.weights[kept].sum()
     weights = counts.weights[kept] / total
-    clusters = None if counts.clusters is None else np.unique(counts.clusters[kept], return_inverse=True)[1]
+    survey = counts.survey.take(kept)
+    clusters = None if survey.clusters is None else np.unique(survey.clusters, return_inverse=True)[1]
     largest = counts.largest_weights[kept].max() / total if clusters is None else np.bincount(clusters, weights).max()
-    return Design(pattern, weights, counts.squared_weights[kept] / total**2, float(largest), clusters)
+    stratified = survey if len(survey.sizes) > 1 else None
+    return Design(pattern, weights, counts.squared_weights[kept] / total**2, float(largest), clusters, stratified)
 
 
 def _placed(rows: Ints) -> Bools:

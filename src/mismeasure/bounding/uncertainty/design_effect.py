@@ -27,15 +27,19 @@ def effective_units(sample: Sample, arms: Collection[str], direction: Floats, le
     simple = float(sample.pattern_shares @ scores**2)
     # Where the data do not vary in this direction, they cannot show how alike a cluster's rows are.
     varies = simple > 1e-14 * float(np.abs(direction).max()) ** 2
-    if design.clusters is None:
+    if design.clusters is None and not (design.stratified and varies):
         variance = float(design.squared_weights @ scores[design.pattern] ** 2)
         return min(best, simple / max(variance, 1e-300)) if varies else best
     worth, df = min(best, design.independent_units), design.independent_units - 1
     if varies:
-        variance, df = _cluster_variance(design, scores[design.pattern], *_cells(sample, design, arms))
-        # Pairing within clusters can beat a simple sample. One more discordant pair keeps the gain finite.
+        if design.clusters is None:
+            variance = _row_variance(design, scores[design.pattern])
+        else:
+            variance, df = _cluster_variance(design, scores[design.pattern], *_cells(sample, design, arms))
+        # Strata, and pairing within clusters, can beat a simple sample. One more discordant pair keeps the gain finite.
         paired = simple / (variance + np.ptp(scores) ** 2 / (best * units))
         worth = max(min(best, simple / max(variance, 1e-300)), paired)
+    df = min(df, design.stratified.df) if design.stratified else df
     return worth * chi_square_quantile(level, 1) / student_quantile(level, max(df, 1.0)) ** 2
 
 
@@ -45,6 +49,16 @@ def fewest_clusters(sample: Sample, arms: Collection[str]) -> int:
     positions = _positions(sample, sample.design)
     arm = _numbered(np.zeros_like(positions[0]), *(positions[i] for i in _axes(sample, arms)))
     return int(np.bincount(np.unique(np.column_stack([arm, sample.design.clusters]), axis=0)[:, 0]).min())
+
+
+def _row_variance(design: Design, scores: Floats) -> float:
+    """Within a survey's strata.
+
+    An entry counts as the equal rows that have its sum of weights, and of their squares.
+    """
+    survey, each = design.stratified, design.squared_weights / design.weights
+    assert survey is not None
+    return float((survey.deviations((scores * each)[None], survey.strata, design.weights / each) ** 2).sum())
 
 
 def _cluster_variance(design: Design, scores: Floats, strata: Ints, cells: Ints) -> tuple[float, float]:
@@ -61,10 +75,18 @@ def _cluster_variance(design: Design, scores: Floats, strata: Ints, cells: Ints)
     residuals, part = scores - means[cells], _numbered(cells, clusters)
     shares = np.bincount(part, weights)[part] / sizes[cells]
     squares = np.bincount(cells, weights * shares) / sizes
-    within = weights * residuals / np.sqrt(np.maximum(1 - 2 * shares + squares[cells], ALONE**2))
+    shown = np.maximum(1 - 2 * shares + squares[cells], ALONE**2)
+    # A survey's strata count only if no matched set joins clusters of several.
+    survey = design.stratified if design.stratified and not _spans(clusters, design.stratified.strata).any() else None
+    # Centring within those strata allows for some of the same loss.
+    shown = np.minimum(shown / (1 - 1 / survey.sizes[survey.strata]), 1) if survey else shown
+    within = weights * residuals / np.sqrt(shown)
     count, alone = int(clusters.max()) + 1, squares > 1 - ALONE
-    between = np.bincount(clusters, weights * means[cells]) * np.sqrt(count / max(count - 1, 1))
+    between = np.bincount(clusters, weights * means[cells]) * (1 if survey else np.sqrt(count / max(count - 1, 1)))
     totals = between + np.bincount(clusters, within * ~alone[cells])
+    if survey:
+        strata_of = survey.strata[np.unique(clusters, return_index=True)[1]]
+        (totals,) = survey.deviations(totals[None].astype(float), strata_of, np.ones(count))
     worst = sizes * squares * np.bincount(cells, weights * residuals**2)
     # A cell in one cluster shows nothing of how clusters differ, unless its whole stratum does so among the others.
     unseen = alone & (np.bincount(cells, _spans(strata, clusters)) > 0)

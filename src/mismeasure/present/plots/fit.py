@@ -61,7 +61,8 @@ def model_graph(design: Design) -> Picture:
 
 def _posteriors(fit: Fit, naive: Fit | None) -> Picture:
     parameters = sorted(
-        fit.model.design.estimated, key=lambda each: each.role in (Role.INTERCEPT, Role.SD, Role.GROUP_SD)
+        (each for each in fit.model.design.estimated if each.is_reported),
+        key=lambda each: each.role in (Role.INTERCEPT, Role.SD, Role.GROUP_SD),
     )
     names = [*fit.queries, *(parameter.name for parameter in parameters)][:MAX_PANELS]
 

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from mismeasure.arrays import Floats
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit
-from mismeasure.bayes.post.predict import expanded, predict
+from mismeasure.bayes.post.predict import expanded
+from mismeasure.bayes.post.replicates import replicate
 from mismeasure.notation.scales import Scale
 from mismeasure.present.plots.canvas import BLUE, GREY, Panel, Picture, plain
 
@@ -18,15 +19,17 @@ REPLICATES, MOST_ROWS, MOST_PANELS, BINS = 30, 5_000, 12, 24
 def replicates_picture(fit: Fit) -> Picture:
     design, random = fit.model.design, np.random.default_rng(0)
     table = expanded(fit.model.table, design.main_unit, MOST_ROWS, random)
-    drawn = predict(design, fit.theta[np.linspace(0, len(fit.theta) - 1, REPLICATES).astype(int)], table, random)
+    thetas = fit.theta[np.linspace(0, len(fit.theta) - 1, REPLICATES).astype(int)]
+    drawn = [replicate(design, theta, table, random) for theta in thetas]
     panels: list[Panel] = []
     for name, node in design.nodes.items():
         rows = grouping(table, node.unit)[0]
         if name in table.values and len(rows := rows[~np.isnan(table.values[name][rows])]):
             label = name if len(rows) == len(grouping(table, node.unit)[0]) else f"{name}, where it is known"
             data, scale = table.values[name][rows], table.scales.get(name)
+            replicates = np.array([each.values[name][rows] for each in drawn])
             panels.append(
-                partial(_panel, label=label, data=data, replicates=drawn[name][:, rows], scale=scale, legend=not panels)
+                partial(_panel, label=label, data=data, replicates=replicates, scale=scale, legend=not panels)
             )
     caption = (
         f"Each column (thick) against {REPLICATES} replicates from the fit (thin). One that was measured because of "

@@ -83,7 +83,8 @@ class GroupLayout:
         """The parameters with every effect at zero, and the log prior of the structural values."""
         transform = self.likelihood.density.transform
         params, prior, other = transform.forward(NUMPY, np.hstack([shared, np.zeros((len(shared), transform.local))]))
-        return params, prior + other
+        with np.errstate(all="ignore"):
+            return params, prior + other + self.likelihood.density.external(NUMPY, params)
 
     def roots(self, params: Floats) -> list[Floats]:
         return [block.root(params) for block in self.blocks]

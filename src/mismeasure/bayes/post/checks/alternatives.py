@@ -12,19 +12,21 @@ from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.parameters import Role
 from mismeasure.bayes.design.units import constant_within
 from mismeasure.bayes.families.base import Continuous, Count, Predictors, Support
+from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.negative_binomial import NegativeBinomial
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.poisson import Poisson
 from mismeasure.bayes.families.student import Student
+from mismeasure.bayes.families.weibull import Weibull
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.post.checks.completed import Completed, Residual
 from mismeasure.bayes.post.checks.features import MOST_LEVELS, Feature, Features, in_class, one, residual_of, unit_mean
 from mismeasure.bayes.post.checks.verdicts import FIT, INDEPENDENCE
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
-from mismeasure.bayes.spec.lines import RATES, Law, Misclassified, Noisy, Regression
+from mismeasure.bayes.spec.lines import RATES, Component, Components, Law, Misclassified, Noisy, Regression
 from mismeasure.notation.expressions import quoted
-from mismeasure.notation.terms import Read
+from mismeasure.notation.terms import Read, reads
 
 MOST_PAIRED = 40
 
@@ -57,7 +59,8 @@ class Alternatives:
     def __init__(self, likelihood: Likelihood, data: Completed, untested: Collection[str]) -> None:
         self._likelihood, self._design = likelihood, likelihood.design
         self._live = {node.name: node for node in likelihood.evidence.live}
-        self._tested = [node for name, node in self._live.items() if name not in untested]
+        classes = {name for name, node in self._live.items() if isinstance(node.line.law, Component)}
+        self._tested = [node for name, node in self._live.items() if name not in (*untested, *classes)]
         self._features = Features(self._design, data)
         self._downstream: dict[str, set[str]] = {}
         for name in reversed(self._live):
@@ -67,7 +70,10 @@ class Alternatives:
             line.law.by for line in self._design.spec.lines
         }
         means = {mean.name for mean in self._design.spec.unit_means}
-        self._causes = sorted({name for node in self._live.values() for name in node.predictors} - ids - means)
+        causes = {name for node in self._live.values() for name in node.predictors}
+        derived = self._design.definitions
+        causes |= {read.name for name in causes & derived.keys() for read in reads(derived[name])}
+        self._causes = sorted(causes - ids - means - classes - derived.keys())
 
     def __iter__(self) -> Iterator[Alternative]:
         leaves = [node for node in self._tested if len(self._downstream[node.name]) == 1][:MOST_PAIRED]
@@ -76,8 +82,7 @@ class Alternatives:
             yield from self._stated(node)
             yield from self._curves(node)
             yield from self._crossing(node)
-            yield from self._spreads(node)
-            yield from self._shapes(node)
+            yield from self._hazards(node) if node.watch else (*self._spreads(node), *self._shapes(node))
             yield from self._within_unit(node)
         for i, first in enumerate(leaves):
             for second in leaves[i + 1 :]:
@@ -120,7 +125,7 @@ class Alternatives:
             ]
             finding, words = f"a fixed coefficient of {node.name} is wrong", "Check it, or give it a prior."
         elif isinstance(law, Noisy):
-            features += self._features.of(Read(law.truth), False)
+            features += self._features.of(law.measured.term(self._design.scope), False)
             calibrated = replace(law.as_regression(), formula=Formula().plus((law.measured,)))
             finding, words = f"{node.name} is a biased reading of {law.truth}", _write(node, calibrated)
             if len(node.line.names) > 1:
@@ -190,9 +195,29 @@ class Alternatives:
             fix = _write(node, replace(law, crossing=law.crossing.plus(factors)))
             yield Alternative(check, node.name, Residual.ZEROS, 0, feature, f"{what} {words}", fix)
 
+    def _hazards(self, node: Node) -> Iterator[Alternative]:
+        """Whether each effect stays as it is over time, and whether a family's hazard has the right shape."""
+        law = node.line.law
+        assert isinstance(law, Regression)
+        kind = "the hazards are not proportional: " * isinstance(node.family, Cox | Weibull)
+        for name in sorted(names_in({"eta": node.fitted["eta"]}).intersection(self._causes)):
+            fix = f"Split the rows at some time, with entry=, and give {name} an effect in each period."
+            if name not in self._live and not law.by and self._is_two_or_labelled(name):
+                rest = replace(law.formula, terms=tuple(t for t in law.formula.terms if [f.label for f in t] != [name]))
+                fix = f"{_write(node, Regression(Cox(), rest, follow_up=law.follow_up, by=name))} Or: {fix}"
+            for feature in self._features.of(Read(name), False):
+                finding = f"{kind}the effect of {name} on {node.name} changes with time"
+                yield Alternative(FIT, node.name, Residual.EARLY, -1, feature, finding, fix)
+        fix = _write(node, replace(law, family=Cox(), arguments={}))
+        for quartile in () if isinstance(node.family, Cox) else range(3):
+            finding = f"the hazard of {node.name} has another shape than its family's"
+            yield Alternative(FIT, node.name, Residual.EARLY, quartile, one, finding, fix)
+
     def _spreads(self, node: Node) -> Iterator[Alternative]:
         law = node.line.law
         if not isinstance(node.family, Continuous) or not isinstance(law, Regression | Noisy):
+            return
+        if isinstance(law, Regression) and law.components:
             return
         key = next(iter(node.family.parameters))
         stated, others = law.arguments.get(key), {k: v for k, v in law.arguments.items() if k != key}
@@ -221,8 +246,12 @@ class Alternatives:
                 f"Transform {name}, or give it another family. For positive values those are lognormal, gamma and "
                 "weibull."
             )
-            heavy = regression and family == Normal() and node.line.with_law(replace(regression, family=Student())).text
-            tails = f"For heavy tails, try: {heavy}. " * bool(heavy) + "For two humps, add a latent class to its line."
+            mixed = _mixture(node)
+            plain = regression and family == Normal() and not regression.components
+            heavy = regression and plain and node.line.with_law(replace(regression, family=Student())).text
+            humps = f"For two humps, try: {mixed}" if mixed else "For two humps, add a latent class to its line."
+            tails = f"For heavy tails, try: {heavy}. " * bool(heavy) + humps
+            skewed += f" For any shape, try: {mixed}" * bool(mixed)
             yield Alternative(
                 FIT, name, Residual.SKEWNESS, 0, one, f"the skewness of {name} is not what its line says", skewed
             )
@@ -276,11 +305,23 @@ def _with_predictor(node: Node, factor: Expression) -> str:
     return _write(node, node.line.law.with_predictor(factor), otherwise)
 
 
+def _mixture(node: Node) -> str:
+    """The node's line with one more component, if it can have them."""
+    law = node.line.law
+    if not isinstance(law, Regression) or not node.family.as_gaussian() or law.arguments or law.by or node.noise:
+        return ""
+    components = Components("", law.components.count + 1 if law.components else 2)
+    return node.line.with_law(replace(law, components=components)).text * (len(node.line.names) == 1)
+
+
 def _link_fix(node: Node, other: Node) -> str:
     if can_correlate(node) and can_correlate(other):
         return f"Try adding: {quoted(other.name)} <-> {quoted(node.name)}"
     if node.line is other.line:
         return f"Give {node.name} a line of its own, with {other.name} as a predictor."
+    if node.watch or other.watch:
+        timed, reading = (node, other) if node.watch else (other, node)
+        return _with_predictor(timed, Expression.variable(reading.name))
     return _with_predictor(node, Expression.variable(other.name))
 
 

@@ -15,13 +15,16 @@ from mismeasure.arrays import Array, Floats
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Classes, Continuous
 from mismeasure.bayes.families.normal import HALF_LOG_TAU
-from mismeasure.bayes.likelihood.joint import Stage, censored_log_density, spaced
+from mismeasure.bayes.likelihood.joint import Stage, spaced
 from mismeasure.bayes.likelihood.likelihood import Likelihood
+from mismeasure.bayes.likelihood.outcomes import Limits, partly_seen
 from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.quadrature import product_rule
+from mismeasure.bayes.maths.truncation import truncated_score
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, with_rule
+from mismeasure.operators import evaluate
 
 MOST_GRID_POINTS, RANDOM_POINTS = 300, 64
 POLYNOMIAL_ORDER, BOUNDED_ORDER = 3, 17
@@ -41,6 +44,8 @@ class Residual(Enum):
     """The third and fourth Hermite polynomials of the outcome's normal score."""
     DISPERSION = auto()
     """f'' / f along eta: the score of a random effect's variance."""
+    EARLY = auto()
+    """A survival time's location residual up to one quartile of the event times, or summed over all three."""
     ZEROS = auto()
     AGREEMENT = auto()
     """Whether a reading names the true class, less the chance of that."""
@@ -59,7 +64,7 @@ SHAPES = (Residual.SKEWNESS, Residual.KURTOSIS)
 def _orders(stage: Stage, order: int) -> dict[str, int]:
     return {
         x.name: max(order, BOUNDED_ORDER)
-        if x.side is not None
+        if x.low is not None
         else order
         if x.name in stage.scores
         else POLYNOMIAL_ORDER
@@ -76,8 +81,7 @@ def point_count(likelihood: Likelihood, order: int) -> int:
     stages = likelihood.density.stages
     orders = [_orders(stage, order) for stage in stages]
     grids = [math.prod(each.values()) if _fits_a_grid(each) else RANDOM_POINTS for each in orders]
-    classes = [len(next(iter(stage.classes.values()), [0])) for stage in stages]
-    return math.prod([*grids, *classes])
+    return math.prod([*grids, *(stage.combinations for stage in stages)])
 
 
 def _rule(stage: Stage, likelihood: Likelihood, order: int) -> Rule:
@@ -95,6 +99,7 @@ class Completed:
 
     def __init__(self, likelihood: Likelihood, theta: Floats, order: int) -> None:
         self._likelihood, self._theta = likelihood, spaced(theta[None])
+        self._definitions = likelihood.design.definitions
         density = with_rule(likelihood.density, partial(_rule, likelihood=likelihood, order=order))
         self._hidden, of_units, of_rows = support_of_rows(likelihood, density, self._theta, {})
         self._of_units, self._of_rows = np.exp(of_units), np.exp(of_rows)
@@ -106,6 +111,8 @@ class Completed:
         self._weighted = lru_cache(1)(self._weigh)
 
     def value(self, name: str) -> Array:
+        if name in self._definitions:
+            return evaluate(np, self._definitions[name], lambda read: self.value(read.name))
         return self._hidden[name] if name in self._hidden else self._likelihood.table.values[name]
 
     def mean(self, values: Array) -> float:
@@ -148,11 +155,44 @@ class Completed:
         return bound.outcome(outcome), bound.arguments(self._theta, self._hidden)
 
     def _find_normal_score(self, name: str) -> Array:
-        family, (y, args) = self._likelihood.design.nodes[name].family, self._law(name)
+        return self._score_of(name, self._law(name)[0])
+
+    def _score_of(self, name: str, y: Array) -> Array:
+        family, args = self._likelihood.design.nodes[name].family, self._law(name)[1]
         assert isinstance(family, Continuous)
         if form := family.as_gaussian():
             return ((np.log(y) if form.logged else y) - args["eta"]) / args["sd"]
         return special.ndtri(np.exp(family.log_cdf(NUMPY, y, args)).clip(1e-15, 1 - 1e-15))
+
+    def _shape(self, name: str, kind: Residual, limits: Limits | None) -> Array:
+        """The mean of H[k] between a and b is (H[k - 1](a) phi(a) - H[k - 1](b) phi(b)) / (Phi(b) - Phi(a))."""
+        values = HERMITE[kind](self._normal_score(name))
+        if limits is None:
+            return values
+        lower = HERMITE[Residual.SPREAD if kind is Residual.SKEWNESS else Residual.SKEWNESS]
+        a, b = (
+            np.where(np.isfinite(end), self._score_of(name, end), open_)
+            for end, open_ in ((limits.low, -40.0), (limits.high, 40.0))
+        )
+        log_mass = truncated_score(NUMPY, 0.0, a, b)[1] + HALF_LOG_TAU
+        means = lower(a) * np.exp(-a * a / 2 - log_mass) - lower(b) * np.exp(-b * b / 2 - log_mass)
+        return np.where(limits.censored, means, values)
+
+    def _early(self, name: str, limits: Limits, level: int) -> Array:
+        node, y = self._likelihood.design.nodes[name], self._law(name)[0]
+        assert node.watch is not None
+        total: Array = 0.0
+        for time in node.watch.quartiles if level < 0 else [node.watch.quartiles[level]]:
+            until = Limits(np.where(y > time, time, limits.low), limits.high, np.minimum(limits.entry, time))
+            total = total + _slope(self._log_density(name, np.minimum(y, time), until), self._law(name)[1])[0]
+        return total
+
+    def _log_density(self, name: str, y: Array, limits: Limits | None) -> Callable[..., Array]:
+        """As a function of any arguments that are changed."""
+        family, args = self._likelihood.design.nodes[name].family, self._law(name)[1]
+        if partly := partly_seen(family, y, limits, args.get("stratum")):
+            return lambda **changed: partly.log_density(NUMPY, family, y, args | changed)
+        return lambda **changed: family.log_density(NUMPY, y, args | changed)
 
     def _find_residual(self, name: str, kind: Residual, level: int) -> Array:
         """It is zero where the node has no factor. `level` is the class, for unordered ones."""
@@ -166,24 +206,11 @@ class Completed:
 
     def _raw_residual(self, name: str, kind: Residual, level: Array) -> Array:
         node, (y, args) = self._likelihood.design.nodes[name], self._law(name)
-        family, censoring = node.family, None if name in self._hidden else self._likelihood.evidence.censoring.get(name)
-        tails = [(side, censoring.side == side) for side in (1.0, -1.0)] if censoring else []
-
-        def log_density(**changed: Array) -> Array:
-            return censored_log_density(NUMPY, family, y, args | changed, tails)
-
-        if isinstance(family, Continuous) and (
-            (kind in HERMITE and family.as_gaussian() and not tails) or kind in SHAPES
-        ):
-            z = self._normal_score(name)
-            values = HERMITE[kind](z)
-            for side, censored in tails:
-                # The mean of H[k] beyond c is H[k - 1](c) times the normal hazard there.
-                lower = HERMITE[Residual.SPREAD if kind is Residual.SKEWNESS else Residual.SKEWNESS](z)
-                values = np.where(
-                    censored, -side * lower * np.exp(-z * z / 2 - HALF_LOG_TAU - special.log_ndtr(side * z)), values
-                )
-            return values
+        family, limits = node.family, None if name in self._hidden else self._likelihood.evidence.censoring.get(name)
+        if (kind in HERMITE and family.as_gaussian() and not limits) or kind in SHAPES:
+            return self._shape(name, kind, limits)
+        if kind is Residual.EARLY and limits:
+            return self._early(name, limits, level)
         if kind is Residual.AGREEMENT or "eta" not in args:
             assert isinstance(family, Classes)
             if kind is Residual.AGREEMENT:
@@ -192,15 +219,23 @@ class Completed:
             return (y == level) - np.exp(family.log_density(NUMPY, 1.0 * level, args))
         if kind is Residual.ZEROS:
             return (y == 0) - np.exp(family.log_density(NUMPY, 0.0, args))
+        log_density = self._log_density(name, y, limits)
         if kind is Residual.SPREAD:
             key = next(iter(family.parameters))
             up, down = (log_density(**{key: args[key] * math.exp(step)}) for step in (STEP, -STEP))
             return (up - down) / (2 * STEP)
-        # In units of the sd, so that rows with very different standard errors weigh alike.
-        step = STEP * args.get("sd", 1.0)
-        up, down = log_density(eta=args["eta"] + step), log_density(eta=args["eta"] - step)
-        slope = (up - down) / (2 * STEP)
-        return slope if kind is Residual.LOCATION else slope**2 + (up + down - 2 * log_density()) / STEP**2
+        slope, both = _slope(log_density, args)
+        return slope if kind is Residual.LOCATION else slope**2 + (both - 2 * log_density()) / STEP**2
+
+
+def _slope(log_density: Callable[..., Array], args: dict[str, Array]) -> tuple[Array, Array]:
+    """Along eta, and the sum of the two values that gave it.
+
+    It is in units of the sd, so that rows with very different standard errors weigh alike.
+    """
+    step = STEP * args.get("sd", 1.0)
+    up, down = log_density(eta=args["eta"] + step), log_density(eta=args["eta"] - step)
+    return (up - down) / (2 * STEP), up + down
 
 
 def _total(weights: Array, values: Array) -> Floats:

@@ -26,6 +26,7 @@ class Features:
 
     def products(self, factors: Sequence[Expression]) -> Iterator[tuple[Product, Feature, str]]:
         """The square of each continuous factor, and if they are few, each pair's interaction."""
+        factors = [factor.curve.inner.as_term() if factor.curve else factor for factor in factors]
         terms = {factor: factor.term(self._design.scope) for factor in factors if factor.variables}
         for factor, term in terms.items():
             for feature in self.of(term, True) if self._design.scales.keys().isdisjoint(factor.variables) else ():

@@ -27,7 +27,8 @@ from mismeasure.bayes.post.checks.alternatives import Alternative, Alternatives
 from mismeasure.bayes.post.checks.completed import Completed, point_count
 from mismeasure.bayes.post.checks.tables import table_tests
 from mismeasure.bayes.post.checks.verdicts import Check, Test, unchecked, verdicts
-from mismeasure.bayes.post.predict import expanded, replicate, some_units
+from mismeasure.bayes.post.predict import expanded, some_units
+from mismeasure.bayes.post.replicates import replicate
 from mismeasure.bayes.post.worlds import nearly_complete
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
@@ -54,13 +55,16 @@ class _Scores:
     own: Floats
     weights: Floats
 
+    def first(self, parameters: int) -> "_Scores":
+        return replace(self, own=self.own[:parameters])
+
     def mean_square(self, values: Floats) -> Floats:
         return np.asarray(values**2 @ self.weights / self.weights.sum())
 
 
 @np.errstate(all="ignore")
-def score_checks(estimate: Estimate, table: Table) -> list[Check]:
-    """The checks `fit` and `independence`, for the table that was fitted."""
+def score_checks(estimate: Estimate, table: Table, validation: Table | None) -> list[Check]:
+    """The checks `fit` and `independence`, for the tables that were fitted."""
     likelihood = estimate.likelihood
     density, untested = likelihood.density, nearly_complete(likelihood.design, table)
     if density.size > density.transform.shared or density.size > MOST_PROJECTED:
@@ -68,9 +72,9 @@ def score_checks(estimate: Estimate, table: Table) -> list[Check]:
     elif estimate.mode is None:
         points = (some := estimate.thin(20))[[np.argmax(log_density(likelihood, some))]]
     else:
-        points = estimate.mode[None]
+        points = estimate.mode.point[None]
     try:
-        runs = [_statistics(likelihood, point, untested) for point in points]
+        runs = [_statistics(likelihood, point, table, validation, untested) for point in points]
         tests = table_tests(likelihood, _moved(likelihood, points[0]), STEP) if len(points) == 1 else []
     except InputError:
         return unchecked("its latents are too many, or it gives data that it cannot itself read")
@@ -80,47 +84,113 @@ def score_checks(estimate: Estimate, table: Table) -> list[Check]:
     return verdicts(tests)
 
 
-def _statistics(fitted: Likelihood, point: Floats, untested: set[str]) -> dict[int, tuple[Alternative, float]]:
-    """Each alternative that the data can show, by its place, with its z at one free vector."""
-    design, random = fitted.design, np.random.default_rng(0)
+@dataclass(frozen=True, slots=True)
+class _Study:
+    """One study's alternatives, with their scores in its `real` data and in simulated data.
+
+    `masses` weigh the real units' scores into their total.
+    """
+
+    alternatives: list[Alternative]
+    real: Likelihood
+    seen: _Scores
+    expected: _Scores
+    masses: Floats
+    has_gaps: bool
+
+    @property
+    def information(self) -> Floats:
+        return self.covariance(self.expected.own)
+
+    def covariance(self, scores: Floats) -> Floats:
+        """Of the totals of some simulated scores with those of the parameters' own."""
+        expected = self.expected
+        return np.asarray((scores * expected.weights) @ expected.own.T * (self.masses.sum() / expected.weights.sum()))
+
+
+def _statistics(
+    fitted: Likelihood, point: Floats, table: Table, validation: Table | None, untested: set[str]
+) -> dict[tuple[int, int], tuple[Alternative, float]]:
+    """Each alternative that the data can show, by its study and its place, with its z at one free vector."""
+    thetas, random = _moved(fitted, point), np.random.default_rng(0)
+    studies = [_study(fitted, _with_sampled(fitted, point, table), thetas, untested, random)]
+    if (other := fitted.validation) and validation:
+        own = {name for name, line in other.design.spec.nodes.items() if not other.design.spec.is_measurement(line)}
+        studies.append(_study(other, validation, thetas, own, random))
+    projected = min(len(each.seen.own) for each in studies)
+    studies = [
+        replace(each, seen=each.seen.first(projected), expected=each.expected.first(projected)) for each in studies
+    ]
+    information = np.sum([each.information for each in studies], axis=0)
+    scale = np.sqrt(np.diag(information)).clip(1e-6 * np.sqrt(np.diag(information).max(initial=1e-300)))
+    inverse = np.linalg.pinv(information / scale / scale[:, None], 1e-9, hermitian=True) / scale / scale[:, None]
+    statistics: dict[tuple[int, int], tuple[Alternative, float]] = {}
+    for number, study in enumerate(studies):
+        z = _z(study, [each for each in studies if each is not study], inverse)
+        statistics |= {
+            (number, i): (study.alternatives[i], float(z[i])) for i in np.flatnonzero(np.isfinite(z)).tolist()
+        }
+    return statistics
+
+
+def _study(fitted: Likelihood, table: Table, thetas: Floats, untested: set[str], random: Random) -> _Study:
+    design, window = fitted.design, fitted.plan.window
     # A score is less smooth than the likelihood, so where one latent alone takes quadrature it gets a finer rule.
     alone = sum(len(stage.normals) for stage in fitted.density.stages) <= 1
     order = ORDERS[min(ORDERS.index(fitted.plan.order) + alone, len(ORDERS) - 1)]
-    table, thetas = _with_sampled(fitted, point), _moved(fitted, point)
-    cells = point_count(_explicit(design, some_units(table, fitted.unit, 200, random)), order) * len(
-        fitted.evidence.live
-    )
-    most = min(MOST_ROWS, MOST_CELLS / cells)
+    some = _explicit(design, some_units(table, fitted.unit, 200, random), window)
+    most = min(MOST_ROWS, MOST_CELLS / (point_count(some, order) * len(fitted.evidence.live)))
     table = _share(table, fitted.unit, most / len(table), random)
-    simulated = replicate(design, thetas[0], _copies(design, table, fitted.unit, most, random), random)
-    real, made = (_explicit(design, each) for each in (table, simulated))
+    copies = _copies(
+        design,
+        replace(table, survey=None, weights=table.masses if table.survey and not fitted.unit else table.weights),
+        fitted.unit,
+        most,
+        random,
+    )
+    real, made = (
+        _explicit(design, table, window),
+        _explicit(design, replicate(design, thetas[0], copies, random), window),
+    )
     data, made_data = (Completed(each, thetas[0], order) for each in (real, made))
-    if not (alternatives := list(Alternatives(real, data, untested))):
-        return {}
-    units = made.unit_weights.sum()
-    projected = len(thetas) - 1 <= min(units / UNITS_PER_PARAMETER, MOST_PROJECTED)
+    alternatives = list(Alternatives(real, data, untested))
+    projected = len(thetas) - 1 <= min(made.unit_weights.sum() / UNITS_PER_PARAMETER, MOST_PROJECTED)
     seen, expected = (
         _Scores(
-            np.array([each.score(own) for each in alternatives]),
+            np.reshape([each.score(own) for each in alternatives], (-1, len(bound.unit_weights))),
             _own_scores(bound, thetas if projected else thetas[:1], order),
             bound.unit_weights,
         )
         for bound, own in ((real, data), (made, made_data))
     )
-    information = (expected.own * expected.weights) @ expected.own.T
-    scale = np.sqrt(np.diag(information)).clip(1e-6 * np.sqrt(np.diag(information).max(initial=1e-300)))
-    inverse = np.linalg.pinv(information / scale / scale[:, None], 1e-9, hermitian=True) / scale / scale[:, None]
-    loads = (expected.added * expected.weights) @ expected.own.T @ inverse
+    masses = seen.weights * (table.survey.weights[grouping(table, real.unit)[0]] if table.survey else 1.0)
+    gaps = (np.isnan(values).sum() for name, values in table.values.items() if name not in untested)
+    return _Study(alternatives, real, seen, expected, masses, any(0 < count < len(table) for count in gaps))
+
+
+def _z(study: _Study, others: list[_Study], inverse: Floats) -> Floats:
+    """Not a number for an alternative that cannot be tested."""
+    seen, expected, units = study.seen, study.expected, study.expected.weights.sum()
+    loads = study.covariance(expected.added) @ inverse
     free, efficient = (each.added - loads @ each.own for each in (expected, seen))
-    model_variance = expected.mean_square(free) / (1 - len(information) / units)
+    model_variance = expected.mean_square(free) / (1 - len(inverse) / units)
     variance = (2 * model_variance + seen.mean_square(efficient)) / 3
-    if any(0 < np.isnan(values).sum() < len(table) for name, values in table.values.items() if name not in untested):
+    if study.has_gaps:
         # The simulation keeps the empty cells, but not the reasons for them.
         variance = np.maximum(variance, seen.mean_square(efficient))
-    z = efficient @ seen.weights / np.sqrt(variance * seen.weights.sum())
-    z = np.sign(z) * np.sqrt(units * np.log1p(z**2 / units))
-    testable = model_variance > np.maximum(LEAST_FREE * expected.mean_square(expected.added), LEAST_SEEN)
-    return {i: (alternatives[i], float(z[i])) for i in np.flatnonzero(testable & np.isfinite(z)).tolist()}
+    total, variance, df = efficient @ study.masses, variance * (study.masses**2 / seen.weights).sum(), units
+    if (survey := study.real.table.survey) and len(total):
+        first = grouping(study.real.table, study.real.unit)[0]
+        survey = survey.take(first)
+        deviations = survey.deviations(*survey.cluster_totals(efficient * study.masses, seen.weights))
+        variance, df = np.maximum(variance, (deviations**2).sum(axis=1)), min(df, survey.df)
+    for other in others:
+        total = total - loads @ other.seen.own @ other.masses
+        variance = variance + ((loads @ other.information) * loads).sum(axis=1)
+    z = np.sign(total) * np.sqrt(df * np.log1p(total**2 / variance / df))
+    return np.where(
+        model_variance > np.maximum(LEAST_FREE * expected.mean_square(expected.added), LEAST_SEEN), z, np.nan
+    )
 
 
 def _moved(likelihood: Likelihood, point: Floats) -> Floats:
@@ -142,18 +212,24 @@ def _own_scores(explicit: Likelihood, thetas: Floats, order: int) -> Floats:
     return np.asarray(np.nan_to_num((values[1:] - values[0]) / STEP, posinf=0.0, neginf=0.0))
 
 
-def _explicit(design: Design, table: Table) -> Likelihood:
+def _explicit(design: Design, table: Table, window: int) -> Likelihood:
     evidence = gather_evidence(design.nodes, table)
-    likelihood = bind(design, evidence, replace(first_plan(evidence, 2), explicit=True))
+    likelihood = bind(design, evidence, replace(first_plan(evidence, 2, window), explicit=True), merge=not table.survey)
     if likelihood.plan.sampled:
         raise InputError("some latents can only be sampled")
     return likelihood
 
 
-def _with_sampled(likelihood: Likelihood, point: Floats) -> Table:
-    """The fitted rows, with the sampled latents as columns and no column for the other latents."""
+def _with_sampled(likelihood: Likelihood, point: Floats, whole: Table) -> Table:
+    """The fitted rows, with the sampled latents as columns and no column for the other latents.
+
+    Rows that are alike count as one, unless they are a survey's.
+    """
     table, design, values = likelihood.table, likelihood.design, likelihood.density.unpack(NUMPY, point[None])[1]
-    columns = {name: column for name, column in table.values.items() if name not in design.spec.latent}
+    if whole.survey:
+        return whole
+    times = {name: likelihood.evidence.outcome(name) for name, node in design.nodes.items() if node.watch}
+    columns = {name: column for name, column in table.values.items() if name not in design.spec.latent} | times
     for name in likelihood.plan.sampled:
         columns[name] = np.ravel(values[Read(name)])[grouping(table, design.nodes[name].unit)[1]]
     return replace(table, values=columns)

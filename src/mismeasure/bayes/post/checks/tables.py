@@ -27,7 +27,13 @@ def table_tests(likelihood: Likelihood, thetas: Floats, step: float) -> list[Tes
     design, table = likelihood.design, likelihood.table
     names = [node.name for node in likelihood.evidence.live if node.name not in design.spec.latent]
     classed = all(design.nodes[name].family.support is Support.CLASSES for name in names)
-    if design.main_unit or not classed or any(np.isnan(table.values[name]).any() for name in names):
+    if (
+        design.main_unit
+        or table.survey
+        or design.validation
+        or not classed
+        or any(np.isnan(table.values[name]).any() for name in names)
+    ):
         return []
     covariates = sorted({name for node in design.nodes.values() for name in node.parents} - design.nodes.keys())
     examples, stratum = all_distinct([table.values[name] for name in covariates], len(table))

@@ -1,0 +1,104 @@
+"""A main study and a separate validation study: both files, read and put on the same scales."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mismeasure.bayes.design.classes import with_shared_classes
+from mismeasure.bayes.design.dataset import prepare, read_table
+from mismeasure.bayes.keys import FitKeys
+from mismeasure.bayes.spec.lines import Coarse
+from mismeasure.bayes.spec.model import ModelSpec
+from mismeasure.bayes.spec.validation import main_spec, validation_spec
+from mismeasure.data.columns import Table, stacked
+from mismeasure.errors import InputError, listing
+from mismeasure.keys import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Tables:
+    main: Table
+    validation: Table | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """A validation study, prepared. `shared` has the measurement lines of both studies, with all their columns."""
+
+    spec: ModelSpec
+    table: Table
+    shared: ModelSpec
+
+
+def read_tables(data: Any, spec: ModelSpec, keys: FitKeys) -> Tables:
+    if keys.validation is None:
+        return Tables(read_table(data, spec, keys, keys.count, survey=keys))
+    measurements = _measurement_spec(spec)
+    main = read_table(data, spec, keys, keys.count, optional=measurements.mentions(), survey=keys)
+    layout = Reading(encoding=keys.encoding, decimal=keys.decimal)
+    anything = replace(spec, latent=(), queries=())
+    validation = read_table(keys.validation, anything, layout, keys.count, optional=spec.mentions(), main=False)
+    return Tables(main, validation)
+
+
+def prepare_both(
+    spec: ModelSpec, main: Table, other: Table, *, drop_incomplete: bool
+) -> tuple[ModelSpec, Table, Validation]:
+    """Rows of the validation study are never dropped, since what is empty there is usually so by design."""
+    shared, (main, other) = _measurement_spec(spec), (_without_blanks(table) for table in (main, other))
+    for line in shared.lines:
+        for name in (name for name in line.names if name not in (*spec.latent, *main.values, *other.values)):
+            raise line.error(f"neither {main.origin} nor {other.origin} has a value of {name!r}. Check its name.")
+        if any(formula.groups for formula in line.law.formulas()):
+            raise line.error("a group term cannot be shared with a validation study. Write the groups as a factor.")
+    main, other = _on_shared_scales(shared, main, other)
+    own, main = prepare(
+        _with_columns(main_spec(spec, main.values, other.values), main), main, drop_incomplete=drop_incomplete
+    )
+    complete = [name for name, values in other.values.items() if not np.isnan(values).any()]
+    implied = [line for line in own.lines if line.name not in spec.nodes]
+    whole = replace(spec, lines=(*spec.lines, *implied), latent=(*spec.latent, *own.latent))
+    study = validation_spec(whole, other.values, complete)
+    carried = [line for line in shared.lines if all(set(line.names) & each.nodes.keys() for each in (own, study))]
+    if all(isinstance(line.law, Coarse) for line in carried):
+        raise InputError(
+            f"validation: {other.origin} shares no measurement with the model, so nothing carries over. It needs a "
+            f"column of a reading in {main.origin} "
+            f"({listing(name for name in shared.nodes if name in main.values) or 'there is none'}), with the truth or "
+            "a replicate. If an ordinary line is the measurement, name its node under `measurements`."
+        )
+    unread = spec.mentions().keys() - _with_columns(study, other).mentions().keys()
+    other = replace(other, values={name: values for name, values in other.values.items() if name not in unread})
+    return own, main, Validation(*prepare(study, other), shared)
+
+
+def _measurement_spec(spec: ModelSpec) -> ModelSpec:
+    return replace(spec, lines=tuple(filter(spec.is_measurement, spec.lines)))
+
+
+def _without_blanks(table: Table) -> Table:
+    return replace(table, values={name: values for name, values in table.values.items() if not np.isnan(values).all()})
+
+
+def _with_columns(spec: ModelSpec, table: Table) -> ModelSpec:
+    """The same spec, once the table is known to have all that it needs."""
+    for name, place in spec.mentions().items():
+        if name not in (*table.values, *spec.latent):
+            raise place.error(
+                f"{table.origin} has no value of {name!r}. Add the column or, if it was never measured, declare it "
+                "under `latent`."
+            )
+    return spec
+
+
+def _on_shared_scales(shared: ModelSpec, main: Table, other: Table) -> tuple[Table, Table]:
+    units = {line.unit for line in shared.lines}
+    names = [name for name in shared.mentions() if name not in units and name in (*main.values, *other.values)]
+    both = with_shared_classes(shared, stacked([main, other], names))
+
+    def part(table: Table, rows: slice) -> Table:
+        values = {name: both.values[name][rows] for name in names if name in table.values}
+        return replace(table.with_values(values), scales=table.scales | both.scales)
+
+    return part(main, slice(len(main))), part(other, slice(len(main), None))
