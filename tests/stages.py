@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from mismeasure.bayes.design.dataset import read_table
+from mismeasure.bayes.design.studies import read_tables
 from mismeasure.bayes.fitting import learn_model
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.likelihood.likelihood import bind, first_plan
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.spec.parsing import parse_spec
@@ -15,11 +14,11 @@ from mismeasure.keys import checked
 def model_of(data, **stated):
     keys = checked(stated, FitKeys)
     spec = parse_spec(keys)
-    return learn_model(spec, read_table(data, spec, keys, keys.count), drop_incomplete=keys.missing == "drop")
+    return learn_model(spec, read_tables(data, spec, keys), drop_incomplete=keys.missing == "drop")
 
 
 def likelihood_of(model, order=25):
-    evidence = gather_evidence(model.design.nodes, model.table)
+    evidence = model.evidence()
     return bind(model.design, evidence, first_plan(evidence, order))
 
 

@@ -11,7 +11,7 @@ import mismeasure
 from mismeasure.bayes.families.registry import named_families
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.queries import bind_query
-from mismeasure.bayes.spec.parsing import MEASUREMENTS
+from mismeasure.bayes.spec.laws import MEASUREMENTS
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.errors import SolverError
 
@@ -47,11 +47,13 @@ FORMULAS = expressions(
     ["+", "+", "-", "*", ":", "/", "|", "**"],
     ["sd"],
 )
-KEYWORDS = sorted({"df", "shape", "link", "crossing"}.union(*MEASUREMENTS.values()))
+KEYWORDS = sorted(
+    {"df", "shape", "link", "crossing", "event", "entry", "knots", "components"}.union(*MEASUREMENTS.values())
+)
 LINES = st.builds(
     lambda left, kind, first, rest: f"{left} ~ {kind}({', '.join([first, *rest])})",
     st.sampled_from(["Y", "A", "w", "X", "g", "X[g]", "{A, Y}"]),
-    st.sampled_from(["", "hurdle", *named_families(), *MEASUREMENTS]),
+    st.sampled_from(["", "hurdle", "mixture", "ns", "s", "poly", "scale", "cut", *named_families(), *MEASUREMENTS]),
     FORMULAS | st.just("X"),
     st.lists(st.builds("{}={}".format, st.sampled_from(KEYWORDS), FORMULAS), max_size=1),
 )

@@ -62,7 +62,7 @@ class SurveyDesign:
             return totals / counts, self.strata, counts
         _, first, cluster = np.unique(self.clusters, return_index=True, return_inverse=True)
         sums = np.reshape([np.bincount(cluster, each) for each in totals], (len(totals), len(first)))
-        return sums, self.strata[first], np.ones(len(first))
+        return sums.astype(float), self.strata[first], np.ones(len(first))
 
     def deviations(self, totals: Floats, strata: Ints, copies: Floats) -> Floats:
         """Z as [quantity, ...], such that Z Z' is the covariance of the sums of the clusters' totals t:

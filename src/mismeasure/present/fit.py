@@ -15,6 +15,7 @@ from mismeasure.bayes.design.new_rows import new_table
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit, summary
 from mismeasure.bayes.post.latents import Truths
+from mismeasure.bayes.tuning import scaled_truths
 from mismeasure.errors import InputError, suggestion
 from mismeasure.keys import Reading
 from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
@@ -194,7 +195,13 @@ class FitResult(Result):
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import fit_pictures
 
-        return fit_pictures(self.fit, self._naive.fit if self.with_naive else None)
+        return fit_pictures(self.fit, self._naive.fit if self.with_naive else None, self._naive_if_any)
+
+    def _naive_if_any(self) -> Fit | None:
+        try:
+            return self._naive.fit if self._naive.answered else None
+        except InputError:
+            return None
 
     def _provenance(self) -> Provenance:
         model, options = self.fit.model, {"seed": self.fit.sampling.seed} | ({"naive": True} if self.with_naive else {})
@@ -269,6 +276,16 @@ def model_sections(design: Design) -> list[Section]:
     signs = [
         f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in design.anchors.items()
     ]
+    signs += [
+        f"{each.label} takes the true values' mean and sd, estimated as {design.spec.tuned[each.label][0]:.4g} and "
+        f"{design.spec.tuned[each.label][1]:.4g}."
+        for each in scaled_truths(design)
+        if each.label in design.spec.tuned
+    ]
+    signs += [
+        f"The smoothness of {stem} was estimated. Its shape is in the plot `curve`, and in queries."
+        for stem in design.smooths
+    ]
     priors: dict[tuple[str, str, str], list[str]] = {}
     for parameter in (parameter for parameter in design.parameters if parameter.is_reported):
         source = (
@@ -296,6 +313,16 @@ def data_words(fit: Fit) -> list[Block]:
         f"{len(table):,} rows were used{counted}."
         + (f" {dropped:,} with an empty cell were left out." if dropped else "")
     ]
+    for node in (node for node in fit.model.design.nodes.values() if node.watch):
+        assert node.watch is not None
+        words.append(
+            f"{table.values[node.watch.event] @ table.weights:,.0f} of the times in {node.name} end in the event."
+        )
+    if table.survey and table.survey.clusters is not None:
+        strata = f", from {len(table.survey.sizes):,} strata" * (len(table.survey.sizes) > 1)
+        words.append(f"The rows lie in {len(np.unique(table.survey.clusters)):,} clusters{strata}.")
+    if other := fit.model.validation_table:
+        words.append(f"The validation study has {other.weights.sum():,.0f} more, from {other.origin}.")
     if gaps := [
         f"{name} ({count:,.0f})" for name, values in table.values.items() if (count := np.isnan(values) @ table.weights)
     ]:

@@ -83,13 +83,13 @@ def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> 
             raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
         table = table.take(complete)
     table = with_shared_classes(spec, with_events(spec, table))
-    scales, nodes = dict(table.scales), spec.nodes
+    scales, outcomes = dict(table.scales), {*spec.nodes, *(name for line in spec.lines for name in line.law.companions())}
     factors = {name for line in spec.lines for name in line.factors()}
     for name, values in table.values.items():
         empty = np.isnan(values)
         if name not in scales and name in factors:
             scales[name] = scale_of(values)
-        elif name not in scales and name not in nodes and empty.any() and np.isin(values[~empty], (0, 1)).all():
+        elif name not in scales and name not in outcomes and empty.any() and np.isin(values[~empty], (0, 1)).all():
             scales[name] = BINARY
     table = replace(table, scales=scales)
     facts = TableFacts(table, spec.constants)

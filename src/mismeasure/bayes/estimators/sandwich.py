@@ -5,8 +5,8 @@ the design's covariance of the clusters' scores, and P the precision that the pr
 that what only those say stays as uncertain as it was. No Cholesky factor is taken, since J is singular where the
 parameters outnumber the clusters.
 
-A cluster's score hides its own pull on the estimate, and what rests on few clusters has few degrees of freedom. Both
-are allowed for as by Bell and McCaffrey (2002).
+Where an arm or a group lies in few clusters, each of them hides its own pull on the estimate, and together they have
+few degrees of freedom. Both are allowed for as by Bell and McCaffrey (2002).
 """
 
 from collections.abc import Callable
@@ -15,20 +15,23 @@ from statistics import NormalDist
 
 import numpy as np
 
-from mismeasure.arrays import Floats, Ints
+from mismeasure.arrays import Bools, Floats, Ints
+from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.estimators.interface import Estimate
 from mismeasure.bayes.likelihood.batched import differences, stencil
 from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.maths.backend import NUMPY, Random
-from mismeasure.data.columns import Table
+from mismeasure.data.columns import Table, scale_of
 from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import listing
 from mismeasure.tails import student_quantile
 
 STEP, LEVEL = 0.05, 0.95
-HEAVY, ALONE, MOST_LEVERAGE = 0.05, 0.97, 0.9
-"""Leverages: one that is worth allowing for, one that leaves the score nothing to show, and the most allowed for."""
+FEW_CLUSTERS, MOST_LEVELS = 30, 200
+CONFINED, ALONE, MOST_LEVERAGE = 0.85, 0.97, 0.9
+"""Shares of the information: that of a group's own clusters, one that leaves a cluster's score nothing to show, and
+the most that is allowed for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,30 +66,27 @@ def design_based(estimate: Estimate, table: Table) -> tuple[Estimate, Sandwich |
     axes, strata, copies = totals(points[: 1 + 2 * size])
     up, down = np.split(axes[1:] - axes[0], 2)
     plain = (up - down) / (2 * STEP)
-    heavy = np.flatnonzero(-(up + down).sum(axis=0) / STEP**2 > HEAVY)
-    leverages = np.zeros((0, size, size))
+    groups = _small_groups(estimate.likelihood.design, table, survey)
+    heavy, leverages = np.flatnonzero(np.any(groups, axis=0)), np.zeros((0, size, size))
     if len(heavy):
         pairs = [totals(chunk)[0][:, heavy] for chunk in np.array_split(points[1 + 2 * size :], size) if len(chunk)]
         leverages = differences(np.vstack([axes[:, heavy], *pairs]).T, size, STEP)[1]
+        leverages = _confined(leverages, groups[:, heavy] * copies[heavy])
+    df = _degrees_of_freedom(table, survey)
     sizes, directions = np.linalg.eigh(leverages)
-    # Centring within the strata has allowed for an equal share of the leverage already.
-    gains = np.sqrt((1 - 1 / survey.sizes.sum()) / (1 - sizes.clip(0, MOST_LEVERAGE))).clip(1)
+    gains = 1 / np.sqrt(1 - sizes.clip(0, MOST_LEVERAGE))
     scores = plain.copy()
     scores[:, heavy] = np.einsum("cij,cj,ckj,kc->ic", directions, gains, directions, plain[:, heavy])
     deviations = survey.deviations(scores, strata, copies)
     unseen = np.einsum("cij,cj,ckj->ik", directions, 1.0 * (sizes > ALONE), directions)
-    widening = _student(
-        np.einsum("cij,cj,ckj->cik", directions, sizes.clip(0, 1), directions), copies[heavy], survey.df
-    )
+    widening = _student(np.einsum("cij,cj,ckj->cik", directions, sizes.clip(0, 1), directions), copies[heavy], df)
     root = _root(widening @ (deviations @ deviations.T + unseen) @ widening + prior)
     draws = estimate.draws.reshape(-1, len(mode.point))
     white = _residuals(draws, mode.root) @ np.linalg.pinv(mode.root).T
     moved = draws + white @ (root - np.eye(size)) @ mode.root.T
     problems = _lone_clusters(estimate, mode.root, unseen) if survey.clusters is not None else ()
     estimate = replace(estimate, draws=moved.reshape(estimate.draws.shape), problems=(*estimate.problems, *problems))
-    return estimate, Sandwich(
-        table, white @ root, survey.deviations(plain, strata, copies), _root(prior), _widened(survey.df)
-    )
+    return estimate, Sandwich(table, white @ root, survey.deviations(plain, strata, copies), _root(prior), _widened(df))
 
 
 def _cluster_log_likelihoods(
@@ -104,6 +104,32 @@ def _cluster_log_likelihoods(
         return survey.cluster_totals(units.take(owner, axis=1) * shares, table.weights)
 
     return totals
+
+
+def _degrees_of_freedom(table: Table, survey: SurveyDesign) -> float:
+    """Clusters less strata, or fewer if the clusters' weights are very unequal (Kish)."""
+    (masses,), _, copies = survey.cluster_totals(table.masses[None], table.weights)
+    return float(np.clip((copies @ masses) ** 2 / (copies @ masses**2) - 1, 1, survey.df))
+
+
+def _small_groups(design: Design, table: Table, survey: SurveyDesign) -> Bools:
+    """For each level of a discrete column that lies in few of the clusters, which those are."""
+    copies = survey.cluster_totals(np.empty((0, len(table))), table.weights)[2]
+    groups = [np.zeros(len(copies), bool)]
+    for name in sorted(table.values.keys() & {name for node in design.nodes.values() for name in node.parents}):
+        levels = scale_of(table.values[name]).values
+        if len(levels) <= (MOST_LEVELS if name in table.scales else 2):
+            held = survey.cluster_totals(1.0 * np.equal.outer(levels, table.values[name]), table.weights)[0] > 0
+            groups += [each for each in held if each @ copies <= min(FEW_CLUSTERS, 2 * copies.sum() / 3)]
+    return np.array(groups)
+
+
+def _confined(leverages: Floats, groups: Floats) -> Floats:
+    """Each cluster's information, in only those directions that some group's clusters have nearly to themselves."""
+    sizes, axes = np.linalg.eigh(np.tensordot(groups, leverages, 1))
+    spanned, lengths, _ = np.linalg.svd(np.hstack(list(axes * (sizes > CONFINED)[:, None])), full_matrices=False)
+    projection = spanned[:, lengths > 0.3] @ spanned[:, lengths > 0.3].T
+    return np.asarray(projection @ leverages @ projection)
 
 
 def _student(leverages: Floats, copies: Floats, df: float) -> Floats:

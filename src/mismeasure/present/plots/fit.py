@@ -1,5 +1,6 @@
 """Pictures of a fit: posteriors, shrinkage, item curves and confusion matrices."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,15 +17,17 @@ from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.spec.lines import ItemResponse, Misclassified
 from mismeasure.present.parts import Pictures
 from mismeasure.present.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, density, heat_map, plain
+from mismeasure.present.plots.curves import curve_pictures
 from mismeasure.present.plots.graph import graph_picture
 from mismeasure.present.plots.replicates import replicates_picture
 
 MAX_PANELS, MAX_POINTS, MAX_CURVES = 12, 200, 21
 
 
-def fit_pictures(fit: Fit, naive: Fit | None) -> Pictures:
+def fit_pictures(fit: Fit, naive: Fit | None, fit_naively: Callable[[], Fit | None]) -> Pictures:
+    """`naive` is the naive fit if that was asked for. A curve is shown beside the naive one in any case."""
     design, nodes = fit.model.design, fit.model.design.nodes
-    pictures: Pictures = {"posterior": partial(_posteriors, fit, naive)}
+    pictures: Pictures = {"posterior": partial(_posteriors, fit, naive), **curve_pictures(fit, fit_naively)}
     items = [node for node in nodes.values() if isinstance(node.line.law, ItemResponse)]
     noisy = {
         name: values
