@@ -6,6 +6,7 @@ validation:
 nav:
   - Which engine: index.md
   - Tutorials: [bounds.md, fit.md]
+  - Whole analyses: [cohort.md, validation.md, survey.md, bias-analysis.md]
   - Common jobs: [prevalence.md, table.md, raters.md]
   - Measurement models: [occupancy.md, item-response.md, factors.md, hurdles.md, no-gold-standard.md]
   - Reference: [notation.md, model-files.md, data.md, reference.md, limits.md]

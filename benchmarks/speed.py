@@ -1,10 +1,12 @@
 """Time every feature through the command and through Python, beside a peer, and check that the answers agree.
 
-python benchmarks/speed.py [--no-peers] [--no-python] [WORD ...]   (words pick workloads by name)
+python benchmarks/speed.py [--no-peers] [--no-python] [--data FOLDER] [WORD ...]   (words pick workloads by name)
 """
 
 import argparse
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -86,10 +88,12 @@ def row(name, folder, args):
 def beside(peer, data, workload, answer, seconds, call):
     """A peer's time, and how many times ours that is. It stops the run if the two answers differ."""
     tool, *model = peer.split()
+    here = Path(__file__).resolve().parent
+    if tool == "R" and not shutil.which("Rscript"):
+        return "R is not installed"
+    program = ["Rscript", here / f"{model[0]}.R"] if tool == "R" else [sys.executable, here / "peers.py", tool]
     try:
-        output, theirs, _ = process(
-            [sys.executable, Path(__file__).resolve().with_name("peers.py"), tool, data, *model], data.parent
-        )
+        output, theirs, _ = process([*program, data, *model], data.parent)
     except RuntimeError as error:
         return f"{NAMES.get(tool, tool)} did not run: {str(error).splitlines()[-1]}"
     value, ess, solving = map(float, output.split())
@@ -108,7 +112,10 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-python", action="store_true")
+    parser.add_argument("--data", help="a folder with nhanes_survival.csv and bcr.csv, in place of simulated data")
     args = parser.parse_args()
+    if args.data:
+        os.environ["MISMEASURE_DATA"] = args.data
     print("| Workload | Command, s | Python, s | MB | Note | Peers |\n|---|---|---|---|---|---|")
     for name in WORKLOADS:
         if not args.words or any(word in name for word in args.words):

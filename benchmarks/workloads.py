@@ -1,7 +1,9 @@
 """Seeded inputs for the speed benchmark. Each is a command, its keys or options, and a table."""
 
+import os
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -128,6 +130,53 @@ def regression(rows, *, binary=False, noisy=1, peer=True):
     lines.append(f"y ~ {'bernoulli' if binary else 'normal'}({' + '.join([*latent, 'z'])})")
     keys = {"model": "\n".join(lines), "latent": latent, "priors": PRIORS}
     return _fit(keys, table, "regression" if peer else None, "y.x0")
+
+
+def real(name):
+    """A public data set from the folder that --data names, or None."""
+    path = Path(os.environ.get("MISMEASURE_DATA", "absent")) / name
+    return pandas.read_csv(path) if path.is_file() else None
+
+
+def cohort(rows, covariates=4, again=0.1):
+    rng, names = random(), [f"z{i}" for i in range(covariates)]
+    table = pandas.DataFrame(rng.normal(size=(rows, covariates)), columns=names)
+    x = 0.3 * table.z0 + rng.normal(size=rows)
+    times, ends = 12 * rng.weibull(1.4, rows) * np.exp(-0.3 * x - 0.1 * table.sum(axis=1)), rng.uniform(2, 12, rows)
+    table["w1"], table["w2"] = rng.normal(x, 0.6), np.where(rng.random(rows) < again, rng.normal(x, 0.6), np.nan)
+    table["t"], table["d"] = np.minimum(times, ends), (times < ends).astype(int)
+    return _cohort(table, names)
+
+
+def nhanes():
+    """Keogh and Bartlett's, or else data of the same size."""
+    if (table := real("nhanes_survival.csv")) is None:
+        return cohort(2_667)
+    table = table.dropna(subset="sbp1").rename(columns={"sbp1": "w1", "sbp2": "w2"})
+    return _cohort(table, ["sex", "age", "smoke", "diabetes"])
+
+
+def _cohort(table, covariates):
+    keys = {"model": f"t ~ cox(x + {' + '.join(covariates)}, event=d)\n{{w1, w2}} ~ noisy(x)", "latent": ["x"]}
+    return Workload("fit", keys, table, peers=("R regression_calibration",), answer="parameters/t.x/mean", within=0.02)
+
+
+def smooth():
+    """Berry, Carroll and Ruppert's trial, or else data of the same size. The error's variance is 0.35."""
+    if (table := real("bcr.csv")) is None:
+        rng = random()
+        x, treated = rng.normal(0, 0.8, 490), rng.random(490) < 0.5
+        table = pandas.DataFrame({"status": np.where(treated, "treatment", "control"), "w": rng.normal(x, 0.35**0.5)})
+        table["y"] = rng.normal(np.sin(1.5 * x) - 0.5 * treated, 0.6)
+    return Workload("fit", {"model": "y ~ s(x) + status\nw ~ noisy(x, sd=sqrt(0.35))", "latent": ["x"]}, table)
+
+
+def survey(design):
+    workload, rng = regression(5_000, binary=True, peer=False), random()
+    table = workload.table.assign(stratum=rng.integers(15, size=5_000), psu=rng.integers(2, size=5_000))
+    table["people"] = rng.lognormal(-0.7 * table.y, 0.5)
+    keys = {"weight": "people", "cluster": "psu", "strata": "stratum"} if design else {}
+    return replace(workload, keys=workload.keys | keys, table=table)
 
 
 def divorce():
@@ -305,6 +354,11 @@ WORKLOADS = {
     "linear, a million rows": lambda: regression(1_000_000, peer=False),
     "logistic, 5,000 rows": lambda: regression(5_000, binary=True),
     "logistic, 3 noisy predictors": lambda: regression(3_000, binary=True, noisy=3),
+    "Cox, NHANES": nhanes,
+    "Cox, 100,000 rows": lambda: cohort(100_000, 10, 1),
+    "smooth of a noisy predictor": smooth,
+    "survey, without its design": lambda: survey(False),
+    "survey, with its design": lambda: survey(True),
     "paternity": paternity,
     "paternity, 10,000 children": lambda: paternity(10_000, peer=False),
     "random slopes, unbalanced": slopes,

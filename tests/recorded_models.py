@@ -1,4 +1,4 @@
-"""Every example and benchmark model that `fit` takes, the latter at a small size."""
+"""The example and benchmark models whose log likelihoods are recorded, the latter at a small size."""
 
 import workloads
 
@@ -17,7 +17,18 @@ BENCHMARKS = {
     "item response": lambda: workloads.items(100, 8),
 }
 RATED = {"two classes": 2, "four classes": 4}
-EXAMPLES = sorted(each.name for each in FOLDER.iterdir() if "model" in mismeasure.read_model(each / "model.toml"))
+EXAMPLES = [
+    "divorce",
+    "divorce_both",
+    "factors",
+    "hurdle",
+    "items",
+    "occupancy",
+    "paternity",
+    "recall_attenuated",
+    "recall_inflated",
+    "three_tests",
+]
 NAMES = [*EXAMPLES, *BENCHMARKS, *RATED]
 
 

@@ -58,7 +58,11 @@ MODELS = {
         LOGS | {"v.sd": 0.3, "y.Intercept": 1.0, "y.log(x)": 0.7, "y.z": -0.4, "y.sd": 0.8},
         EFFECT,
     ),
-    "proportional error": ("x ~ lognormal(z)\nw ~ noisy(x, sd=0.25*x)\ny ~ x + z", LOGS | LINEAR | {"y.x": 0.2}, EFFECT),
+    "proportional error": (
+        "x ~ lognormal(z)\nw ~ noisy(x, sd=0.25*x)\ny ~ x + z",
+        LOGS | LINEAR | {"y.x": 0.2},
+        EFFECT,
+    ),
     "correlated errors": (
         "x ~ z\ny ~ x + z\nw ~ noisy(x, sd=0.6)\nv ~ noisy(y, sd=0.5)\ncorr(w, v) = r",
         TRUTH | LINEAR,

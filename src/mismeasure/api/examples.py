@@ -9,7 +9,7 @@ from mismeasure.api.model_file import read_model
 from mismeasure.errors import InputError, suggestion
 from mismeasure.present.result import Result
 
-SIMULATED_ROWS = 1_000
+SIMULATED_ROWS, VALIDATED_ROWS = 1_000, 300
 FOLDER = resources.files("mismeasure") / "examples"
 
 
@@ -51,4 +51,6 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
                 out=data,
                 **read_model(target / "simulate.toml"),
             )
+    if (target / "validation.toml") in files and not (study := target / "validation.csv").exists():
+        mismeasure.simulate(rows=VALIDATED_ROWS, seed=1, out=study, **read_model(target / "validation.toml"))
     return mismeasure.fit(data, naive="<->" not in keys["model"], **keys)

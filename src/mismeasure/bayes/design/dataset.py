@@ -83,7 +83,10 @@ def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> 
             raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
         table = table.take(complete)
     table = with_shared_classes(spec, with_events(spec, table))
-    scales, outcomes = dict(table.scales), {*spec.nodes, *(name for line in spec.lines for name in line.law.companions())}
+    scales, outcomes = (
+        dict(table.scales),
+        {*spec.nodes, *(name for line in spec.lines for name in line.law.companions())},
+    )
     factors = {name for line in spec.lines for name in line.factors()}
     for name, values in table.values.items():
         empty = np.isnan(values)

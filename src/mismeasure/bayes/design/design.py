@@ -173,9 +173,9 @@ def _calibrated_guesses(spec: ModelSpec, table: Table, other: Context) -> dict[s
     """A truth that is read only on another scale, moved to its own by the means and sds of the validation study."""
     guesses = {}
     for name in (name for name in spec.nodes if spec.calibrated(name) and name in other.plug_ins.values):
-        readings = [other.table.values[column] for line in other.spec.calibrated(name) for column in line.names]
-        if readings and name not in table.scales and (own := measured_values(spec, table, name)) is not None:
-            (mean, sd), (true_mean, true_sd) = map(other.moments, (np.array(readings), other.plug_ins.values[name]))
+        own, theirs = (measured_values(*study, name) for study in ((spec, table), (other.spec, other.table)))
+        if own is not None and theirs is not None and name not in table.scales:
+            (mean, sd), (true_mean, true_sd) = map(other.moments, (theirs, other.plug_ins.values[name]))
             guesses[name] = true_mean + (own - mean) / sd * true_sd
     return guesses
 

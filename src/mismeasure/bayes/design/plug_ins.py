@@ -27,7 +27,7 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
     """
     line = spec.nodes[name]
     if isinstance(line.law, Noisy) and line.law.truth in table.values and name not in table.values:
-        return _converted(table.values[line.law.truth], not line.law.measured.name, line.law.logged)
+        return _converted(table.values[line.law.truth], *_logs(line, line.law.truth)[::-1])
     readings = (not rescaled and spec.calibrated(name)) or spec.readings(name)
     readings = [each for each in readings if all(column in table.values for column in each.names)]
     if not readings:
@@ -47,13 +47,16 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
         case Regression() if readings[0] not in spec.calibrated(name):
             return _from_offsets(spec, table, name, readings, rescaled)
     # Readings of the truth's log are averaged as logs.
-    laws = [each.law for each in readings for _ in each.names]
-    as_logs = [isinstance(law, Noisy) and not law.measured.name for law in laws]
-    values = [
-        _converted(_converted(column, law.logs_left, logs), any(as_logs), False)
-        for column, law, logs in zip(columns, laws, as_logs, strict=True)
-    ]
-    return _converted(_average(table, line.unit, values), False, any(as_logs))
+    logs = [_logs(each, name) for each in readings for _ in each.names]
+    as_logs = any(of_truth for _, of_truth in logs)
+    values = [_converted(_converted(column, *own), as_logs, False) for column, own in zip(columns, logs, strict=True)]
+    return _converted(_average(table, line.unit, values), False, as_logs)
+
+
+def _logs(reading: Line, truth: str) -> tuple[bool, bool]:
+    """Whether a line is for the log of its reading, and whether it takes the log of its truth."""
+    logged = isinstance(reading.law, Noisy | Regression) and isinstance(reading.law.family, Positive)
+    return logged, any(truth in each.logged for each in reading.law.expressions())
 
 
 def plug_in_table(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats] | None = None) -> Table:
@@ -70,7 +73,7 @@ def plug_in_table(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats] |
         values[name] = own if guess is None else np.where(np.isnan(own), guess, own)
     for line in (*spec.lines, *reversed(spec.lines)):
         if isinstance(law := line.law, Noisy | Coarse):
-            logs = law.logs_left, not law.measured.name
+            logs = _logs(line, law.truth)
             for name, other, (to, of) in ((line.name, law.truth, logs), (law.truth, line.name, logs[::-1])):
                 values[name] = _converted(values[other], of, to) if np.isnan(values[name]).all() else values[name]
     scope = Scope({name: table.scales.get(name) for name in values}, spec.constants)

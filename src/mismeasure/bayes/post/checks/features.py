@@ -27,7 +27,9 @@ class Features:
     def products(self, factors: Sequence[Expression]) -> Iterator[tuple[Product, Feature, str]]:
         """The square of each continuous factor, and if they are few, each pair's interaction."""
         factors = [factor.curve.inner.as_term() if factor.curve else factor for factor in factors]
-        terms = {factor: factor.term(self._design.scope) for factor in factors if factor.variables}
+        terms = {
+            each: Read(each.name) if each.name else each.term(self._design.scope) for each in factors if each.variables
+        }
         for factor, term in terms.items():
             for feature in self.of(term, True) if self._design.scales.keys().isdisjoint(factor.variables) else ():
                 yield (factor.squared(),), feature, f"is curved in {factor.label}"

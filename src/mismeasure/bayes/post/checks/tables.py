@@ -26,7 +26,9 @@ def table_tests(likelihood: Likelihood, thetas: Floats, step: float) -> list[Tes
     """
     design, table = likelihood.design, likelihood.table
     names = [node.name for node in likelihood.evidence.live if node.name not in design.spec.latent]
-    classed = not likelihood.evidence.censoring and all(design.nodes[name].family.support is Support.CLASSES for name in names)
+    classed = not likelihood.evidence.censoring and all(
+        design.nodes[name].family.support is Support.CLASSES for name in names
+    )
     if (
         design.main_unit
         or table.survey
