@@ -16,6 +16,9 @@ from mismeasure.parallel import Workers
 PRIORS = {"intercepts": "normal(0, 1)", "slopes": "normal(0, 1)", "sds": "lognormal(0, 0.4)"}
 RATES = {"t.sensitivity": "beta(8, 2)", "t.specificity": "beta(8, 2)"}
 GROUPS = "x ~ 1\nw ~ noisy(x, sd=0.7)\ny ~ x + (1 | g)"
+TWICE = "x ~ 1\n{v, w} ~ noisy(x)\n"
+GENTLE = {"slopes": "normal(0, 0.5)"}
+SHAPED = GENTLE | {"t.shape": "lognormal(0.3, 0.3)"}
 # Each model: its rows, its lines, and any further priors and keys. The latent is always x.
 MODELS = {
     "linear, 20 rows, heavy error": (20, "x ~ 1\nw ~ noisy(x, sd=2)\ny ~ x", {}, {}),
@@ -49,6 +52,29 @@ MODELS = {
         "x ~ normal(0, sd=1)\nw ~ noisy(x, sd=0.5)\ny ~ x + (1 + x | g)",
         {"y.corr": "uniform(-1, 1)"},
         {"groups": {"g": 10}},
+    ),
+    "Cox, replicates": (150, TWICE + "t ~ cox(x, event=died, until=2)", GENTLE, {}),
+    "Weibull, censored": (100, TWICE + "t ~ weibull(x, event=died, until=2)", SHAPED, {}),
+    "lognormal, late entry": (
+        100,
+        TWICE + "a ~ gamma(0, shape=4)\nt ~ lognormal(x, event=died, entry=a, until=9)",
+        {},
+        {},
+    ),
+    "gamma, censored": (100, TWICE + "t ~ gamma(x, event=died, until=4)", SHAPED, {}),
+    "natural spline": (150, TWICE + "y ~ ns(x, knots=[0], boundary=[-2, 2])", {}, {}),
+    "bands of a truth": (150, TWICE + "y ~ cut(x, [-0.5, 0.5])", {}, {}),
+    "mixture": (200, "x ~ mixture(1)\nw ~ noisy(x, sd=0.5)", {"x.share": "beta(8, 8)", "x.gap": "gamma(25, 5)"}, {}),
+    "logged error": (80, "log(x) ~ 1\n{log(v), log(w)} ~ noisy(log(x))\ny ~ log(x)", {}, {}),
+    "proportional error": (80, "x ~ lognormal(1, sd=0.5)\nw ~ noisy(x, sd=0.3*x)\ny ~ log(x)", {}, {}),
+    "intervals": (100, "x ~ 1\nlo ~ interval(x, upper=hi, breaks=[-2, -1, 0, 1, 2])\ny ~ x", {}, {}),
+    "rounding": (60, "x ~ 1\nw ~ rounded(x, to=1)\ny ~ bernoulli(x)", {}, {}),
+    "N-mixture": (60, "x ~ poisson(1)\n{a, b, c} ~ binomial(1, trials=x)", {"x.Intercept": "normal(1.5, 0.5)"}, {}),
+    "guessing": (
+        150,
+        "x ~ normal(0, sd=1)\n{a, b, c, d} ~ item_response(x, guessing=0.25)",
+        {"a.discrimination": "lognormal(0, 0.4)"},
+        {},
     ),
 }
 

@@ -25,8 +25,9 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
 
     If `rescaled`, a known slope and shift in a reading's offset are undone.
     """
-    line = spec.nodes[name]
-    if isinstance(line.law, Noisy) and line.law.truth in table.values and name not in table.values:
+    line = spec.nodes.get(name)
+    unit = line.unit if line else None
+    if line and isinstance(line.law, Noisy) and line.law.truth in table.values and name not in table.values:
         return _converted(table.values[line.law.truth], *_logs(line, line.law.truth)[::-1])
     readings = (not rescaled and spec.calibrated(name)) or spec.readings(name)
     readings = [each for each in readings if all(column in table.values for column in each.names)]
@@ -37,11 +38,11 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
         case Misclassified():
             return _voted_class(spec, table, name, readings)
         case ItemResponse():
-            scores = _average(table, line.unit, columns)
+            scores = _average(table, unit, columns)
             centre, sd = moments(scores, table.weights)
             return (scores - centre) / sd
         case Regression() if readings[0].counted == name:
-            owner, highest = grouping(table, line.unit)[1], np.full(len(table), np.nan)
+            owner, highest = grouping(table, unit)[1], np.full(len(table), np.nan)
             np.fmax.at(highest, owner, np.fmax.reduce(columns))
             return highest[owner]
         case Regression() if readings[0] not in spec.calibrated(name):
@@ -50,7 +51,7 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
     logs = [_logs(each, name) for each in readings for _ in each.names]
     as_logs = any(of_truth for _, of_truth in logs)
     values = [_converted(_converted(column, *own), as_logs, False) for column, own in zip(columns, logs, strict=True)]
-    return _converted(_average(table, line.unit, values), False, as_logs)
+    return _converted(_average(table, unit, values), False, as_logs)
 
 
 def _logs(reading: Line, truth: str) -> tuple[bool, bool]:

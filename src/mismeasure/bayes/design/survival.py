@@ -27,7 +27,7 @@ from mismeasure.notation.terms import Apply, Constant, Read, parts
 
 MOST_STEPS, MOST_IN_ALL, EVENTS_PER_STEP = 10, 30, 15
 MAX_EXPOSURES = 60_000_000
-NEWTON_STEPS = 25
+NEWTON_STEPS, MOST_SHARES = 25, 50
 HAZARD = PredictorScale(units=Units.LOG)
 
 
@@ -70,23 +70,26 @@ class _RiskSets:
     events: Ints
     tied: Floats
 
-    @property
-    def survived(self) -> Floats:
-        """The share of a time's jump for which those whose event is then were at risk, on average (Efron, 1977)."""
-        return (self.tied + 1) / (2 * self.tied)
-
     def at_events(self, values: Floats) -> Floats:
         return np.bincount(self.stop[self.events] - 1, values[self.events], len(self.times)).astype(float)
 
     def at_risk(self, values: Floats) -> Floats:
         leaving, entering = (np.bincount(ends, values, len(self.times) + 1) for ends in (self.stop, self.start))
-        return np.asarray(np.cumsum((leaving - entering)[:0:-1])[::-1] - (1 - self.survived) * self.at_events(values))
+        return np.asarray(np.cumsum((leaving - entering)[:0:-1])[::-1], float)
 
-    def jumps(self, masses: Floats, risks: Floats) -> Floats:
-        """Breslow's estimate of the baseline hazard."""
-        return self.at_events(masses) / np.maximum(
-            self.at_risk(masses * risks), self.survived * self.at_events(masses * risks)
-        )
+    def jumps(self, masses: Floats, risks: Floats) -> tuple[Floats, Floats]:
+        """The baseline hazard at each time, and the part of it that those whose event is then were at risk for.
+
+        Tied events leave the risk set by equal shares, one after another (Efron, 1977). Many leave in MOST_SHARES.
+        """
+        counts = np.minimum(self.tied, MOST_SHARES).astype(int)
+        time = np.repeat(np.arange(len(counts)), counts)
+        gone = (np.arange(len(time)) - (np.cumsum(counts) - counts)[time] + 0.5) / counts[time] - 0.5 / self.tied[time]
+        leaving = self.at_events(masses * risks)
+        at_risk = np.maximum(self.at_risk(masses * risks), leaving)[time] - gone * leaving[time]
+        hazards = (self.at_events(masses) / counts)[time] / at_risk
+        whole, own = (np.bincount(time, each, len(counts)).astype(float) for each in (hazards, hazards * (1 - gone)))
+        return whole, own
 
 
 def _risk_sets(context: Context, line: Line, watch: Watch, strata: Floats) -> Iterator[_RiskSets]:
@@ -113,10 +116,10 @@ def _with_baseline(context: Context, line: Line, predictor: Predictor, watch: Wa
     risks = _plug_in_risks(strata, table.masses, offset - offset.mean(), columns * widths[:, None])
     clocks, edges, asked = list[Clock](), [0.0], _asked_times(context, line.name)
     for each in strata:
-        jumps = each.jumps(table.masses[each.rows], risks[each.rows])
+        jumps, partial = each.jumps(table.masses[each.rows], risks[each.rows])
         readings = edges[-1] + np.append(0.0, np.cumsum(jumps))
         end = float(table.values[line.name][each.rows].max())
-        clocks.append(Clock(each.level, each.times, readings, readings[:-1] + each.survived * jumps, end))
+        clocks.append(Clock(each.level, each.times, readings, readings[:-1] + partial, end))
         edges += readings[_step_ends(each, asked, len(strata))].tolist()
     if len(edges) * len(table) > MAX_EXPOSURES:
         raise TooLarge(
@@ -150,11 +153,17 @@ def _plug_in_risks(strata: list[_RiskSets], masses: Floats, offset: Floats, colu
         score, information = -slopes, np.eye(len(slopes))
         for each in (each for each in strata if len(each.times) and len(slopes)):
             x, own = columns[:, each.rows], masses[each.rows] * risks[each.rows]
-            jumps, events = each.jumps(masses[each.rows], risks[each.rows]), each.at_events(masses[each.rows])
+            (jumps, partial), events = (
+                each.jumps(masses[each.rows], risks[each.rows]),
+                each.at_events(masses[each.rows]),
+            )
             cumulative = np.append(0.0, np.cumsum(jumps))
             expected = own * (cumulative[each.stop] - cumulative[each.start])
-            expected[each.events] -= own[each.events] * ((1 - each.survived) * jumps)[each.stop[each.events] - 1]
-            means = np.array([each.at_risk(own * column) for column in x]) * jumps / events
+            expected[each.events] -= own[each.events] * (jumps - partial)[each.stop[each.events] - 1]
+            totals = [
+                each.at_risk(own * column) * jumps - each.at_events(own * column) * (jumps - partial) for column in x
+            ]
+            means = np.array(totals) / events
             score = score + x[:, each.events] @ masses[each.rows[each.events]] - x @ expected
             information += (x * expected) @ x.T - (means * events) @ means.T
         step = np.linalg.solve(information, score)
