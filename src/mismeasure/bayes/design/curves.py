@@ -94,9 +94,9 @@ def _natural(seen: Values) -> list[BasisColumn]:
 
 
 def _smooth(seen: Values) -> list[BasisColumn]:
-    """A natural spline, as its trend and then ever rougher shapes of the sd 1 (Demmler and Reinsch, 1975).
+    """A natural spline, as its trend and then ever rougher shapes of the mean 0 and the sd 1.
 
-    Independent normal priors on those make the penalty the integral of the squared second derivative.
+    Independent normal priors on those penalise the squared second derivative (Demmler and Reinsch, 1975).
     """
     seen.need_distinct(3)
     distinct = np.unique(seen.values)
@@ -107,6 +107,7 @@ def _smooth(seen: Values) -> list[BasisColumn]:
     sizes, axes = np.linalg.eigh(whiten @ roughness(basis, knots) @ whiten.T)
     mixes = axes.T @ whiten
     shapes = np.tensordot(mixes * np.sign(mixes @ (columns[:, -1] - columns[:, -2]))[:, None], basis, 1)
+    shapes[:, :, 0] -= np.array([[piecewise(np, seen.spline(knots, shape), x, shape).mean()] for shape in shapes])
     shapes[0] /= shapes[0, 0, 1]
     wiggles = zip(shapes[1:], np.sqrt(sizes[1] / sizes[1:]).tolist(), strict=True)
     return [
