@@ -1,7 +1,7 @@
 """The errors that users see."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 LISTED, CHOICES = 30, 200
@@ -42,6 +42,30 @@ class TooLarge(InputError):
 
 class SolverError(InputError):
     """A solver could not reach an answer that passes our own checks."""
+
+
+class UnknownLevel(InputError):
+    """A cell is off its column's scale."""
+
+    def __init__(self, place: str, text: str, known: Sequence[str]) -> None:
+        super().__init__(
+            f"{place}: {text!r} is not one of the declared levels ({listing(known)}). Correct the cell, or add it "
+            "under `levels`."
+        )
+        self.place, self.text, self.known = place, text, known
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return UnknownLevel, (self.place, self.text, self.known)
+
+
+class NeedsRows(InputError):
+    """A saved result holds no row of its data, and `what` is asked of it."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"A saved result holds no row of its data, and {what}. Give the data too, as in "
+            "\ue000mismeasure show SAVED DATA\ue001load(path, data)\ue002."
+        )
 
 
 def listing(items: Iterable[object], show: Callable[[object], str] = repr, most: int = LISTED) -> str:

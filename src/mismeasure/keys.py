@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from mismeasure.errors import InputError, suggestion
+from mismeasure.errors import InputError, option, suggestion
 from mismeasure.notation.scales import Scale
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+Confidence = Annotated[float, msgspec.Meta(ge=0.5, le=0.999)]
+CONFIDENCE = "The level of every interval."
 TABLES = ("validation",)
 """The keys that hold data: a path, or in Python a table."""
 WEIGHT = "The column of survey weights."
@@ -136,3 +138,10 @@ def checked_seed(seed: Any) -> int:
     if not hasattr(seed, "__index__") or seed < 0:
         raise InputError(f"seed: it must be a whole number from 0 up, not {seed!r}.")
     return int(seed)
+
+
+def checked_level(level: Any) -> float:
+    try:
+        return float(msgspec.convert(plain_keys({"": level})[""], Confidence))
+    except (msgspec.ValidationError, TypeError):
+        raise InputError(f"{option('confidence')} is a level from 0.5 to 0.999, such as 0.9, not {level!r}.") from None

@@ -23,6 +23,7 @@ FUNCTIONS = {
     "or": "logical_or",
     "not": "logical_not",
 }
+OPERATORS = (*FUNCTIONS, "abs", "log", "exp", "sqrt", "expit", "rank")
 
 
 def operate(library: ModuleType, operator: str, *args: Any) -> Any:

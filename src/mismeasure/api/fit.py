@@ -46,7 +46,13 @@ class FitRequest(FitKeys, frozen=True):
         keys = keys_of(self)
         spec = parse_spec(keys)
         model = learn_model(spec, read_tables(self.data, spec, keys), drop_incomplete=self.missing == "drop")
-        return fit_result(model, Sampling(self.sampler, self.ess, self.seed), stated_keys(keys), keys, naive=self.naive)
+        return fit_result(
+            model,
+            Sampling(self.sampler, self.ess, self.seed, self.confidence),
+            stated_keys(keys),
+            keys,
+            naive=self.naive,
+        )
 
 
 fit = function_of(FitRequest, "fit")

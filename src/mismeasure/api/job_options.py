@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from mismeasure.api.request import Seed, stated_options
-from mismeasure.keys import CLUSTER, STRATA, WEIGHT, Doc, Reading
+from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
 from mismeasure.notation.scales import spelled
 
 Column = str | None
@@ -17,18 +17,24 @@ class JobOptions(Reading, frozen=True, kw_only=True):
         str | Sequence[float | str] | None,
         Doc("The whole scale, such as 0,1,2,3. A value off it is an error.", typed_as=str | None),
     ] = None
+    confidence: Annotated[float, Doc(CONFIDENCE)] = 0.95
     seed: Seed = 0
     show_model: Annotated[bool, Doc("Also print the models that were built.")] = False
 
     def stated(self) -> dict[str, Any]:
         """The options that were given, as the command takes them."""
-        options = stated_options(self)
+        options = stated_options(self) | {"confidence": checked_level(self.confidence)}
         if self.levels is not None and not isinstance(self.levels, str):
             options["levels"] = ",".join(map(spelled, self.levels))
         return options
 
 
-class StudyOptions(JobOptions, frozen=True, kw_only=True):
+class Thresholds(JobOptions, frozen=True, kw_only=True):
+    above: Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is above this.")] = None
+    below: Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is below this.")] = None
+
+
+class StudyOptions(Thresholds, frozen=True, kw_only=True):
     """Those of a test with a binary truth."""
 
     sensitivity: Annotated[

@@ -1,7 +1,7 @@
 """A model's posterior as a result, for every command that fits one."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from mismeasure.bayes.design.studies import Tables
@@ -27,14 +27,16 @@ def fit_result(
     built = naive_model(model) if naive else None
     with progress_bar() as progress:
         fit = fit_model(model, sampling, progress, checked=checked)
-    result = FitResult(fit, keys, reading, partial(_naive_result, model, built, sampling, keys, reading), naive)
+    result = FitResult(fit, keys, reading, cache(partial(_naive_result, model, built, sampling, keys, reading)), naive)
     if naive:
         result.naive()
     return result
 
 
-def job_result(job: "FitJob", seed: int) -> FitResult:
-    return fit_result(learn_model(job.spec, Tables(job.table)), Sampling(ess=job.ess, seed=seed), job.keys, Reading())
+def job_result(job: "FitJob", seed: int, level: float) -> FitResult:
+    return fit_result(
+        learn_model(job.spec, Tables(job.table)), Sampling(ess=job.ess, seed=seed, level=level), job.keys, Reading()
+    )
 
 
 def _naive_result(

@@ -33,7 +33,7 @@ class RatersRequest(JobOptions, frozen=True):
         from mismeasure.recipes.raters import read_ratings
 
         ratings = read_ratings(self.data, keys_of(self), self.item, self.rater, self.rating, self.count, self.levels)
-        result = job_result(ratings.job, self.seed)
+        result = job_result(ratings.job, self.seed, self.stated()["confidence"])
         items = result.truths(ratings.truth)
         if self.count:
             firsts = ratings.copies.cumsum() - ratings.copies

@@ -1,8 +1,13 @@
 """A command is a typed request. Its Python function and its command line are both made from the request's fields."""
 
+import dataclasses
+import hashlib
 import inspect
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, ParamSpec, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -62,7 +67,7 @@ def function_of(request: Callable[Arguments, Request[Answer]], name: str) -> Cal
         given |= {"keys": keys} if any_keys else msgspec.structs.asdict(checked(keys, struct.KEYS, options))
         given |= {"seed": checked_seed(given["seed"])} if "seed" in given else {}
         signature.bind(*positional, **{key: value for key, value in given.items() if key != "keys"})
-        return struct(*positional, **given).run()
+        return _with_file_hash(struct(*positional, **given))
 
     shown = [field for field in fields if not any_keys or field.name in options]
     shown.sort(
@@ -84,6 +89,20 @@ def function_of(request: Callable[Arguments, Request[Answer]], name: str) -> Cal
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__signature__ = "mismeasure", signature  # type: ignore[attr-defined]
     return function
+
+
+def _with_file_hash(request: Any) -> Any:
+    """Its result. A file of data is hashed meanwhile, so that the hash is of what was read."""
+    if not (isinstance(request.data, str | os.PathLike) and (path := Path(request.data).expanduser()).is_file()):
+        return request.run()
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(file_sha256, path)
+        return dataclasses.replace(request.run(), file_sha256=digest.result())
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def stated_options(request: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A study, answered by both engines."""
 
+from dataclasses import replace
 from typing import Any
 
 from mismeasure.api.posterior import job_result
@@ -14,6 +15,7 @@ from mismeasure.recipes.study import Job, Study
 def both_ways(
     command: str, options: dict[str, Any], study: Study, measures: list[Measure], *, random_group: bool
 ) -> JobResult:
+    study = replace(study, level=options["confidence"])
     bounded = bounds_job(study, measures)
     jobs: dict[str, Job | FitJob] = {"bounds": bounded}
     problem, fitted = pose_job(bounded), None
@@ -21,5 +23,5 @@ def both_ways(
     parts = bound_groups(study, problem, measures) if grouped else bound_measures(problem, measures)
     if study.table.survey is None:
         jobs["fit"] = job = study_job(study, [measure.query(False) for measure in measures], random_group=random_group)
-        fitted = job_result(job, options["seed"])
+        fitted = job_result(job, options["seed"], study.level)
     return JobResult(command, options, study, measures, jobs, parts, BoundsResult(problem, joined(parts)), fitted)

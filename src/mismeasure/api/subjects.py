@@ -17,8 +17,9 @@ from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
 from mismeasure.notation.expressions import parse
 from mismeasure.parallel import Workers
-from mismeasure.present.bounds import answer_content, assumed, model_sections, worth_grids
-from mismeasure.present.document import Section
+from mismeasure.present.bounds import answer_content, assumed, model_sections, sample_fingerprint, worth_grids
+from mismeasure.present.document import Section, percent
+from mismeasure.present.methods import bounds_methods, cite
 from mismeasure.present.swept import Point
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class Subject:
     precision: float
     context: list[Section]
     assumed: list[str]
+    fingerprint: str
+    methods: list[str]
     worth: dict[str, Interval] | None = None
 
 
@@ -62,6 +65,8 @@ def bounds_subject(data: Any, keys: Mapping[str, Any], grid: Grid, workers: Work
         precision,
         context,
         assumed(problem),
+        sample_fingerprint(problem),
+        list(bounds_methods(problem, assumed(problem))),
         worth,
     )
 
@@ -97,15 +102,17 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
     }
     used |= {name for name in grid.keys() - used if _moves_a_prior(tables, keys, name, grid[name])}
     _check_used(grid, used, "line, query or parameter's prior")
-    answer = partial(_fit_at, tables, keys, seed)
+    answer, words = partial(_fit_at, tables, keys, seed), fit_words.assumed(model.design, model.table, model.dropped)
     return Subject(
         spec.queries[0].text,
-        "95% posterior interval",
+        f"{percent(keys.confidence)} posterior interval",
         answer,
         answer,
         5e-3,
         fit.model_sections(model.design),
-        fit_words.assumed(model.design, model.table, model.dropped),
+        words,
+        tables.main.fingerprint(),
+        [f"We fitted a Bayesian measurement-error model {cite('Carroll')}, under these assumptions.", *words],
     )
 
 
@@ -113,14 +120,18 @@ def _fit_at(tables: Tables, keys: FitKeys, seed: int, constants: dict[str, float
     from mismeasure.bayes.fitting import Sampling, fit_model
     from mismeasure.present.fit import fit_status, query_content
 
-    found = fit_model(_model_at(tables, keys, constants), Sampling(keys.sampler, keys.ess, seed), checked=False)
+    found = fit_model(
+        _model_at(tables, keys, constants), Sampling(keys.sampler, keys.ess, seed, keys.confidence), checked=False
+    )
     queries = query_content(found)
     content = {
         "status": fit_status(found.problems),
         "queries": queries,
         "problems": found.problems,
     }
-    return Point(constants, content, None if found.problems else (queries[0]["lower"], queries[0]["upper"]))
+    if found.problems:
+        return Point(constants, content, None)
+    return Point(constants, content, (queries[0]["lower"], queries[0]["upper"]), estimate=queries[0]["median"])
 
 
 def _model_at(tables: Tables, keys: FitKeys, constants: dict[str, float]) -> Model:

@@ -15,7 +15,7 @@ from mismeasure.data.source import origin
 from mismeasure.errors import InputError, TooLarge, suggestion
 from mismeasure.keys import as_list, plain_keys
 from mismeasure.parallel import Workers
-from mismeasure.present.model_text import as_toml
+from mismeasure.present.model_text import as_toml, with_paths
 from mismeasure.present.parts import Provenance
 from mismeasure.present.progress import progress_bar
 from mismeasure.present.sweep import SweepResult
@@ -52,7 +52,7 @@ def run_sweep(
         "sweep",
         origin(data),
         {"vary": stated, "threshold": threshold, "seed": seed},
-        as_toml(plain_keys(keys)),
+        as_toml(with_paths(plain_keys(keys))),
     )
     return SweepResult(
         subject.query,
@@ -63,6 +63,8 @@ def run_sweep(
         subject.context,
         subject.assumed,
         provenance,
+        subject.fingerprint,
+        subject.methods,
         subject.worth,
     )
 

@@ -1,6 +1,6 @@
 """From a spec and its table to a posterior, summarised and checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from mismeasure.bayes.design.predictors import FIRST_WIDTH
 from mismeasure.bayes.design.studies import Tables, Validation, prepare_both
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior, pilot_draws
-from mismeasure.bayes.estimators.sandwich import design_based
+from mismeasure.bayes.estimators.sandwich import Sandwich, design_based
 from mismeasure.bayes.likelihood.evidence import Evidence, gather_evidence, study_evidence
 from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.moments import tails
 from mismeasure.bayes.post.checks.priors import piled_at_limits, prior_check, prior_conflict
 from mismeasure.bayes.post.checks.scores import score_checks
 from mismeasure.bayes.post.checks.verdicts import Check
@@ -22,31 +23,41 @@ from mismeasure.bayes.post.confusion import confusion_matrices
 from mismeasure.bayes.post.identification import check_identified
 from mismeasure.bayes.post.latents import Truths, truths
 from mismeasure.bayes.post.queries import bind_query, query_draws
+from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Coarse
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.bayes.spec.naive import measured_nodes, naive_spec
+from mismeasure.bayes.spec.naive import measured_nodes, naive_spec, stand_ins
+from mismeasure.bayes.spec.parsing import parse_queries
 from mismeasure.bayes.thresholds import least_ess, r_hat_limit
 from mismeasure.bayes.tuning import scaled_truths, tuned_constants
-from mismeasure.data.columns import Table
+from mismeasure.data.columns import Table, fingerprint
 from mismeasure.errors import InputError, option
-from mismeasure.notation.terms import reads
 from mismeasure.parallel import Progress, silent
 
 PILOTS, PILOT_DRAWS = 3, 2_000
+MOST_ESS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """A design, and the rows that it was learnt from. `dropped` others had an empty cell."""
+    """A design, and the rows that it was learnt from. `dropped` others had an empty cell.
+
+    In a naive model, `stand_ins` says what took the place of each truth.
+    """
 
     design: Design
     table: Table
     dropped: int = 0
     validation: Validation | None = None
+    stand_ins: dict[str, str] = field(default_factory=dict)
 
     @property
     def validation_table(self) -> Table | None:
         return self.validation.table if self.validation else None
+
+    def fingerprint(self) -> str:
+        """Of both studies' values."""
+        return fingerprint(table.fingerprint() for table in (self.table, self.validation_table) if table is not None)
 
     def evidence(self) -> Evidence:
         return study_evidence(self.design, self.table, self.validation_table)
@@ -65,6 +76,12 @@ class Sampling:
     sampler: str = "auto"
     ess: int = 1_000
     seed: int = 0
+    level: float = 0.95
+
+    @property
+    def wanted(self) -> int:
+        """The effective sample size. A far end of an interval needs more draws beyond it."""
+        return max(self.ess, min(round(self.ess * 0.05 / (1 - self.level) / 2), MOST_ESS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,25 +97,27 @@ class Fit:
     queries: dict[str, Floats]
     problems: list[str]
     checks: list[Check]
+    sandwich: Sandwich | None
 
     def draws(self, name: str) -> Floats:
         """A parameter's draws, as [chain, draw]."""
-        design = self.model.design
-        return self.values[..., ({p.name: p.slot for p in design.parameters} | design.effects)[name]]
+        return self.values[..., self.model.design.slots[name]]
 
     def flat_draws(self, name: str) -> Floats:
         """Those of a query, a parameter or a group effect."""
         return self.queries[name] if name in self.queries else self.draws(name).ravel()
 
     def truths(self, name: str, new_rows: Table | None = None) -> Truths:
-        return truths(self.posterior.estimate, new_rows or self.model.table, name, fitted=new_rows is None)
+        return truths(
+            self.posterior.estimate, new_rows or self.model.table, name, self.sampling.level, fitted=new_rows is None
+        )
 
     def confusion(self, name: str) -> dict[str, Floats]:
         return confusion_matrices(self.model.design, self.model.table, self.theta, name)
 
 
-def summary(draws: Floats) -> dict[str, float]:
-    lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975]).tolist()
+def summary(draws: Floats, level: float) -> dict[str, float]:
+    lower, upper, median = np.quantile(draws, [*tails(level), 0.5]).tolist()
     return {
         "mean": float(draws.mean()),
         "median": median,
@@ -106,6 +125,17 @@ def summary(draws: Floats) -> dict[str, float]:
         "lower": lower,
         "upper": upper,
     }
+
+
+def answer_query(
+    design: Design, table: Table | None, theta: Floats, text: str, level: float, sandwich: Sandwich | None = None
+) -> dict[str, float]:
+    """A query that comes after the fit."""
+    (expression,) = parse_queries(text, design.spec.constants)
+    draws, problems = query_draws(bind_query(design, table, expression), theta, sandwich)
+    if problems:
+        raise InputError(problems[0])
+    return summary(draws, level)
 
 
 def learn_model(spec: ModelSpec, tables: Tables, *, drop_incomplete: bool = False) -> Model:
@@ -128,13 +158,35 @@ def naive_model(model: Model) -> Model:
         )
     dropped = {column for name in values for column in measured[name]}
     naive, table = naive_spec(spec, values, dropped), table.with_values(values)
-    present = naive.mentions().keys() | (model.table.values.keys() - dropped)
-    scope = model.design.scope
-    queries = tuple(each for each in spec.queries if all(read.name in present for read in reads(each.quantity(scope))))
-    naive, table = prepare(replace(naive, queries=queries, bias=(), tuned={}), table)
-    design = learn(naive, table, strict=False)
-    gather_evidence(design.nodes, table)
-    return Model(design, table)
+    try:
+        naive, table = prepare(replace(naive, bias=(), tuned={}), table)
+        design = learn(naive, table, strict=False)
+        gather_evidence(design.nodes, table)
+    except InputError as error:
+        taken = "; ".join(f"{name} is {words}" for name, words in stand_ins(spec, values).items())
+        raise InputError(
+            f"{option('naive')}: leave the option out, as there is no naive fit, in which {taken}. There, "
+            f"{error.message}"
+        ) from None
+    kept = replace(
+        table, values={name: column for name, column in table.values.items() if name not in dropped - values.keys()}
+    )
+    queries = tuple(each for each in spec.queries if _can_answer(design, kept, each))
+    return Model(replace(design, spec=replace(naive, queries=queries)), table, stand_ins=stand_ins(spec, values))
+
+
+def _can_answer(design: Design, table: Table, query: Expression) -> bool:
+    scope = replace(
+        design.scope,
+        variables={
+            name: each for name, each in design.scope.variables.items() if name in (*design.nodes, *table.values)
+        },
+    )
+    try:
+        bind_query(replace(design, scope=scope), table, query)
+    except InputError:
+        return False
+    return True
 
 
 def tune_model(model: Model, progress: Progress) -> Model:
@@ -176,9 +228,9 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
         design, evidence, free = model.design, model.evidence(), model.design.estimated
         queries = [bind_query(design, table, each) for each in design.spec.queries]
     random = np.random.default_rng(sampling.seed)
-    posterior = estimate_posterior(design, evidence, sampling.sampler, sampling.ess, random, progress)
+    posterior = estimate_posterior(design, evidence, sampling.sampler, sampling.wanted, random, progress)
     progress("Summarising", None)
-    estimate, sandwich = design_based(posterior.estimate, table)
+    estimate, sandwich = design_based(posterior.estimate, table, sampling.level)
     posterior = replace(posterior, estimate=estimate)
     with np.errstate(all="ignore"):
         theta, log_prior, _ = estimate.likelihood.density.transform.forward(NUMPY, estimate.draws)
@@ -186,7 +238,7 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
     theta, flat = (each.reshape(-1, each.shape[-1]) for each in (theta, values))
     sizes, r_hats = ess_and_r_hat(values[..., [parameter.slot for parameter in free]])
     parameters = {
-        parameter.name: summary(flat[:, parameter.slot]) | {"ess": float(size), "r_hat": float(r_hat)}
+        parameter.name: summary(flat[:, parameter.slot], sampling.level) | {"ess": float(size), "r_hat": float(r_hat)}
         for parameter, size, r_hat in zip(free, sizes, r_hats, strict=True)
     }
     answers, problems = {}, [*_mixing_problems(parameters, sampling.ess), *estimate.problems]
@@ -205,7 +257,16 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
         ]
     parameters = {parameter.name: parameters[parameter.name] for parameter in free if parameter.is_reported}
     return Fit(
-        model, sampling, posterior, theta, values, parameters, answers, [*problems, *filter(None, [conflict])], checks
+        model,
+        sampling,
+        posterior,
+        theta,
+        values,
+        parameters,
+        answers,
+        [*problems, *filter(None, [conflict])],
+        checks,
+        sandwich,
     )
 
 

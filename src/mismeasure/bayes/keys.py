@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from mismeasure.keys import Doc, ModelKeys
+from mismeasure.keys import CONFIDENCE, Confidence, Doc, ModelKeys
 
 
 class FitKeys(ModelKeys, frozen=True, kw_only=True):
@@ -28,4 +28,5 @@ class FitKeys(ModelKeys, frozen=True, kw_only=True):
         Literal["auto", "nuts", "plain"],
         Doc("The fastest estimator that applies; NUTS; or NUTS with every continuous latent sampled."),
     ] = "auto"
+    confidence: Annotated[Confidence, Doc(CONFIDENCE, typed_as=float | None)] = 0.95
     ess: Annotated[int, msgspec.Meta(ge=100, le=20_000), Doc("The effective sample size to reach.")] = 1_000

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import json
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ import time
 from collections.abc import Sequence
 
 from mismeasure.errors import InputError
+from mismeasure.version import __version__
 
 BAD_INPUT, UNANSWERED, INTERRUPTED = 2, 3, 130
 GRACE = 1.8
@@ -18,12 +20,11 @@ GRACE = 1.8
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
         from cyclopts import CycloptsError
 
         from mismeasure.cli.commands import app_for
-
-        arguments = sys.argv[1:] if arguments is None else arguments
 
         try:
             return int(app_for(arguments)(arguments, exit_on_error=False, print_error=False) or 0)
@@ -33,6 +34,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
             ) from None
     except InputError as error:
         print(f"mismeasure: {error.for_command}", file=sys.stderr)
+        if "--json" in arguments:
+            print(json.dumps({"version": __version__, "status": "refused", "error": error.for_command}))
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,14 +11,17 @@ from cyclopts import App, Parameter
 
 import mismeasure
 from mismeasure.api.request import Field, fields_of, options_of
+from mismeasure.bayes.keys import FitKeys
 from mismeasure.cli.options import OUTPUT, RUNNING, Output, Running, Whole
 from mismeasure.errors import InputError
 from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
 
 WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "sweep", "simulate"), ("prevalence", "table", "raters")
-WITH_VALIDATION = ("fit", "sweep")
-"""For these the key `validation` is a flag too."""
+WITH_FILES = {"predict": "saved", "compare": "models"}
+"""The field that the files before the data fill."""
+KEY_FLAGS = {"validation": ("fit", "sweep"), "confidence": ("bounds", "ladder", "fit", "sweep")}
+"""The keys that are flags too, for these commands."""
 LATENT_FILES = {
     "fit": ("A CSV file for each unit's true values.", "write_latents"),
     "raters": ("A CSV file for each item's class probabilities.", "write_items"),
@@ -38,9 +42,10 @@ def app_for(arguments: Sequence[str]) -> App:
         help_format="plaintext",
         suppress_keyboard_interrupt=False,
     )
-    names = [*WITH_MODEL, *JOBS, "example"]
+    plain: dict[str, Callable[..., int]] = {"show": show, "example": example}
+    names = [*WITH_MODEL, *JOBS, *WITH_FILES, *plain]
     for place, name in enumerate([name for name in names if name in arguments[:1]] or names):
-        app.command(example if name == "example" else _command(name), name=name, sort_key=place)
+        app.command(plain.get(name) or _command(name), name=name, sort_key=place)
     return app
 
 
@@ -54,10 +59,12 @@ def _command(name: str) -> Callable[..., int]:
     def command(
         *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
     ) -> int:
-        model, data = (*files, None)[:2] if name in WITH_MODEL else (None, next(iter(files), None))
-        keys = _model_keys(model, request) if model else {}
+        *before, data = (*files, None)[:2] if name in WITH_MODEL else files or (None,)
+        keys = _model_keys(files[0], request) if name in WITH_MODEL else {}
+        if name in WITH_FILES:
+            options[WITH_FILES[name]] = before if name == "compare" else next(iter(before))
         validation = options.get("validation") or keys.get("validation")
-        output.check(model, data, validation, table=latent or options.get("out"))
+        output.check(*before, data, validation, rows=latent or options.get("out"))
         with running.executor() as executor:
             options |= {"executor": executor}
             result = getattr(mismeasure, name)(
@@ -81,16 +88,21 @@ def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
     files.append(("data", Annotated[str | None, Parameter(allow_leading_hyphen=True, help=text)], data.default))
     if name in LATENT_FILES:
         options.append(Field("latent", Path | None, None, Doc(LATENT_FILES[name][0])))
-    if name in WITH_VALIDATION:
-        options += [field for field in fields_of(_request("fit")) if field.name == "validation"]
-    flags = [_flag(field) for field in options if field.name not in ("executor", "keys")]
+    if name == "predict":
+        files.insert(0, ("saved", Annotated[Path, Parameter(help="A saved result of fit or raters.")], EMPTY))
+    options += [replace(field, default=None) for field in fields_of(FitKeys) if name in KEY_FLAGS.get(field.name, ())]
+    flags = [_flag(field) for field in options if field.name not in ("executor", "keys", *WITH_FILES.values())]
     # These have no default here, so that a model file's own stand unless they are given.
     flags += [_flag(Field(f.name, f.kind | None, None, f.doc), "Reading the data") for f in fields_of(Reading)]
     flags.append(("output", Output, OUTPUT))
     flags += [("running", Running, RUNNING)] * ("executor" in request.__struct_fields__)
+    positional: Any = inspect.Parameter.POSITIONAL_ONLY
+    if name == "compare":
+        positional = inspect.Parameter.VAR_POSITIONAL
+        files = [("files", Annotated[str, Parameter(help="Two or more model files, then the data file.")], EMPTY)]
     return [
         inspect.Parameter(key, kind, default=default, annotation=annotation)
-        for kind, group in ((inspect.Parameter.POSITIONAL_ONLY, files), (inspect.Parameter.KEYWORD_ONLY, flags))
+        for kind, group in ((positional, files), (inspect.Parameter.KEYWORD_ONLY, flags))
         for key, annotation, default in group
     ]
 
@@ -108,6 +120,33 @@ def _model_keys(model: Path, request: Any) -> dict[str, Any]:
         if key in keys and key != "keys":
             raise InputError(f"{model}: {key!r} is an option of the command, not a key of the model. Remove it.")
     return keys
+
+
+def show(
+    saved: Path,
+    data: str | None = None,
+    /,
+    *,
+    query: list[str] | None = None,
+    validation: str | None = None,
+    output: Output = OUTPUT,
+) -> int:
+    """Print a saved result, or write its plots, its table or its report.
+
+    Parameters
+    ----------
+    saved
+        A file that --save wrote.
+    data
+        A fit's own data, for the queries and the plots that need the rows.
+    query
+        A further query of a fit, such as exp(10 * y.x).
+    validation
+        The fit's validation study, if that is no longer where it was.
+    """
+    output.check(saved, data, validation)
+    result = mismeasure.load(saved, data, validation=validation)
+    return output.deliver(result.with_queries(query) if query else result)
 
 
 def example(name: str | None = None, folder: Path | None = None, /, *, output: Output = OUTPUT) -> int:

@@ -14,7 +14,7 @@ from cyclopts import Parameter, Token
 
 from mismeasure.cli import INTERRUPTED, UNANSWERED
 from mismeasure.errors import InputError, listing
-from mismeasure.present.files import PAGES, PLOTS, TABLES, check_target
+from mismeasure.present.files import PAGES, PAPERS, PLOTS, SAVED, TABLES, check_target
 from mismeasure.present.result import Result
 
 
@@ -44,14 +44,21 @@ class Output:
     """Write a plot, as PNG, SVG or PDF."""
     plot_kind: str | None = None
     """Which plot, such as graph, witness or shrinkage."""
+    save: Path | None = None
+    """Save the result, for show, predict and mismeasure.load."""
+    table: Path | None = None
+    """Write the main table for a paper, as .md, .tex, .docx or .csv."""
     strict: bool = False
     """Exit with 3 if a check of the model fails."""
 
-    def check(self, *inputs: object, table: Path | None = None) -> None:
+    def check(self, *inputs: object, rows: Path | None = None) -> None:
         """Refuse, before any work is done, a file that could not be written."""
-        for target, endings in ((self.report, PAGES), (self.plot, PLOTS), (table, TABLES)):
-            if target:
-                check_target(target, inputs, endings)
+        outputs = ((self.report, PAGES), (self.plot, PLOTS), (self.table, PAPERS), (self.save, SAVED), (rows, TABLES))
+        targets = [(target, endings) for target, endings in outputs if target]
+        for target, endings in targets:
+            check_target(target, inputs, endings)
+        if len({target.resolve() for target, _ in targets}) < len(targets):
+            raise InputError("Two outputs would go to the same file. Give each its own.")
         if self.plot_kind and not self.plot:
             raise InputError("--plot-kind needs --plot FILE. Add it.")
 
@@ -66,8 +73,18 @@ class Output:
             result.save_plot(self.plot, self.plot_kind)
         if self.report:
             result.report(self.report)
+        if self.table and result.to_dict().get("status") == "refuted":
+            print(f"mismeasure: {self.table} was not written: there is no answer.", file=sys.stderr)
+        elif self.table:
+            result.save_table(self.table)
+        if self.save:
+            result.save(self.save)
         print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result)
-        good = result.answered and (result.passes_checks or not self.strict)
+        good = (
+            result.answered
+            and (result.passes_checks or not self.strict)
+            and (result.gate is None or result.gate.passed)
+        )
         return INTERRUPTED if result.interrupted else 0 if good else UNANSWERED
 
 

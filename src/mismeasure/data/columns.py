@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -72,6 +74,12 @@ class Table:
             row = int(np.argmin(good))
             raise InputError(f"{self.place(name, row)}: {message.replace('{}', self.shown(name, row), 1)}")
 
+    def fingerprint(self) -> str:
+        """Of the values as they were read, so the same in any format."""
+        names = sorted(self.values)
+        labels = [self.scales[name].names for name in names if name in self.scales and self.scales[name].labelled]
+        return fingerprint([names, labels, self.masses, *(self.values[name] for name in names)])
+
     def place(self, name: str, row: int) -> str:
         return f"{self.origin}, column {name!r}, row {self.rows[row]:,}"
 
@@ -133,6 +141,25 @@ def read_columns(
         empty = np.array([np.isnan(table.values[name]) for name in columns])
         strays.check_unlabelled(table.weights, np.asarray(empty.all(axis=0)), np.asarray(empty.any(axis=0)))
     return table.take(table.weights > 0)
+
+
+def read_texts(source: Source, names: Collection[str], place: str) -> dict[str, Any]:
+    """Some columns as they are written, for every row of the input."""
+    parts = [f"coalesce({source.column(name, place).sql}::VARCHAR, '')" for name in names]
+    return dict(zip(names, _fetched(source, parts), strict=True))
+
+
+def fingerprint(parts: Iterable[Any]) -> str:
+    """The SHA-256 of some arrays and lists of names."""
+    digest = hashlib.sha256()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        digest.update(
+            np.where(np.isnan(part), np.nan, part + 0.0).astype("<f8").tobytes()
+            if is_array
+            else json.dumps(part).encode()
+        )
+    return digest.hexdigest()
 
 
 def signed_parts(source: Source, column: Column) -> tuple[Column, Column]:

@@ -10,7 +10,7 @@ import numpy as np
 from mismeasure.arrays import Ints
 from mismeasure.data.cells import EMPTY, MERGED, PADDING, THOUSANDS, UNCOMPUTED, Column, literal
 from mismeasure.data.source import Source
-from mismeasure.errors import InputError, listing, option
+from mismeasure.errors import InputError, UnknownLevel, option
 from mismeasure.notation.scales import NUMBER, TRUTHS, Level, Scale, spelled
 
 WITH_COMMA = re.compile(r"[-+]?[0-9.]*[0-9],[0-9][0-9,.]*([eE][-+]?[0-9]+)?")
@@ -90,10 +90,7 @@ def _positions(source: Source, column: Column, filled: list[str], scale: Scale) 
         if scale.labelled:
             level = text if text in places or level is None else spelled(level)
         if level is None or level not in places:
-            raise InputError(
-                f"{_place(source, column, text)}: {text!r} is not one of the declared levels "
-                f"({listing(scale.names)}). Correct the cell, or add it under `levels`."
-            )
+            raise UnknownLevel(_place(source, column, text), text, scale.names)
         positions[text] = places[level]
     return positions
 

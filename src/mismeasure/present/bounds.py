@@ -8,7 +8,9 @@ from typing import Any
 from mismeasure.arrays import Interval
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
 from mismeasure.bounding.posing.problem import Problem
+from mismeasure.data.columns import fingerprint
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
+from mismeasure.present.methods import bounds_methods
 from mismeasure.present.model_text import as_toml, stated_keys
 from mismeasure.present.parts import Pictures, Provenance
 from mismeasure.present.result import Result
@@ -80,10 +82,19 @@ class BoundsResult(Result):
     def _records(self) -> list[dict[str, Any]]:
         return answer_records(self.answer)
 
+    def _table(self) -> Grid | None:
+        return bounds_grid(self.queries) if self.queries else None
+
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.bounds import bounds_pictures
 
         return bounds_pictures(self.problem, [""], [self.answer])
+
+    def _fingerprint(self) -> str:
+        return sample_fingerprint(self.problem)
+
+    def _methods(self) -> list[str]:
+        return list(bounds_methods(self.problem, assumed(self.problem)))
 
     def _provenance(self) -> Provenance:
         options = {"worth": True} if any(query.without for query in self.queries) else {}
@@ -131,6 +142,12 @@ class LadderResult(Result):
 
         return bounds_pictures(self.problem, self.labels(), [answer for _, answer in self.steps])
 
+    def _fingerprint(self) -> str:
+        return sample_fingerprint(self.problem)
+
+    def _methods(self) -> list[str]:
+        return list(bounds_methods(self.problem, assumed(self.problem)))
+
     def _provenance(self) -> Provenance:
         return Provenance(
             "ladder",
@@ -138,6 +155,10 @@ class LadderResult(Result):
             {"subsets": True} if self.subsets else {},
             as_toml(stated_keys(self.problem.keys)),
         )
+
+
+def sample_fingerprint(problem: Problem) -> str:
+    return fingerprint([problem.sample.names, problem.sample.units, problem.sample.masses])
 
 
 def assumed(problem: Problem) -> list[str]:

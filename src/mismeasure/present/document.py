@@ -73,7 +73,9 @@ def percent(share: float) -> str:
 
 def as_text(sections: Sequence[Section]) -> str:
     parts = [
-        "\n".join([_safe(section.title), *_lines(section.blocks)]).rstrip() for section in sections if section.blocks
+        "\n".join([printable(section.title), *_lines(section.blocks)]).rstrip()
+        for section in sections
+        if section.blocks
     ]
     return "\n\n".join(parts)
 
@@ -87,10 +89,10 @@ def _lines(blocks: Sequence[Block]) -> Iterator[str]:
         elif isinstance(block, Bullets):
             yield from (line for item in block.items for line in _wrapped(item, "  - ", "    "))
         elif isinstance(block, Code):
-            yield from ("    " + _safe(line) for line in block.text.splitlines())
+            yield from ("    " + printable(line) for line in block.text.splitlines())
         else:
             yield from _wrapped(block.caption, "  ", "  ")
-            rows = [list(map(_safe, row)) for row in (block.header, *block.rows)]
+            rows = [list(map(printable, row)) for row in (block.header, *block.rows)]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             for row in rows:
                 cells = (
@@ -102,7 +104,7 @@ def _lines(blocks: Sequence[Block]) -> Iterator[str]:
 
 def _wrapped(text: str, first: str, later: str) -> list[str]:
     return textwrap.wrap(
-        _safe(text),
+        printable(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=later,
@@ -111,7 +113,7 @@ def _wrapped(text: str, first: str, later: str) -> list[str]:
     )
 
 
-def _safe(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters in a label would be commands to the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 

@@ -1,8 +1,10 @@
 """Files are written whole or not at all, never over an input, and with labels kept as text."""
 
 import csv
+import io
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +14,15 @@ from mismeasure.errors import InputError
 
 Location = str | os.PathLike[str]
 TABLES, PLOTS, PAGES = (".csv", ".tsv"), (".png", ".svg", ".pdf"), (".html", ".htm")
+PAPERS, SAVED = (".md", ".tex", ".docx", ".csv"), ()
+"""A saved result may have any name."""
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]*$)")
 SIGNED_WORD = re.compile(r"[-+][-+/]*[A-Za-z]*")
 
 
 def check_target(path: Location, inputs: Iterable[object], endings: Sequence[str]) -> None:
     target = Path(path)
-    if target.suffix.lower() not in endings:
+    if endings and target.suffix.lower() not in endings:
         raise InputError(f"{path}: the name must end in {' or '.join(endings)}. Rename it.")
     if target.is_dir() or not target.absolute().parent.is_dir():
         raise InputError(
@@ -72,3 +76,28 @@ def _as_text(cell: str) -> str:
 def _as_data(cell: str) -> str:
     """Our reader strips a no-break space as padding. A sign and a word, such as +ve, can call nothing."""
     return f"\N{NO-BREAK SPACE}{cell}" if FORMULA.match(cell) and not SIGNED_WORD.fullmatch(cell) else cell
+
+
+def write_columns(path: Location, columns: Mapping[str, Any], inputs: Iterable[object]) -> None:
+    """As `write_table`, for long arrays. An empty number is an empty cell."""
+    import duckdb
+    import numpy as np
+
+    arrays = {
+        f"c{i}": np.array([_as_text(cell) for cell in each], object) if each.dtype == object else each
+        for i, each in enumerate(columns.values())
+    }
+    cells = ", ".join(f"nullif({name}, '')" if each.dtype == object else name for name, each in arrays.items())
+    with replacing(path, inputs, TABLES) as scratch, duckdb.connect() as database, scratch.open("wb") as stream:
+        separator, body = "\t" if scratch.suffix.lower() == ".tsv" else ",", scratch.with_suffix(".body")
+        header = io.StringIO()
+        csv.writer(header, delimiter=separator, lineterminator="\n").writerow(map(_as_text, columns))
+        stream.write(header.getvalue().encode())
+        try:
+            database.register("arrays", arrays).sql(f"SELECT {cells} FROM arrays").write_csv(
+                str(body), sep=separator, header=False
+            )
+            with body.open("rb") as rows:
+                shutil.copyfileobj(rows, stream)
+        finally:
+            body.unlink(missing_ok=True)

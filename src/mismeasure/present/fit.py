@@ -2,38 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.design import VALIDATION, Design
 from mismeasure.bayes.design.new_rows import new_table
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.fitting import Fit, summary
+from mismeasure.bayes.fitting import Fit, answer_query, summary
+from mismeasure.bayes.post.factors import covariance_fit, factor_summaries
 from mismeasure.bayes.post.latents import Truths
+from mismeasure.bayes.post.ratios import ratio_kinds
 from mismeasure.bayes.tuning import scaled_truths
 from mismeasure.errors import InputError, suggestion
 from mismeasure.keys import Reading
-from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, percent
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.fit_words import assumed
+from mismeasure.present.methods import fit_methods
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.predictions import predicted
 from mismeasure.present.result import Result
 
 if TYPE_CHECKING:
     import pandas
 
+    from mismeasure.bayes.post.predictor import Predictor
+    from mismeasure.present.archive import StoredFit
+
 LONGEST = 60
+MOST_SAVED = 2e7
+"""Of a larger set of draws, an even share is saved."""
+ROW_PLOTS = ("shrinkage", "shrinkage2d", "replicates")
+"""These show rows of the data."""
 
 
 @dataclass(frozen=True, repr=False)
 class FitResult(Result):
-    """`parameters` and `queries` map each name to its mean, median, sd and central 95% interval.
+    """`parameters` and `queries` map each name to its mean, median, sd and central interval.
 
     `keys` are those of its model file. `fit_naively` is called once, when the naive fit is first wanted.
     """
@@ -68,7 +80,60 @@ class FitResult(Result):
 
     @cached_property
     def queries(self) -> dict[str, dict[str, float]]:
-        return {text: summary(draws) for text, draws in self.fit.queries.items()}
+        return {text: summary(draws, self.level) for text, draws in self.fit.queries.items()}
+
+    @property
+    def level(self) -> float:
+        return self.fit.sampling.level
+
+    @cached_property
+    def ratios(self) -> dict[str, dict[str, Any]]:
+        """For each slope on a log or logit scale, its exp: `kind`, `median`, `lower` and `upper`."""
+        with np.errstate(over="ignore"):
+            return {
+                name: {
+                    "kind": kind,
+                    **{key: float(np.exp(self.parameters[name][key])) for key in ("median", "lower", "upper")},
+                }
+                for name, kind in ratio_kinds(self.fit.model.design).items()
+            }
+
+    @cached_property
+    def factors(self) -> dict[str, dict[str, Any]]:
+        """For each factor or trait, its standardised `loadings` and the `reliability` of its indicators' sum."""
+        model = self.fit.model
+        return {
+            name: {
+                "reliability": summary(factor.reliability, self.level),
+                "loadings": {item: summary(draws, self.level) for item, draws in factor.loadings.items()},
+            }
+            for name, factor in factor_summaries(model.design, model.table, self.fit.theta).items()
+        }
+
+    @cached_property
+    def covariance_fit(self) -> dict[str, float] | None:
+        """For a factor model of complete normal rows: `chi_square`, `df`, `p_value` and `rmsea`."""
+        return covariance_fit(self.fit.posterior.estimate, self.fit.model.table)
+
+    def query(self, text: str) -> dict[str, float]:
+        """A further query, from the same draws."""
+        model = self.fit.model
+        return answer_query(model.design, model.table, self.fit.theta, text, self.level, self.fit.sandwich)
+
+    def predict(
+        self, data: Any, node: str | None = None, *, by: float | None = None, keep: str | Sequence[str] = ()
+    ) -> pandas.DataFrame:
+        """A node in each new row, given that row's readings. For a survival time, `by` asks for the risk by then.
+
+        The columns in `keep` are copied, and so is a pandas index.
+        """
+        return predicted(self._predictor, data, self.reading, node, by, keep, self.level).to_frame()
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from mismeasure.bayes.post.predictor import Predictor
+
+        return Predictor.of(self.fit.model.design, self.fit.theta, self.fit.posterior.estimate.likelihood.plan.window)
 
     @property
     def latents(self) -> list[str]:
@@ -92,7 +157,7 @@ class FitResult(Result):
         )
 
     def latent(self, name: str, data: Any = None) -> pandas.DataFrame:
-        """Each unit's true value: its mean, sd and 95% interval, or its class probabilities. `data` gives new rows."""
+        """Each unit's true value: its mean, sd and interval, or its class probabilities. `data` gives new rows."""
         import pandas
 
         found = self.truths(name, data)
@@ -126,17 +191,15 @@ class FitResult(Result):
         return self.fit_naively()
 
     def to_arviz(self) -> Any:
-        """The draws of the parameters and the group effects, by chain."""
+        """The draws by chain, each unit's log likelihood, the observed data and replicates of them."""
         try:
             import arviz
         except ImportError:
             raise InputError("to_arviz needs ArviZ. Install it with: pip install arviz") from None
-        draws = {name: self.fit.draws(name) for name in (*self.parameters, *self.fit.model.design.effects)}
-        return (
-            arviz.from_dict(posterior=draws)
-            if arviz.__version__.startswith("0.")
-            else arviz.from_dict({"posterior": draws})
-        )
+        from mismeasure.bayes.export import arviz_groups
+
+        groups = arviz_groups(self.fit)
+        return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
 
     def sections(self) -> list[Section]:
         fit, naive = self.fit, self._naive if self.with_naive else None
@@ -144,12 +207,21 @@ class FitResult(Result):
             problems_section(self.problems),
             Section(
                 "Queries",
-                [posterior_grid("query", self.queries, naive.queries if naive else None)] if fit.queries else [],
+                [posterior_grid("query", self.queries, naive.queries if naive else None, self.level)]
+                if fit.queries
+                else [],
             ),
             Section(
                 "Parameters",
-                _capped(posterior_grid("parameter", self.parameters, naive.parameters if naive else None)),
+                [
+                    *_capped(
+                        posterior_grid("parameter", self.parameters, naive.parameters if naive else None, self.level)
+                    ),
+                    *(_stand_in_words(naive.fit) if naive else []),
+                ],
             ),
+            Section("Ratios", _capped(self._ratio_grid(naive)) if self.ratios else []),
+            Section("Factors", self._factor_blocks()),
             checks_section(fit),
             Section("Assumed", [Bullets(assumed(fit.model.design, fit.model.table, fit.model.dropped))]),
             *model_sections(fit.model.design),
@@ -163,6 +235,82 @@ class FitResult(Result):
             ),
         ]
 
+    def _ratio_grid(self, naive: FitResult | None) -> Grid:
+        header = [
+            "slope",
+            "kind",
+            "median",
+            f"{percent(self.level)} interval",
+            *["naive", "its interval"] * bool(naive),
+        ]
+        rows = [
+            [name, row["kind"], *_cells(row), *(_cells(naive.ratios.get(name), row) if naive else [])]
+            for name, row in self.ratios.items()
+        ]
+        return Grid(header, rows, labels=2)
+
+    def _factor_blocks(self) -> list[Block]:
+        blocks: list[Block] = []
+        for name, factor in self.factors.items():
+            reliability = " ".join(_cells(factor["reliability"]))
+            caption = f"The sum of the indicators of {name} has a reliability of {reliability}. Standardised loadings:"
+            blocks += _capped(
+                replace(posterior_grid("indicator", factor["loadings"], None, self.level), caption=caption)
+            )
+        if test := self.covariance_fit:
+            blocks.append(
+                f"Chi-square is {test['chi_square']:.1f} on {test['df']} degrees of freedom (p = "
+                f"{test['p_value']:.2g}), and RMSEA is {test['rmsea']:.3f}."
+            )
+        return blocks
+
+    def _table(self) -> Grid:
+        """A slope that has a ratio stands as that. Implied lines, and a validation study's own, are left out."""
+        naive, design, interval = self._naive_if_any(), self.fit.model.design, f"{percent(self.level)} interval"
+        implied = {line.name for line in design.spec.lines if line.implied}
+        names = [
+            p.name
+            for p in design.estimated
+            if p.is_reported and p.key.node not in implied and not p.name.startswith(VALIDATION)
+        ]
+        own, others = (each.parameters | each.ratios | each.queries if each else {} for each in (self, naive))
+        rows = [
+            [
+                f"{name}, {own[name]['kind']}" if "kind" in own[name] else name,
+                *_cells(own[name]),
+                *(_cells(others.get(name), own[name]) if naive else []),
+            ]
+            for name in (*self.queries, *(names or self.parameters))
+        ]
+        header = [
+            "Quantity",
+            *(["Corrected", interval, "Naive", f"Naive {interval}"] if naive else ["Estimate", interval]),
+        ]
+        words = [
+            f"Posterior medians and central intervals, from {self.fit.model.table.weights.sum():,.0f} observations."
+        ]
+        return Grid(header, rows, " ".join([*words, *(_stand_in_words(naive.fit) if naive else [])]))
+
+    def _fingerprint(self) -> str:
+        return self.fit.model.fingerprint()
+
+    def _methods(self) -> list[str]:
+        model = self.fit.model
+        return list(fit_methods(self.fit, assumed(model.design, model.table, model.dropped)))
+
+    def _stored_fit(self) -> tuple[StoredFit | None, dict[str, bytes]]:
+        from mismeasure.bayes.stored import store
+        from mismeasure.present.archive import DRAWS, MODEL, StoredFit
+
+        theta, fit = self._predictor.theta, self.fit
+        theta = theta[:: int(theta.size / MOST_SAVED) + 1]
+        row_plots = [kind for kind in self._pictures() if kind in ROW_PLOTS]
+        draws = {text: each.tolist() for text, each in fit.queries.items()}
+        stored = StoredFit(
+            theta.shape[1], self.level, fit.sampling.seed, dict(self.keys), self._fingerprint(), draws, row_plots
+        )
+        return stored, {MODEL: msgspec.json.encode(store(self._predictor)), DRAWS: theta.astype("<f8").tobytes()}
+
     def _content(self) -> dict[str, Any]:
         fit, model = self.fit, self.fit.model
         content = {
@@ -173,7 +321,11 @@ class FitResult(Result):
             "assumed": assumed(model.design, model.table, model.dropped),
             "checks": [asdict(check) for check in fit.checks],
             "parameters": self.parameters,
+            "ratios": self.ratios,
             "queries": query_content(fit),
+            "confidence": self.level,
+            "factors": self.factors,
+            "covariance_fit": self.covariance_fit,
             "priors": {
                 parameter.name: str(parameter.prior) for parameter in model.design.parameters if parameter.is_reported
             },
@@ -186,7 +338,13 @@ class FitResult(Result):
             },
         }
         if self.with_naive:
-            content |= {"naive": self._naive.parameters, "naive_queries": query_content(self._naive.fit)}
+            naive = self._naive
+            content |= {
+                "naive": naive.parameters,
+                "naive_ratios": naive.ratios,
+                "naive_queries": query_content(naive.fit),
+            }
+            content["stand_ins"] = naive.fit.model.stand_ins
         return content
 
     def _records(self) -> list[dict[str, Any]]:
@@ -195,11 +353,15 @@ class FitResult(Result):
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import fit_pictures
 
-        return fit_pictures(self.fit, self._naive.fit if self.with_naive else None, self._naive_if_any)
+        return fit_pictures(
+            self.fit,
+            self._naive.fit if self.with_naive else None,
+            lambda: naive.fit if (naive := self._naive_if_any()) else None,
+        )
 
-    def _naive_if_any(self) -> Fit | None:
+    def _naive_if_any(self) -> FitResult | None:
         try:
-            return self._naive.fit if self._naive.answered else None
+            return self._naive if self._naive.answered else None
         except InputError:
             return None
 
@@ -223,16 +385,18 @@ def checks_section(fit: Fit) -> Section:
 
 
 def query_content(fit: Fit) -> list[dict[str, Any]]:
-    return [{"query": text, **summary(draws)} for text, draws in fit.queries.items()]
+    return [{"query": text, **summary(draws, fit.sampling.level)} for text, draws in fit.queries.items()]
 
 
-def posterior_grid(heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None) -> Grid:
+def posterior_grid(
+    heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None, level: float
+) -> Grid:
     diagnosed = all("ess" in row for row in found.values())
     header = [
         heading,
         "mean",
         "sd",
-        "95% interval",
+        f"{percent(level)} interval",
         *["ess", "r_hat"] * diagnosed,
         *["naive (sd)"] * (naive is not None),
     ]
@@ -253,6 +417,22 @@ def posterior_grid(heading: str, found: dict[str, dict[str, float]], naive: dict
                 f"{rounded(other['mean'], row['sd'])} ({rounded(other['sd'], row['sd'])})" if other else "-"
             )
     return Grid(header, rows)
+
+
+def _cells(row: Mapping[str, Any] | None, like: Mapping[str, Any] | None = None) -> list[str]:
+    """A median and its interval, to the digits that suit the row `like`. A posterior probability is a mean."""
+    if row is None:
+        return ["-", "-"]
+    if (row["lower"], row["upper"]) in ((0, 0), (0, 1), (1, 1)) and "mean" in row:
+        return [f"{row['mean']:.3f}", "-"]
+    like = like or row
+    spread = min(like["median"] - like["lower"], like["upper"] - like["median"]) / 2
+    return [rounded(row["median"], spread), f"[{rounded(row['lower'], spread)}, {rounded(row['upper'], spread)}]"]
+
+
+def _stand_in_words(naive: Fit) -> list[str]:
+    taken = "; ".join(f"{name} is {words}" for name, words in naive.model.stand_ins.items())
+    return [f"In the naive fit, {taken}."]
 
 
 def rounded(value: float, sd: float) -> str:

@@ -21,6 +21,8 @@ from mismeasure.bayes.spec.lines import (
     Rounded,
 )
 from mismeasure.data.columns import Table
+from mismeasure.notation.terms import Constant
+from mismeasure.operators import evaluate
 from mismeasure.present.document import series
 
 MOST_NAMED = 8
@@ -123,6 +125,14 @@ def _study_words(design: Design, table: Table, dropped: int) -> Iterator[str]:
         )
     else:
         yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
+    if apart := sorted(design.spec.conditions(table.values)):
+        yield f"No line has {_some(apart)}, so the queries take every node to be independent of that, given its own line."
+    for node in (node for node in design.nodes.values() if node.watch and not node.unit):
+        if unit and _overlap(node, table, unit):
+            yield (
+                f"Some rows of one {unit} are at risk at the same time, or are counted, so they are taken as different "
+                "people who share its latents. One person's start-stop rows need entry=, and no count."
+            )
     if other := design.validation:
         shared = [name for name, line in other.spec.nodes.items() if other.spec.is_measurement(line)]
         yield f"The lines of {_some(shared)} hold alike in the validation study. Nothing else need be the same there."
@@ -134,6 +144,16 @@ def _study_words(design: Design, table: Table, dropped: int) -> Iterator[str]:
         yield f"The readings of {name} are better than chance as a whole, which says which class is which."
     if held := [parameter.name for parameter in design.parameters if parameter.held]:
         yield f"The priors of {_some(held)} are kept, whatever the data say."
+
+
+def _overlap(node: Node, table: Table, unit: str) -> bool:
+    assert node.watch is not None
+    times, units = table.values[node.name], table.values[unit]
+    entries = evaluate(np, node.watch.entry or Constant(0.0), lambda read: table.values[read.name]) + 0 * times
+    order = np.lexsort((times, units))
+    return bool(
+        ((entries[order][1:] < times[order][:-1]) & (np.diff(units[order]) == 0)).any() or table.weights.max() > 1
+    )
 
 
 def _some(names: list[str]) -> str:

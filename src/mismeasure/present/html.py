@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import shlex
 from collections.abc import Sequence
 from functools import cache
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from mismeasure.present.plots.canvas import Picture
 
 LIBRARIES = ("mismeasure", "numpy", "scipy", "duckdb", "highspy", "pyscipopt", "jax", "blackjax")
-JOBS = ("prevalence", "table", "raters")
+JOBS = ("prevalence", "table", "raters", "compare", "predict")
 
 
 @cache
@@ -33,20 +32,20 @@ def fragment(sections: Sequence[Section]) -> str:
     return _templates().get_template("sections.html").render(sections=sections)
 
 
-def page(sections: Sequence[Section], pictures: Sequence[Picture], provenance: Provenance) -> str:
+def page(
+    sections: Sequence[Section], pictures: Sequence[Picture], provenance: Provenance, file_sha256: str | None
+) -> str:
     shown = [section for section in sections if section.blocks]
     images = [(picture.caption, base64.b64encode(picture.encoded("svg")).decode()) for picture in pictures]
     title = f"{Path(provenance.origin).name}: {provenance.command}"
-    rest = [*shown[1:], Section("To reproduce this", _reproduction(provenance))]
+    rest = [*shown[1:], Section("To reproduce this", _reproduction(provenance, file_sha256))]
     return _templates().get_template("page.html").render(title=title, first=shown[:1], images=images, rest=rest)
 
 
-def _reproduction(provenance: Provenance) -> list[Block]:
+def _reproduction(provenance: Provenance, file_sha256: str | None) -> list[Block]:
     path, job = Path(provenance.origin), provenance.command in JOBS
-    data = (
-        [path.name] if path.is_file() else [] if provenance.origin in ("the counts", "the simulated data") else ["DATA"]
-    )
-    words = ["mismeasure", provenance.command, *([] if job else ["model.toml"]), *data]
+    data = [path.name] if file_sha256 else [] if provenance.origin in ("the counts", "the simulated data") else ["DATA"]
+    words = ["mismeasure", provenance.command, *provenance.files, *([] if job else ["model.toml"]), *data]
     for key, value in provenance.options.items():
         option = f"--{key.replace('_', '-')}"
         for each in value if key == "vary" else [value]:
@@ -58,7 +57,6 @@ def _reproduction(provenance: Provenance) -> list[Block]:
         "It builds these models:" if job else "The file model.toml holds:",
         Code(provenance.model),
     ]
-    if path.is_file():
-        with path.open("rb") as stream:
-            blocks.append(f"The SHA-256 of {path.name} is {hashlib.file_digest(stream, 'sha256').hexdigest()}.")
+    if file_sha256:
+        blocks.append(f"The SHA-256 of {path.name} is {file_sha256}.")
     return [*blocks, "Versions: " + ", ".join(f"{name} {version(name)}" for name in LIBRARIES) + "."]

@@ -1,17 +1,18 @@
 """The results of `prevalence` and `table`: the naive answer, the bounds and the posterior side by side."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mismeasure.bounding.answer import QueryAnswer
 from mismeasure.present.bounds import BoundsResult
-from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, series, span
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, percent, series, span
 from mismeasure.present.fit import FitResult
+from mismeasure.present.methods import cite
 from mismeasure.present.model_text import as_toml
-from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.parts import Gate, Pictures, Provenance
 from mismeasure.present.result import Result
 from mismeasure.recipes.bounded import Part
 from mismeasure.recipes.fitted import FitJob
@@ -34,6 +35,7 @@ class JobResult(Result):
     parts: list[Part]
     bounds: BoundsResult
     fit: FitResult | None
+    show_data: bool = True
 
     @property
     def show_model(self) -> bool:
@@ -81,8 +83,8 @@ class JobResult(Result):
             "",
             "observed",
             self._heading(),
-            "95% confidence",
-            *["posterior median", "95% credible"] * bool(self.fit),
+            f"{percent(self.study.level)} confidence",
+            *["posterior median", f"{percent(self.study.level)} credible"] * bool(self.fit),
         ]
         rows = []
         for measure, answer in zip(self.measures, self.answers(), strict=True):
@@ -100,7 +102,7 @@ class JobResult(Result):
         return [
             Section(
                 title,
-                [Grid(header, rows), *self._warnings()],
+                [Grid(header, rows), *self._warnings(), *([self.gate.words] if self.gate else [])],
             ),
             Section("Assumed", [Bullets(self._assumed())]),
             Section("Data", [f"{self.study.table.weights.sum():,.0f} units were used."]),
@@ -165,7 +167,7 @@ class JobResult(Result):
 
     def _model_sections(self) -> list[Section]:
         return [
-            Section(f"The model for `{engine}`, and its data", [Code(_job_text(job))])
+            Section(f"The model for `{engine}`, and its data", [Code(_job_text(job, self.show_data))])
             for engine, job in self.jobs.items()
         ]
 
@@ -212,6 +214,26 @@ class JobResult(Result):
             )
         return records
 
+    def _fingerprint(self) -> str:
+        return self.study.table.fingerprint()
+
+    def _methods(self) -> list[str]:
+        return [
+            f"We corrected for misclassification by partial identification {cite('Finkelstein')}.",
+            *self._assumed(),
+        ]
+
+    def _without_rows(self) -> Result:
+        return replace(self, show_data=False)
+
+    @property
+    def gate(self) -> Gate | None:
+        """It is about the odds ratio of a table, the difference of two groups, or else every share."""
+        answers = self.answers()
+        answers = answers[:1] if self.command == "table" else answers[len(self.study.levels) :] or answers
+        intervals = [each["bounds"]["confidence"] if each["bounds"] else None for each in answers]
+        return Gate.of(self.options, [each and (each["lower"], each["upper"]) for each in intervals])
+
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.jobs import Comparison, comparison_picture
 
@@ -224,10 +246,15 @@ class JobResult(Result):
             )
             for measure, answer in zip(self.measures, self.answers(), strict=True)
         ]
-        return {"comparison": lambda: comparison_picture(comparisons), "graph": self.bounds._pictures()["graph"]}
+        return {
+            "comparison": lambda: comparison_picture(comparisons, self.study.level),
+            "graph": self.bounds._pictures()["graph"],
+        }
 
     def _provenance(self) -> Provenance:
-        models = "\n\n".join(f"# The model for `{engine}`\n{_job_text(job)}" for engine, job in self.jobs.items())
+        models = "\n\n".join(
+            f"# The model for `{engine}`\n{_job_text(job, self.show_data)}" for engine, job in self.jobs.items()
+        )
         return Provenance(self.command, self.study.table.origin, self.options, models)
 
 
@@ -265,8 +292,10 @@ def _rule_words(rule: str | None, test: str, truth: str | None) -> list[str]:
     return [f"A value of {test} counts as positive if it is {rule}.{also}"]
 
 
-def _job_text(job: Job | FitJob) -> str:
+def _job_text(job: Job | FitJob, show_data: bool) -> str:
     """A model, and beneath it the recoded table that it reads."""
+    if not show_data:
+        return as_toml(job.keys)
     columns = [
         [cell if isinstance(cell, str) else f"{cell:.15g}".replace("nan", "") for cell in column.tolist()]
         for column in job.data.values()

@@ -15,10 +15,14 @@ def stated_keys(keys: msgspec.Struct) -> dict[str, Any]:
     """The keys that differ from their defaults, those without one first."""
     fields = sorted(msgspec.structs.fields(keys), key=lambda field: not field.required)
     defaults = {f.name: f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory() for f in fields}
-    values = msgspec.structs.asdict(keys)
-    for name in (name for name in TABLES if values.get(name) is not None):
-        values[name] = os.fspath(values[name]) if isinstance(values[name], str | os.PathLike) else name.upper()
+    values = with_paths(msgspec.structs.asdict(keys))
     return {name: values[name] for name, default in defaults.items() if values[name] != default}
+
+
+def with_paths(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A key that holds data has its path, or a word that stands for one."""
+    tables = {name: keys[name] for name in TABLES if keys.get(name) is not None}
+    return {**keys, **{k: os.fspath(v) if isinstance(v, str | os.PathLike) else k.upper() for k, v in tables.items()}}
 
 
 def as_toml(keys: Mapping[str, Any]) -> str:

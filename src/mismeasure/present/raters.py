@@ -1,8 +1,9 @@
 """The result of `raters`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +12,14 @@ from mismeasure.bayes.post.latents import Truths
 from mismeasure.present.document import Bullets, Code, Grid, Section
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.fit import FitResult, checks_section, data_words, posterior_grid, problems_section
+from mismeasure.present.methods import cite
 from mismeasure.present.parts import Pictures, Provenance
 from mismeasure.present.result import Result
+
+if TYPE_CHECKING:
+    import pandas
+
+    from mismeasure.present.archive import StoredFit
 
 SHOWN = 20
 SURE = 0.9
@@ -68,18 +75,21 @@ class RatersResult(Result):
         shares = [share["mean"] for share in self.shares.values()]
         return {name: float(np.diag(matrix) @ shares) for name, matrix in self.confusion.items()}
 
-    def sections(self) -> list[Section]:
+    def _raters_grid(self) -> Grid:
         raters = sorted(self.confusion.items(), key=lambda pair: -self._accuracy[pair[0]])
         rows = [
             [name, f"{self._accuracy[name]:.2f}", *(f"{rate:.2f}" for rate in np.diag(matrix))]
             for name, matrix in raters
         ]
-        grid = Grid(
+        return Grid(
             ["rater", "accuracy", *(f"class {name}" for name in self.classes)],
             rows,
             "The chance of rating an item rightly, overall and by its true class:",
         )
-        if len(rows) > 3 * SHOWN:
+
+    def sections(self) -> list[Section]:
+        grid = self._raters_grid()
+        if len(rows := grid.rows) > 3 * SHOWN:
             grid = replace(grid, rows=[*rows[:SHOWN], ["..."] * len(rows[0]), *rows[-SHOWN:]])
         chances = self._chances
         doubtful = [i for i in np.argsort(chances.max(axis=1), kind="stable") if chances[i].max() < SURE]
@@ -94,7 +104,7 @@ class RatersResult(Result):
         )
         return [
             problems_section(self.fit.problems),
-            Section("True shares", [posterior_grid("class", self.shares, None)]),
+            Section("True shares", [posterior_grid("class", self.shares, None, self.fit.level)]),
             Section("Raters", [grid]),
             Section("Items", [sure, unsure] if doubtful else [sure]),
             Section("Assumed", [Bullets(ASSUMED)]),
@@ -111,7 +121,7 @@ class RatersResult(Result):
         ]
 
     def _content(self) -> dict[str, Any]:
-        classes, whole = self.classes, self.fit.to_dict()
+        classes, whole = self.classes, self.fit._content()
         raters = {
             name: {
                 "accuracy": self._accuracy[name],
@@ -147,6 +157,25 @@ class RatersResult(Result):
             }
             for label, row in zip(self.items.labels, chances.tolist(), strict=True)
         ]
+
+    def predict(self, data: Any, *, keep: str | Sequence[str] = ()) -> "pandas.DataFrame":
+        """Each new item's class, from its ratings by the same raters. There is a row for each rating."""
+        return self.fit.predict(data, keep=keep)
+
+    def _fingerprint(self) -> str:
+        return self.fit._fingerprint()
+
+    def _methods(self) -> list[str]:
+        return [
+            f"We estimated each item's class and each rater's error rates together {cite('Dawid')}.",
+            *self.fit._methods(),
+        ]
+
+    def _table(self) -> Grid:
+        return self._raters_grid()
+
+    def _stored_fit(self) -> "tuple[StoredFit | None, dict[str, bytes]]":
+        return self.fit._stored_fit()
 
     def _pictures(self) -> Pictures:
         pictures = self.fit._pictures()

@@ -70,6 +70,9 @@ class SimulationResult(Result):
     def _records(self) -> dict[str, list[Any]]:
         return self.columns()
 
+    def _fingerprint(self) -> str:
+        return self.simulation.table.fingerprint()
+
     def _pictures(self) -> Pictures:
         from mismeasure.present.plots.fit import model_graph
 

@@ -17,6 +17,8 @@ class SweepResult(Swept, Result):
     context: list[Section]
     assumed: list[str]
     provenance: Provenance
+    fingerprint: str
+    methods: list[str]
     worth: dict[str, Interval] | None = None
 
     @property
@@ -33,21 +35,29 @@ class SweepResult(Swept, Result):
 
     def sections(self) -> list[Section]:
         sampled = any(point.interval for point in self.points)
+        return [Section("Breakdown", self._breakdown_blocks(sampled)), Section("Sweep", [self._table()]), *self.context]
+
+    def _table(self) -> Grid:
+        sampled, fitted = (
+            any(getattr(point, key) is not None for point in self.points) for key in ("interval", "estimate")
+        )
         rows = [
             [
                 *map(number, point.constants.values()),
                 point.content["status"],
+                *[number(point.estimate)] * fitted,
                 *(span(*found) if found else "-" for found in [point.range, point.interval][: 1 + sampled]),
             ]
             for point in self.points
         ]
-        header = [*self.names, "status", self.kind, *["confidence interval"][:sampled]]
-        grid = Grid(header, rows, self.query, labels=len(self.names) + 1)
-        return [
-            Section("Breakdown", self._breakdown_blocks(sampled)),
-            Section("Sweep", [grid]),
-            *self.context,
-        ]
+        header = [*self.names, "status", *["median"] * fitted, self.kind, *["confidence interval"][:sampled]]
+        return Grid(header, rows, self.query, labels=len(self.names) + 1)
+
+    def _fingerprint(self) -> str:
+        return self.fingerprint
+
+    def _methods(self) -> list[str]:
+        return [*self.methods, f"We repeated this at {len(self.points):,} values of {series(self.names)}."]
 
     def _breakdown_blocks(self, sampled: bool) -> list[Block]:
         name, threshold = self.names[0], number(self.threshold)
@@ -115,6 +125,7 @@ class SweepResult(Swept, Result):
             {
                 **point.constants,
                 "status": point.content["status"],
+                **({} if point.estimate is None else {"median": point.estimate}),
                 **dict(zip(("lower", "upper"), point.range or (), strict=False)),
                 **dict(zip(("confidence_lower", "confidence_upper"), point.interval or (), strict=False)),
             }

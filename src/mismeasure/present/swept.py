@@ -8,12 +8,16 @@ from mismeasure.arrays import Interval
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """One setting of the constants: the engine's JSON, and the first query's range and confidence interval."""
+    """One setting of the constants: the engine's JSON, and the first query's range and confidence interval.
+
+    A fit's `estimate` is the posterior median.
+    """
 
     constants: dict[str, float]
     content: dict[str, Any]
     range: Interval | None
     interval: Interval | None = None
+    estimate: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

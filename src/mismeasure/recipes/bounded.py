@@ -50,7 +50,11 @@ def bound_measures(problem: Problem, measures: Sequence[Measure]) -> list[Part]:
         return [Part(None, answer) for _ in measures]
     queries = {query.query: query for query in answer.queries}
     return [
-        Part(queries.get(measure.query(True)) or _indirectly(measure, queries.get(text or "")), answer)
+        Part(
+            queries.get(measure.query(True))
+            or _indirectly(measure, queries.get(text or ""), problem.keys.level or 0.95),
+            answer,
+        )
         for measure, text in zip(measures, asked, strict=True)
     ]
 
@@ -94,13 +98,13 @@ def _alone(study: Study, position: int, measure: Measure) -> Part:
     return replace(part, query=part.query and replace(part.query, query=measure.query(True)))
 
 
-def _indirectly(measure: Measure, reciprocal: QueryAnswer | None) -> QueryAnswer:
+def _indirectly(measure: Measure, reciprocal: QueryAnswer | None, level: float) -> QueryAnswer:
     if reciprocal is None:
         low, high = (0.0, math.inf) if measure.reciprocal else (-1.0, 1.0)
-        interval = Confidence(0.95, low, high, FINITE)
+        interval = Confidence(level, low, high, FINITE)
         return QueryAnswer(measure.query(True), Bound(low, low), Bound(high, high), [(low, high)], confidence=interval)
     # The divisor is zero throughout, or the ratio itself would have had a value.
-    interval = reciprocal.confidence or Confidence(0.95, 0.0, math.inf, FINITE)
+    interval = reciprocal.confidence or Confidence(level, 0.0, math.inf, FINITE)
     return replace(
         reciprocal,
         query=measure.query(True),

@@ -48,6 +48,7 @@ class Study:
     strata: str | None = None
     sampled_by: tuple[str, ...] = ()
     stratum: str | None = None
+    level: float = 0.95
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -112,6 +113,7 @@ class Study:
         if self.validated:
             keys["missing"] = "random"
         keys |= {"assume": assume, "query": queries, "time_limit": SECONDS, **design, "count": self.spare("n")}
+        keys |= {"confidence": self.level}
         stated = {key: value for key, value in keys.items() if value}
         return Job({"graph": "; ".join(arrows), **stated, **CHECKED}, data)
 

@@ -109,7 +109,15 @@ class Context:
         settings = {
             key: [each.value(self.spec.constants) for each in numbers] for key, numbers in factor.curve.settings
         }
-        seen = Values(factor, term, values[rows], self.table.weights[rows], settings, self.spec.tuned.get(factor.label))
+        seen = Values(
+            factor,
+            term,
+            values[rows],
+            self.table.weights[rows],
+            self.table.masses[rows],
+            settings,
+            self.spec.tuned.get(factor.label),
+        )
         return basis_columns(seen)[int(factor.curve.kind == "cut" and has_reference) :]
 
     def cells(self, term: Product, keys: Sequence[str], present: Collection[frozenset[str]]) -> list[tuple[int, ...]]:

@@ -35,7 +35,8 @@ def with_correlations(context: Context, nodes: dict[str, Node], prefix: str = ""
         for side, name in zip((link.first, link.second), link.names, strict=True):
             if name not in nodes or not can_correlate(nodes[name]):
                 raise side.error(
-                    f"<-> joins nodes that each have a normal line of their own with one sd, and {name!r} has none."
+                    f"a correlation joins nodes that each have a normal line of their own with one sd, and {name!r} "
+                    "has none. Give each of some stacked columns its own line."
                 )
         a, b = link.names
         if a == b or nodes[a].unit != nodes[b].unit:

@@ -1,7 +1,7 @@
 """The columns of ns(), s(), poly(), scale() and cut(), as terms that can be taken at any value."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,7 +28,7 @@ class BasisColumn:
 
 @dataclass(frozen=True, slots=True)
 class Values:
-    """The term `x` of a curve, with its finite plug-in values in rising order and their counts.
+    """The term `x` of a curve, with its finite plug-in values in rising order, their counts and their masses.
 
     `tuned` is what a pilot fit found for this `factor`.
     """
@@ -37,6 +37,7 @@ class Values:
     x: Term
     values: Floats
     counts: Floats
+    masses: Floats
     settings: Mapping[str, list[float]]
     tuned: tuple[float, ...] | None
 
@@ -82,7 +83,7 @@ def _natural(seen: Values) -> list[BasisColumn]:
     low, high = settings.get("boundary") or seen.values[[0, -1]].tolist()
     inner = sorted(settings.get("knots", []))
     if "df" in settings and (inside := (seen.values >= low) & (seen.values <= high)).any():
-        within = Values(seen.factor, seen.x, seen.values[inside], seen.counts[inside], settings, None)
+        within = replace(seen, values=seen.values[inside], counts=seen.counts[inside])
         inner = within.quantiles(np.linspace(0, 1, seen.whole("df", 1) + 1)[1:-1]).tolist()
     knots = np.array([low, *inner, high])
     if (np.diff(knots) <= 0).any() or len(knots) > MAX_COLUMNS + 1:
@@ -128,7 +129,7 @@ def _polynomial(seen: Values) -> list[BasisColumn]:
 
 def _scaled(seen: Values) -> list[BasisColumn]:
     seen.need_distinct(2)
-    (mean, sd), units = moments(seen.values, seen.counts), seen.counts.sum()
+    (mean, sd), units = moments(seen.values, seen.masses), seen.counts.sum()
     mean, sd = seen.tuned or (mean, sd * float(np.sqrt(units / (units - 1))))
     return [BasisColumn((), apply("/", apply("-", seen.x, Constant(mean)), Constant(sd)))]
 

@@ -130,7 +130,7 @@ def _with_survey_units(spec: ModelSpec, table: Table) -> Table:
 
 def with_unit_means(spec: ModelSpec, table: Table) -> Table:
     for mean in spec.unit_means:
-        values = unit_mean_values(table, mean.factor, mean.level, mean.unit, spec.constants)
+        values = unit_mean_values(table, mean, spec.constants)
         table = table.with_values({mean.name: np.where(np.isnan(values), mean.fill, values)})
     return table
 

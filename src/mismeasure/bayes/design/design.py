@@ -72,6 +72,12 @@ class Design:
         return main_unit(self.spec, self.scales)
 
     @property
+    def slots(self) -> dict[str, int]:
+        """Of each parameter and group effect, by name."""
+        aliases = {each.key.alias: each.slot for each in self.parameters if each.key.alias}
+        return {each.name: each.slot for each in self.parameters} | self.effects | aliases
+
+    @property
     def definitions(self) -> dict[str, Term]:
         """Those of the derived nodes."""
         return definitions(self.nodes)

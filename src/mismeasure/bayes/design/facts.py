@@ -1,7 +1,7 @@
 """A table's answers to what the choice of implied lines asks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from mismeasure.bayes.design.units import constant_within, grouping
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Line
 from mismeasure.bayes.spec.model import UnitMean
-from mismeasure.data.columns import Table
+from mismeasure.data.columns import Table, scale_of
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.scales import Scale
 from mismeasure.operators import evaluate
@@ -47,7 +47,10 @@ class TableFacts:
         units, distinct = len(np.unique(self.table.values[unit][filled])), len(np.unique(values[filled]))
         return bool(self.table.weights @ filled - units >= (REPEATS if 2 * distinct > units else REPEATS_OF_FEW_VALUES))
 
-    def unit_means(self, factor: Expression, unit: str) -> list[UnitMean]:
+    def is_constant(self, name: str) -> bool:
+        return len(scale_of(self.table.values[name])) < 2
+
+    def unit_means(self, factor: Expression, unit: str, *, least: bool = False) -> list[UnitMean]:
         scale = self.scale(factor.label)
         levels: dict[str, float | None] = {"": None}
         if scale and (factor.categorical or scale.labelled):
@@ -55,16 +58,16 @@ class TableFacts:
             levels = {f"={name}": value for name, value in kept}
         means = []
         for suffix, level in levels.items():
-            values = unit_mean_values(self.table, factor, level, unit, self.constants)
+            mean = UnitMean(f"{'min' if least else 'mean'}({factor.label}{suffix})", factor, level, unit, 0.0, least)
+            values = unit_mean_values(self.table, mean, self.constants)
             if len(seen := values[np.isfinite(values)]) and np.ptp(seen) > 1e-9 * np.abs(seen).max():
-                means.append(UnitMean(f"mean({factor.label}{suffix})", factor, level, unit, float(seen.mean())))
+                means.append(replace(mean, fill=float(seen.mean())))
         return means
 
 
-def unit_mean_values(
-    table: Table, factor: Expression, level: float | None, unit: str, constants: Mapping[str, float]
-) -> Floats:
+def unit_mean_values(table: Table, mean: UnitMean, constants: Mapping[str, float]) -> Floats:
     """For each row, its unit's mean of the factor or of its being at a level. Empty where the unit has no value."""
+    factor, level, unit = mean.factor, mean.level, mean.unit
     with np.errstate(all="ignore"):
         if level is None:
             term = factor.term(Scope({name: table.scales.get(name) for name in table.values}, constants))
@@ -72,5 +75,8 @@ def unit_mean_values(
         else:
             values = np.where(np.isnan(table.values[factor.label]), np.nan, table.values[factor.label] == level)
         owner, weights = grouping(table, unit)[1], table.weights * np.isfinite(values)
+        if mean.least:
+            np.fmin.at(lowest := np.full(len(table), np.nan), owner, values)
+            return lowest[owner]
         totals = np.bincount(owner, weights * np.where(weights > 0, values, 0.0))
         return np.asarray((totals / np.bincount(owner, weights))[owner])

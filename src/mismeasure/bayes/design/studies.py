@@ -8,10 +8,10 @@ import numpy as np
 from mismeasure.bayes.design.classes import with_shared_classes
 from mismeasure.bayes.design.dataset import prepare, read_table
 from mismeasure.bayes.keys import FitKeys
-from mismeasure.bayes.spec.lines import Coarse
+from mismeasure.bayes.spec.lines import Coarse, Misclassified
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.validation import main_spec, validation_spec
-from mismeasure.data.columns import Table, stacked
+from mismeasure.data.columns import Table, scale_of, stacked
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
 
@@ -96,6 +96,25 @@ def _on_shared_scales(shared: ModelSpec, main: Table, other: Table) -> tuple[Tab
     units = {line.unit for line in shared.lines}
     names = [name for name in shared.mentions() if name not in units and name in (*main.values, *other.values)]
     both = with_shared_classes(shared, stacked([main, other], names))
+    for truth in {line.truth for line in shared.lines if isinstance(line.law, Misclassified)}:
+        columns = [
+            str(truth),
+            *(name for line in shared.readings(str(truth)) for name in line.names if not line.counted),
+        ]
+        own = {
+            f"{name} in {table.origin}": (table.scales.get(name) or scale_of(table.values[name])).names
+            for table in (main, other)
+            for name in columns
+            if name in table.values
+        }
+        if (
+            shared.levels.keys().isdisjoint(columns)
+            and max(map(len, own.values()), default=2) < len(both.scales[str(truth)]) > 2
+        ):
+            codes = "; ".join(f"{place} has {listing(levels, str)}" for place, levels in own.items())
+            raise InputError(
+                f"validation: the classes are coded differently: {codes}. Code them alike, or list them under `levels`."
+            )
 
     def part(table: Table, rows: slice) -> Table:
         values = {name: both.values[name][rows] for name in names if name in table.values}

@@ -23,7 +23,7 @@ from mismeasure.bayes.families.weibull import Weibull
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.spec.lines import FollowUp, Line, Regression
 from mismeasure.errors import TooLarge
-from mismeasure.notation.terms import Apply, Constant, Read, parts
+from mismeasure.notation.terms import Constant, Read
 
 MOST_STEPS, MOST_IN_ALL, EVENTS_PER_STEP = 10, 30, 15
 MAX_EXPOSURES = 60_000_000
@@ -109,12 +109,15 @@ def _risk_sets(context: Context, line: Line, watch: Watch, strata: Floats) -> It
 def _with_baseline(context: Context, line: Line, predictor: Predictor, watch: Watch) -> Learnt:
     table, declared, by = context.table, context.declared, line.law.by
     context.levels_of(line, by)
+    if by:
+        message = "the cell is empty, so the row has no baseline hazard. Fill it in, or set missing = 'drop'."
+        table.require(by, ~np.isnan(table.values[by]) | np.isnan(table.values[line.name]), message)
     stratum = Read(by) if by else Constant(0.0)
     strata = list(_risk_sets(context, line, watch, context.values(stratum)))
     offset, columns = _columns(context, predictor)
     widths = np.array([WIDTH * declared.scalars[slot].step for slot in predictor.means])
     risks = _plug_in_risks(strata, table.masses, offset - offset.mean(), columns * widths[:, None])
-    clocks, edges, asked = list[Clock](), [0.0], _asked_times(context, line.name)
+    clocks, edges, asked = list[Clock](), [0.0], context.spec.asked_times(line.name)
     for each in strata:
         jumps, partial = each.jumps(table.masses[each.rows], risks[each.rows])
         readings = edges[-1] + np.append(0.0, np.cumsum(jumps))
@@ -185,14 +188,3 @@ def _step_ends(stratum: _RiskSets, asked: list[float], strata: int) -> Ints:
     fixed = fixed[fixed > 0].astype(int)
     apart = [end for end in even if np.abs(passed[fixed - 1] - passed[end - 1]).min() > 0.4 * events / count]
     return np.unique([*fixed, *apart]).astype(int)
-
-
-def _asked_times(context: Context, name: str) -> list[float]:
-    terms = (part for query in context.spec.queries for part in parts(query.quantity(context.scope)))
-    return [
-        arg.value
-        for term in terms
-        if isinstance(term, Apply) and any(isinstance(arg, Read) and arg.name == name for arg in term.args)
-        for arg in term.args
-        if isinstance(arg, Constant)
-    ]

@@ -145,7 +145,8 @@ def _first_likelihood(design: Design, evidence: Evidence, sampler: str, random: 
 
 def _is_affordable(likelihood: Likelihood) -> bool:
     small = likelihood.nodes <= MAX_NODES or likelihood.nodes * len(likelihood.table) <= SMALL_GRID
-    return bool(small or likelihood.table.weights.sum() > MAX_SAMPLED)
+    # With a survey design, or very many rows, the latents cannot be sampled instead.
+    return bool(small or likelihood.table.survey or likelihood.table.weights.sum() > MAX_SAMPLED)
 
 
 def _refine(likelihood: Likelihood, evidence: Evidence, points: Floats, lowest: int, tolerance: float) -> Likelihood:

@@ -27,7 +27,7 @@ from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import listing
 from mismeasure.tails import student_quantile
 
-STEP, LEVEL = 0.05, 0.95
+STEP = 0.05
 FEW_CLUSTERS, MOST_LEVELS = 30, 200
 CONFINED, ALONE, MOST_LEVERAGE = 0.85, 0.97, 0.9
 """Shares of the information: that of a group's own clusters, one that leaves a cluster's score nothing to show, and
@@ -56,7 +56,7 @@ class Sandwich:
 
 
 @np.errstate(all="ignore")
-def design_based(estimate: Estimate, table: Table) -> tuple[Estimate, Sandwich | None]:
+def design_based(estimate: Estimate, table: Table, level: float) -> tuple[Estimate, Sandwich | None]:
     if (survey := table.survey) is None or (mode := estimate.mode) is None:
         return estimate, None
     density, size = estimate.likelihood.density, mode.root.shape[1]
@@ -79,14 +79,18 @@ def design_based(estimate: Estimate, table: Table) -> tuple[Estimate, Sandwich |
     scores[:, heavy] = np.einsum("cij,cj,ckj,kc->ic", directions, gains, directions, plain[:, heavy])
     deviations = survey.deviations(scores, strata, copies)
     unseen = np.einsum("cij,cj,ckj->ik", directions, 1.0 * (sizes > ALONE), directions)
-    widening = _student(np.einsum("cij,cj,ckj->cik", directions, sizes.clip(0, 1), directions), copies[heavy], df)
+    widening = _student(
+        np.einsum("cij,cj,ckj->cik", directions, sizes.clip(0, 1), directions), copies[heavy], df, level
+    )
     root = _root(widening @ (deviations @ deviations.T + unseen) @ widening + prior)
     draws = estimate.draws.reshape(-1, len(mode.point))
     white = _residuals(draws, mode.root) @ np.linalg.pinv(mode.root).T
     moved = draws + white @ (root - np.eye(size)) @ mode.root.T
     problems = _lone_clusters(estimate, mode.root, unseen) if survey.clusters is not None else ()
     estimate = replace(estimate, draws=moved.reshape(estimate.draws.shape), problems=(*estimate.problems, *problems))
-    return estimate, Sandwich(table, white @ root, survey.deviations(plain, strata, copies), _root(prior), _widened(df))
+    return estimate, Sandwich(
+        table, white @ root, survey.deviations(plain, strata, copies), _root(prior), _widened(df, level)
+    )
 
 
 def _cluster_log_likelihoods(
@@ -132,18 +136,18 @@ def _confined(leverages: Floats, groups: Floats) -> Floats:
     return np.asarray(projection @ leverages @ projection)
 
 
-def _student(leverages: Floats, copies: Floats, df: float) -> Floats:
+def _student(leverages: Floats, copies: Floats, df: float, level: float) -> Floats:
     """A matrix that widens each direction by t / z. One in which the clusters have the shares h has 1 / sum(h**2) - 1
     degrees of freedom, or the design's if those are fewer.
     """
     directions = np.linalg.eigh(np.einsum("c,cij,cjk->ik", copies, leverages, leverages))[1]
     shares = np.einsum("ij,cik,kj->cj", directions, leverages, directions)
     own = (1 / (copies @ shares**2).clip(1e-12) - 1).clip(1, df)
-    return np.asarray(directions * [_widened(each) for each in own.round(1).tolist()] @ directions.T)
+    return np.asarray(directions * [_widened(each, level) for each in own.round(1).tolist()] @ directions.T)
 
 
-def _widened(df: float) -> float:
-    return student_quantile(LEVEL, df) / NormalDist().inv_cdf((1 + LEVEL) / 2)
+def _widened(df: float, level: float) -> float:
+    return student_quantile(level, df) / NormalDist().inv_cdf((1 + level) / 2)
 
 
 def _residuals(draws: Floats, root: Floats) -> Floats:

@@ -37,6 +37,14 @@ class Cox(Positive):
     clocks: tuple[Clock, ...] = ()
     edges: Floats = field(default_factory=lambda: np.zeros(1))
 
+    def span(self, strata: Array = None) -> tuple[float, float]:
+        """The first event, and the time until which all of some strata were followed. With none, any of them."""
+        ends = {each.level: each.end for each in self.clocks}
+        last = (
+            max(ends.values()) if strata is None else min(ends.get(level, 0.0) for level in np.unique(strata).tolist())
+        )
+        return min(float(each.times[0]) for each in self.clocks if len(each.times)), last
+
     def allows(self, y: Floats) -> Bools:
         return y >= 0
 

@@ -12,6 +12,9 @@ from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.plug_ins import plug_in_table
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Classes, Continuous, Count
+from mismeasure.bayes.families.cox import Cox
+from mismeasure.bayes.families.lognormal import LogNormal
+from mismeasure.bayes.families.normal import HALF_LOG_TAU
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.factors import Part, bind_factor, observe
 from mismeasure.bayes.likelihood.joint import JointDensity, Pool, Sampled, spaced
@@ -59,7 +62,7 @@ class Likelihood:
         return np.ones(len(grouping(self.table, self.unit)[0])) if self.unit else self.table.weights
 
     def pointwise(self, theta: Floats) -> Floats:
-        """log p(a unit's data | theta) as [draw, independent unit], for values as [draw, slot].
+        """log p(a unit's data | theta) less its `constants`, as [draw, independent unit], for values as [draw, slot].
 
         The group effects are among the values. No latent may be sampled.
         """
@@ -85,6 +88,37 @@ class Likelihood:
                 else terms[len(self.direct)]
             )
         return total + terms[-1] if self.density.units else total
+
+    def constants(self) -> Floats:
+        """What `pointwise` leaves out of each unit's log density, since no parameter changes it.
+
+        That is the Jacobian of a log that is taken as normal, a stand-in's density where a latent is known, and the
+        size of the jump in a Cox model's first baseline.
+        """
+        table, nodes, by_row = self.table, self.design.nodes, np.zeros(len(self.table))
+        first, owner = grouping(table, self.unit)
+        parts = [
+            (x.name, np.where(np.isnan(table.values[x.name]), np.nan, -HALF_LOG_TAU))
+            for stage in self.density.stages
+            for x in stage.normals
+        ]
+        logged = {f.name for stage in self.density.stages for f in stage.linear if isinstance(f.family, LogNormal)}
+        for stack in (stack for stack in _stacks(self.evidence) if stack[0].name in logged):
+            parts += [
+                (node.name, np.where(self.evidence.has_factor(node), -np.log(table.values[node.name]), 0.0))
+                for node in stack
+            ]
+        for node in self.evidence.live:
+            if isinstance(node.family, Cox):
+                times, stratum = table.values[node.name], table.values.get(node.line.law.by or "", 0.0)
+                jumps = node.family.read(times, stratum, True) - node.family.read(np.nextafter(times, -np.inf), stratum)
+                parts.append((node.name, np.log(np.where(np.isnan(times), 1.0, jumps))))
+        for name, values in parts:
+            rows = grouping(table, nodes[name].unit)[0]
+            by_row[rows] += np.nan_to_num(values[rows]) * (
+                table.weights[rows] if self.unit and not nodes[name].unit else 1.0
+            )
+        return np.bincount(owner, by_row, len(first)).astype(float)
 
     def _integrated(self) -> list[Node]:
         return [node for node in self.evidence.hidden if node.name not in self.plan.sampled]

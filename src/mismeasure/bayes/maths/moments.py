@@ -18,6 +18,11 @@ def moments(values: Floats, weights: Floats) -> tuple[float, float]:
     return mean, sd if sd > 1e-14 * abs(mean) else abs(mean) or 1.0
 
 
+def tails(level: float) -> list[float]:
+    """The chances at the ends of a central interval."""
+    return [round((1 - level) / 2, 12), round((1 + level) / 2, 12)]
+
+
 def outlier_inflation(values: Floats, weights: Floats) -> float:
     """How many times a few far values widen the sd, against that of a normal with the same central 80%. At least 1."""
     kept = np.isfinite(values)

@@ -4,6 +4,7 @@ Discrete nodes are summed over, a node that enters linearly is replaced by its m
 ones share a set of points, the same for every draw.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.quadrature import averaging_points
 from mismeasure.bayes.post.predict import BoundNode
+from mismeasure.bayes.post.quantities import Quantile
 from mismeasure.bayes.post.worlds import Instance, Source, Worlds, nearly_complete
 from mismeasure.bayes.spec.lines import Censored, Interval
 from mismeasure.data.columns import Table, all_distinct
@@ -54,7 +56,6 @@ class Average:
         self._parts = [*parts(term), *(parts(given) if given else ())]
         as_data = nearly_complete(design, table) - {read.name for read in reads(term)}
         self._worlds = worlds = Worlds(design, text, [term, *filter(None, [given])], as_data)
-        self._check_readable()
         self._linear: set[Read] = set()
         for each in reversed(worlds.instances.values()):
             if self._enters_linearly(each):
@@ -78,6 +79,7 @@ class Average:
         compared = (read for part in self._parts if _is_comparison(part) for read in reads(part))
         self._stepped = any(worlds.sources[read] == each.key for read in compared for each in smooth)
         self._bind(table, unit, as_data)
+        self._check_readable()
 
     @property
     def is_exact(self) -> bool:
@@ -112,21 +114,34 @@ class Average:
         return _Points(dict(zip(self._dimensions, chances, strict=True)), weights)
 
     def _check_readable(self) -> None:
+        for line in (line for line in self._design.spec.lines if line.follow_up):
+            if events := [read.name for read in self._worlds.sources if read.name in line.law.companions()]:
+                raise InputError(
+                    f"query: {self._text!r} reads {events[0]!r}, which also depends on how long each row was followed. "
+                    f"Ask for the risk by a time, as in P({line.name} <= 10)."
+                )
         for each in self._worlds.instances.values():
             name, family = each.node.name, each.node.family
             if isinstance(law := each.node.line.law, Interval | Censored) and not law.arguments:
                 raise InputError(f"query: {self._text!r} reads {name!r}, which holds limits. Ask about {law.truth!r}.")
             if isinstance(family, Cox):
-                first = min(clock.times[0] for clock in family.clocks if len(clock.times))
-                last = max(clock.end for clock in family.clocks)
-                if not (self._only_compared(each) and all(first <= time <= last for time in self._comparisons(each))):
+                source = each.inputs.get(each.node.line.law.by or "", 0.0)
+                first, last = family.span(self._columns.get(source) if isinstance(source, Read) else source)
+                known = self._only_compared(each) or isinstance(self, QuantileOf)
+                if not (known and all(first <= time <= last for time in self._comparisons(each))):
                     raise InputError(
                         f"query: a Cox model gives the risk by a time from the first event ({first:g}) to the end of "
-                        f"follow-up ({last:g}), as in P({name} <= {last:g}). For {self._text!r}, use weibull."
+                        f"follow-up{' in the shortest stratum' * (len(family.clocks) > 1)} ({last:g}), as in P({name} "
+                        f"<= {last:g}). For {self._text!r}, use weibull."
                     )
 
     def _steps(self, instance: Instance) -> list[float]:
-        """The values at which the lines that read it jump."""
+        """The values at which the lines that read it jump.
+
+        A Cox model's time can be exactly one that it is compared with.
+        """
+        if isinstance(instance.node.family, Cox):
+            return [math.nextafter(time, -math.inf) for time in self._comparisons(instance)]
         arguments = (each for child in self._worlds.children(instance.key) for each in child.node.arguments.values())
         return [at for each in arguments for factor in each.factors for at in steps(factor, Read(instance.node.name))]
 
@@ -152,7 +167,7 @@ class Average:
             table.require(name, filled | (name in as_data), message)
             rows = rows[filled[rows]]
         weights = (table.masses / table.weights if unit else table.masses)[rows]
-        if self._given and all(read.name in covariates and not read.world for read in reads(self._given)):
+        if self._given and all(read.name in covariates and read == Read(read.name) for read in reads(self._given)):
             kept = np.broadcast_to(evaluate(np, self._given, lambda read: table.values[read.name][rows]), len(rows)) > 0
             rows, weights = (rows[kept], weights[kept]) if kept.any() else (rows, weights)
         examples, self._pattern = all_distinct([table.values[name][rows] for name in covariates], len(rows))
@@ -200,15 +215,21 @@ class Average:
 
     def _by_row(self, theta: Floats, points: _Points) -> tuple[Floats, Floats]:
         """E[term and given] and P(given), up to a factor, as [draw, row]."""
+        values, weight = self._cloud(theta, points)
+        both = weight * values, weight
+        top, bottom = (part.sum(axis=(*range(part.ndim - 3), -2)) for part in both)
+        return top, bottom
+
+    def _cloud(self, theta: Floats, points: _Points) -> tuple[Array, Array]:
+        """The term's values and their weights given the event, as [..., draw, point, row]."""
         values, weight = self._forward(theta[:, None, :], points)
 
         def value_of(read: Read) -> Array:
             return values.get(source := self._worlds.sources[read], source)
 
         weight = weight * (1.0 if self._given is None else evaluate(np, self._given, value_of))
-        both = np.broadcast_arrays(weight * evaluate(np, self._term, value_of), weight, self._weights)[:2]
-        top, bottom = (part.sum(axis=(*range(part.ndim - 3), -2)) for part in both)
-        return top, bottom
+        value, weight, _ = np.broadcast_arrays(evaluate(np, self._term, value_of), weight, self._weights)
+        return value, weight
 
     def _forward(self, theta: Floats, points: _Points) -> tuple[dict[Source, Array], Array]:
         """Each instance's values and their weights, as [..., draw, point, row], with an axis for each discrete one."""
@@ -267,6 +288,42 @@ class Average:
         return top
 
 
+class QuantileOf(Average):
+    """A quantile of the term, from the same weighted points. No node can be replaced by its mean."""
+
+    def __init__(self, design: Design, table: Table, text: str, quantile: Quantile, unit: str | None) -> None:
+        super().__init__(design, table, text, quantile.term, quantile.given, unit)
+        self._level = quantile.level
+
+    def _enters_linearly(self, instance: Instance) -> bool:
+        return False
+
+    def _count(self, fineness: int) -> int:
+        return 1 if self.is_exact else 2 * super()._count(fineness)
+
+    @np.errstate(all="ignore")
+    def _mean(self, theta: Floats, points: _Points) -> Floats:
+        return self._quantiles(theta, points, self._level)
+
+    def _by_row(self, theta: Floats, points: _Points) -> tuple[Floats, Floats]:
+        """As if it were the mean of its influence function, (level - [term <= quantile]) / density."""
+        step = min(self._level, 1 - self._level) / 4
+        low, middle, high = (self._quantiles(theta, points, self._level + move)[0] for move in (-step, 0, step))
+        values, weight = self._cloud(theta, points)
+        both = weight * (self._level - (values <= middle)) * (high - low) / (2 * step), weight
+        top, bottom = (part.sum(axis=(*range(part.ndim - 3), -2)) for part in both)
+        return top, bottom
+
+    def _quantiles(self, theta: Floats, points: _Points, level: float) -> Floats:
+        values, weight = self._cloud(theta, points)
+        values, weight = (np.moveaxis(each, -3, 0).reshape(len(theta), -1) for each in (values, weight * self._weights))
+        order = np.argsort(values, axis=1)
+        passed = np.take_along_axis(weight, order, axis=1).cumsum(axis=1)
+        place = (passed < (level - 1e-12) * passed[:, -1:]).sum(axis=1, keepdims=True)
+        quantiles = np.take_along_axis(values, np.take_along_axis(order, place, axis=1), axis=1)[:, 0]
+        return np.where(passed[:, -1] > 0, quantiles, np.nan)
+
+
 def _is_comparison(term: Term) -> bool:
     return isinstance(term, Apply) and term.operator in COMPARISONS
 
@@ -279,6 +336,7 @@ def _between(
     below = np.stack(np.broadcast_arrays(np.zeros([1] * axes), *inner, 1.0))
     edges = np.reshape([-np.inf, *cuts, np.inf], (-1, *[1] * axes))
     low, high, chances = np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf), np.diff(below, axis=0)
+    high = np.maximum(high, low)
     if chance is None:
         return np.clip(0.0, low, high), chances
     return np.clip(family.quantile((below[:-1] + chance * chances).clip(1e-300, 1 - 1e-16), args), low, high), chances

@@ -17,6 +17,7 @@ from mismeasure.bayes.likelihood.joint import Stage
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
 from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY, Random, is_possible
+from mismeasure.bayes.maths.moments import tails
 from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, support_of_units, with_rule
@@ -45,7 +46,7 @@ class Truths:
     columns: dict[str, Floats]
 
 
-def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Truths:
+def truths(estimate: Estimate, table: Table, name: str, level: float, *, fitted: bool) -> Truths:
     """For the table that was `fitted`, or for new rows."""
     design = replace(estimate.likelihood.design, transform=estimate.likelihood.density.transform)
     node, evidence = design.nodes[name], gather_evidence(design.nodes, table)
@@ -62,7 +63,7 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
             name,
             node.unit or "row",
             labels,
-            _named(_summary(classes, [(known[None], np.ones((1, 1)))], random, 1), classes),
+            _named(_summary(classes, [(known[None], np.ones((1, 1)))], random, 1, level), classes),
         )
     # What nothing depends on is drawn from its own line, unless it is normal and so integrates with the rest.
     is_leaf = isinstance(node.family, Continuous) and not (node.family.as_gaussian() or evidence.is_hidden(name))
@@ -81,9 +82,9 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
             "it is empty."
         )
     if not fitted:
-        _check_possible(likelihood, table, estimate)
+        check_rows_possible(likelihood, table, design.transform.forward(NUMPY, estimate.thin(1))[0])
     stages = likelihood.density.stages
-    work = likelihood.work / likelihood.nodes * np.prod([_node_count(stage, plan.order) for stage in stages])
+    work = likelihood.work / likelihood.nodes * np.prod([node_count(stage, plan.order) for stage in stages])
     draws = estimate.thin(int(np.clip(MAX_WORK / work, 100, 4_000)))[:, : likelihood.density.size]
     draws = draws[random.permutation(len(draws))]
     names = [*(x.name for stage in stages for x in stage.normals), name]
@@ -96,15 +97,14 @@ def truths(estimate: Estimate, table: Table, name: str, *, fitted: bool) -> Trut
         for part in (slice(i, i + size) for i in range(0, len(draws), size))
     )
     count = len(grouping(likelihood.table, node.unit)[0])
-    columns = _summary(classes, chunks, random, -(-int(min(PICKS, MAX_PICKED / count)) // len(draws)))
+    columns = _summary(classes, chunks, random, -(-int(min(PICKS, MAX_PICKED / count)) // len(draws)), level)
     places = np.arange(count) if node.unit else likelihood.pattern
     return Truths(
         name, node.unit or "row", labels, _named([np.broadcast_to(each, count)[places] for each in columns], classes)
     )
 
 
-def _check_possible(likelihood: Likelihood, table: Table, estimate: Estimate) -> None:
-    theta = likelihood.design.transform.forward(NUMPY, estimate.thin(1))[0]
+def check_rows_possible(likelihood: Likelihood, table: Table, theta: Floats) -> None:
     owner = grouping(likelihood.table, likelihood.unit)[1][likelihood.pattern]
     if not (possible := is_possible(likelihood.pointwise(theta)[0])[owner]).all():
         raise InputError(
@@ -124,15 +124,15 @@ def _named(columns: list[Floats], classes: Scale | None) -> dict[str, Floats]:
     )
 
 
-def _node_count(stage: Stage, order: int) -> int:
+def node_count(stage: Stage, order: int) -> int:
     if not stage.normals:
         return 1
     return 2 if stage.log_weights.size == 1 else order if len(stage.scores) == 1 else RANDOM_NODES
 
 
-def _shifted_rule(stage: Stage, order: int, shifts: dict[str, Floats], random: Random) -> Rule:
+def shifted_rule(stage: Stage, order: int, shifts: dict[str, Floats], random: Random) -> Rule:
     """Scores that differ from draw to draw, so that together they fill each latent's distribution."""
-    count, scores, log_weights = _node_count(stage, order), {}, np.zeros((1, 1))
+    count, scores, log_weights = node_count(stage, order), {}, np.zeros((1, 1))
     for x in stage.normals:
         shift = shifts[x.name][:, None]
         if count == 2:
@@ -151,7 +151,7 @@ def _weighted(
     likelihood: Likelihood, node: Node, free: Floats, shifts: dict[str, Floats], order: int, random: Random
 ) -> tuple[Floats, Floats]:
     """A node's values and their weights, as [draw, point, owner]."""
-    density = with_rule(likelihood.density, partial(_shifted_rule, order=order, shifts=shifts, random=random))
+    density = with_rule(likelihood.density, partial(shifted_rule, order=order, shifts=shifts, random=random))
     theta, values, _ = density.unpack(NUMPY, free)
     log_weight: Array = np.zeros((len(free), 1, 1, 1, 1, 1))
     if node.name in likelihood.plan.sampled:
@@ -192,7 +192,7 @@ def _leaf(likelihood: Likelihood, node: Node, theta: Floats, hidden: dict[str, A
 
 
 def _summary(
-    classes: Scale | None, chunks: Iterable[tuple[Floats, Floats]], random: Random, picks: int
+    classes: Scale | None, chunks: Iterable[tuple[Floats, Floats]], random: Random, picks: int, level: float
 ) -> list[Floats]:
     sums: Array = 0.0
     count, picked, centre = 0, [], None
@@ -200,7 +200,7 @@ def _summary(
         values, weights = (part.reshape(-1, *values.shape[-2:]) for part in np.broadcast_arrays(values, weights))
         count += len(values)
         if classes:
-            sums = sums + np.array([(weights * (values == level)).sum(axis=(0, 1)) for level in classes.values])
+            sums = sums + np.array([(weights * (values == each)).sum(axis=(0, 1)) for each in classes.values])
             continue
         centre = (values[0] * weights[0]).sum(axis=0) if centre is None else centre
         sums = sums + np.array([(weights * (values - centre) ** power).sum(axis=(0, 1)) for power in (1, 2)])
@@ -220,5 +220,5 @@ def _summary(
     return [
         centre + mean,
         np.sqrt(np.maximum(square - mean**2, 0)),
-        *(centre + np.quantile(np.concatenate(picked), [0.025, 0.975], axis=0)),
+        *(centre + np.quantile(np.concatenate(picked), tails(level), axis=0)),
     ]

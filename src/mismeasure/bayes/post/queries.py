@@ -8,12 +8,13 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.estimators.sandwich import Sandwich
-from mismeasure.bayes.post.averages import Average
+from mismeasure.bayes.post.averages import Average, QuantileOf
+from mismeasure.bayes.post.quantities import Quantile, QueryScope
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.thresholds import QUERY_ERROR_GOAL, QUERY_ERROR_LIMIT
 from mismeasure.data.columns import Table
-from mismeasure.errors import InputError
-from mismeasure.notation.terms import Mean, Term, parts, reads, summands
+from mismeasure.errors import InputError, NeedsRows
+from mismeasure.notation.terms import Mean, Read, Term, parts, reads, summands
 from mismeasure.operators import evaluate
 
 MAX_WORK, FEWEST_DRAWS = 6e8, 400
@@ -22,11 +23,13 @@ PILOT_DRAWS, COMPARED_DRAWS, MAX_REFERENCE = 24, 3, 2e7
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """Each mean in `term` is a weighted sum of `averages`."""
+    """Each mean in `term` is a weighted sum of `averages`. `parameters` has the slots of those that it names."""
 
+    design: Design
     text: str
     term: Term
     averages: dict[Mean, list[tuple[float, Average]]]
+    parameters: dict[str, int]
 
     def all_averages(self) -> Iterator[Average]:
         return (average for each in self.averages.values() for _, average in each)
@@ -36,40 +39,51 @@ class Query:
 
     @np.errstate(all="ignore")
     def at(self, theta: Floats, fineness: int) -> Floats:
-        def mean(term: Mean) -> Floats:
-            return np.asarray(sum(weight * average.of(theta, fineness) for weight, average in self.averages[term]))
+        return np.asarray(evaluate(np, self.term, self._parts(theta, fineness).get))
 
-        return np.asarray(evaluate(np, self.term, mean))
+    def _parts(self, theta: Floats, fineness: int) -> dict[Term, Floats]:
+        reported = self.design.reported(theta) if self.parameters else theta
+        parts: dict[Term, Floats] = {Read(name): reported[:, slot] for name, slot in self.parameters.items()}
+        for term, own in self.averages.items():
+            parts[term] = np.asarray(sum(weight * average.of(theta, fineness) for weight, average in own))
+        return parts
 
     @np.errstate(all="ignore")
     def influence(self, theta: Floats, rows: int) -> Floats:
         """For one vector of values, each row's part in how the query varies with the sample's covariates."""
-        means = {term: sum(w * each.of(theta[None], 0)[0] for w, each in own) for term, own in self.averages.items()}
-        total = np.zeros(rows)
+        means, total = self._parts(theta[None], 0), np.zeros(rows)
         for term, own in self.averages.items():
-            step = 1e-6 * (abs(means[term]) or 1.0)
+            step = 1e-6 * (abs(means[term][0]) or 1.0)
             up, down = (evaluate(np, self.term, (means | {term: means[term] + move}).get) for move in (step, -step))
             total += (up - down) / (2 * step) * sum(weight * each.influence(theta, rows) for weight, each in own)
         return total
 
 
-def bind_query(design: Design, table: Table, expression: Expression) -> Query:
-    """It is checked here, before any sampling is spent."""
-    text, term = expression.text, expression.quantity(design.scope)
+def bind_query(design: Design, table: Table | None, expression: Expression) -> Query:
+    """It is checked here, before any sampling is spent. With no table it can only be about parameters."""
+    slots = design.slots
+    text, term = expression.text, expression.quantity(QueryScope(design.scope.variables, design.spec.constants, slots))
+    means = [part for part in parts(term) if isinstance(part, Mean)]
     causes = {name for node in design.nodes.values() for name in node.parents} | design.nodes.keys()
-    if idle := [name for read in reads(term) for name, _ in read.world if name not in causes]:
+    settings = (each for mean in means for read in reads(mean) for each in (*read.world, *getattr(read, "moves", ())))
+    if idle := [name for name, _ in settings if name not in causes]:
         raise expression.error(
             f"{idle[0]!r} is in no line of the model, so setting it means nothing. Add it to a formula."
         )
-    averages = {
-        mean: [
-            (weight, Average(design, table, text, part, mean.given, _unit(design, mean)))
-            for weight, part in summands(mean.term)
-        ]
-        for mean in parts(term)
-        if isinstance(mean, Mean)
-    }
-    return Query(text, term, averages)
+    averages: dict[Mean, list[tuple[float, Average]]] = {}
+    for mean in means:
+        if table is None:
+            raise NeedsRows(f"the query {text!r} averages over the rows")
+        unit = _unit(design, mean)
+        if isinstance(mean, Quantile):
+            averages[mean] = [(1.0, QuantileOf(design, table, text, mean, unit))]
+        else:
+            averages[mean] = [
+                (w, Average(design, table, text, part, mean.given, unit)) for w, part in summands(mean.term)
+            ]
+    return Query(
+        design, text, term, averages, {read.name: slots[read.name] for read in reads(term) if read.name in slots}
+    )
 
 
 def query_draws(query: Query, theta: Floats, sandwich: Sandwich | None = None) -> tuple[Floats, list[str]]:

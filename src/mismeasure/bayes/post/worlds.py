@@ -11,7 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismeasure.bayes.design.design import Design
-from mismeasure.bayes.design.nodes import Node
+from mismeasure.bayes.design.nodes import Node, Sum
+from mismeasure.bayes.families.clipped import Clipped
+from mismeasure.bayes.post.quantities import Shift
+from mismeasure.bayes.spec.expressions import Expression
+from mismeasure.bayes.spec.lines import Derived, Line
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Read, Term, reads
@@ -47,12 +51,24 @@ class Worlds:
         self._text, self._asked = text, dict[str, Read]()
         self.instances: dict[Read, Instance] = {}
         self.covariates: set[str] = set()
-        self.sources = {read: self._trace(read.name, dict(read.world), True) for term in terms for read in reads(term)}
+        self.sources = {read: self._trace(read.name, self._world(read), True) for term in terms for read in reads(term)}
 
     def children(self, key: Read) -> list[Instance]:
         return [each for each in self.instances.values() if key in each.inputs.values()]
 
-    def _trace(self, name: str, world: dict[str, float], causal: bool) -> Source:
+    def _world(self, read: Read) -> dict[str, Source]:
+        """A shifted variable is a derived node of its own."""
+        world: dict[str, Source] = dict(read.world)
+        for name, term in read.moves if isinstance(read, Shift) else ():
+            inputs = {each.name: self._trace(each.name, dict(read.world), True) for each in reads(term)}
+            node = Node(
+                name, Line((name,), Derived(Expression.variable(name))), 0, Clipped(), {"eta": Sum.of_term(term)}
+            )
+            world[name] = key = Shift(name, read.world, ((name, term),))
+            self.instances[key] = Instance(key, node, inputs)
+        return world
+
+    def _trace(self, name: str, world: dict[str, Source], causal: bool) -> Source:
         """A path is `causal` until it passes an implied line."""
         if name in world:
             return world[name]
@@ -61,7 +77,11 @@ class Worlds:
             return Read(name)
         node = self._nodes[name]
         world = {cause: value for cause, value in world.items() if self._reaches(cause, name, world)}
-        key = Read(name, tuple(sorted(world.items())))
+        fixed = tuple(sorted((cause, value) for cause, value in world.items() if not isinstance(value, Read)))
+        moves = tuple(
+            move for cause in sorted(world) if isinstance(value := world[cause], Shift) for move in value.moves
+        )
+        key = Shift(name, fixed, moves) if moves else Read(name, fixed)
         if causal and self._asked.setdefault(name, key) != key:
             raise InputError(
                 f"query: {self._text!r} needs {name!r} in two worlds at once, and a fitted model does not say how "

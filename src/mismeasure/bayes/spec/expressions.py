@@ -88,6 +88,16 @@ class Expression:
     def constants(self) -> set[str]:
         return {part.word for part in self._tree.walk() if part.kind == "name"}.difference(self.variables)
 
+    def compared_with(self, name: str, constants: Collection[str]) -> list["Expression"]:
+        """The numbers that a variable is compared with, in any world."""
+        comparisons = (part.args for part in self._tree.walk() if part.kind == "compare")
+        sides = (side for args in comparisons if any(arg.bare().word == name for arg in args) for side in args)
+        return [
+            each
+            for side in sides
+            if not (each := Expression.of(side, constants)).variables and side.kind not in ("call", "label")
+        ]
+
     def squared(self) -> "Expression":
         base = self._tree.written if self._tree.kind in ("name", "call") else f"({self._tree.written})"
         tree = Node(

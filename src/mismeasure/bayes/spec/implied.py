@@ -41,7 +41,9 @@ class Facts(Protocol):
     def is_copied_within(self, name: str, unit: str) -> bool:
         """Whether it is constant within units, many of which have several rows that hold it."""
 
-    def unit_means(self, factor: Expression, unit: str) -> list[UnitMean]:
+    def is_constant(self, name: str) -> bool: ...
+
+    def unit_means(self, factor: Expression, unit: str, *, least: bool = False) -> list[UnitMean]:
         """Those that differ between the units."""
 
 
@@ -106,17 +108,39 @@ class _Predictors:
                     *(name for each in formula.expressions() for name in each.variables),
                 }:
                     self._take(formula)
+        for entry in (line.follow_up.entry for line in users if line.follow_up):
+            if entry and entry.variables:
+                self._take_entry(entry.as_term())
+        if all(self._spec.is_measurement(line) for line in users):
+            self._take(Formula(tuple((Expression.variable(name),) for name in self._conditions())))
         stratified = [line for line in users if isinstance(line.law, Regression) and isinstance(line.law.family, Cox)]
         for by in dict.fromkeys(line.law.by for line in users if line.truth in own or line in stratified):
             if by and by not in self._barred and self._is_steady(by):
                 self._split_by(by)
         return Formula(tuple(self._terms.values()), (), tuple(self._groups.values())), self._means
 
+    def _conditions(self) -> list[str]:
+        """The columns in no line that a query reads beside the variable, as in P(x > 140 | diabetes = 1)."""
+        spec, facts = self._spec, self._facts
+        names = (name for query in spec.queries if self._name in query.variables for name in query.variables)
+        columns = (name for name in dict.fromkeys(names) if facts.has_column(name) and name not in spec.mentions())
+        return [name for name in columns if not facts.is_incomplete(name, None) and not facts.is_constant(name)]
+
+    def _take_entry(self, entry: Expression) -> None:
+        """Of a unit's start-stop rows only the first entry counts, since the later ones tell of its survival."""
+        if not all(map(self._facts.has_column, entry.variables)):
+            return
+        if self._unit is None:
+            self._terms |= {} if all(map(self._facts.is_constant, entry.variables)) else {identity((entry,)): (entry,)}
+        for first in self._facts.unit_means(entry, self._unit, least=True) if self._unit else ():
+            self._means.append(first)
+            self._terms[frozenset([first.name])] = (Expression.variable(first.name),)
+
     def _take(self, formula: Formula) -> None:
-        for term in (*formula.terms, *((offset.as_term(),) for offset in formula.offsets if offset.variables)):
+        """Of an interaction with the variable itself, it takes the other factors."""
+        for whole in (*formula.terms, *((offset.as_term(),) for offset in formula.offsets if offset.variables)):
+            term = tuple(factor for factor in whole if set(factor.variables).isdisjoint(self._barred))
             variables = {name for factor in term for name in factor.variables}
-            if not variables.isdisjoint(self._barred):
-                continue
             if all(map(self._is_steady, variables)):
                 self._terms.setdefault(identity(term), term)
             elif self._unit and len(term) == 1 and all(map(self._facts.has_column, variables)):

@@ -1,6 +1,6 @@
 """A whole model, apart from its data and its estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
@@ -34,7 +34,7 @@ class Link:
 class UnitMean:
     """A derived covariate: the mean over each unit's rows of a factor, or of its being at one `level`.
 
-    `fill` stands in where all of a unit's cells are empty.
+    `fill` stands in where all of a unit's cells are empty. With `least`, it is the lowest value and not the mean.
     """
 
     name: str
@@ -42,6 +42,7 @@ class UnitMean:
     level: float | None
     unit: str
     fill: float
+    least: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +130,16 @@ class ModelSpec:
             raise InputError(
                 f"model: the lines form a cycle, {' -> '.join(error.args[1])}. Remove one of these dependencies."
             ) from None
+
+    def conditions(self, columns: Collection[str]) -> set[str]:
+        """The columns that only the queries read."""
+        return {name for query in self.queries for name in query.variables if name in columns} - self.mentions().keys()
+
+    def asked_times(self, name: str) -> list[float]:
+        """Those by which the queries ask for the risk of a survival time."""
+        return [
+            each.value(self.constants) for query in self.queries for each in query.compared_with(name, self.constants)
+        ]
 
     def fixed_value(self, parameter: str) -> float | None:
         """The number at which `priors` holds a parameter."""

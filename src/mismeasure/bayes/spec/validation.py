@@ -70,7 +70,9 @@ def _freed(line: Line, law: Regression, available: Collection[str]) -> Line:
 
 def _restricted(spec: ModelSpec, needed: Collection[str], columns: Collection[str]) -> ModelSpec:
     lines = tuple(
-        replace(line, names=names) for line in spec.lines if (names := tuple(n for n in line.names if n in needed))
+        line if names == line.names else replace(line, names=names, source=None)
+        for line in spec.lines
+        if (names := tuple(n for n in line.names if n in needed))
     )
     spec = replace(spec, lines=lines)
     return replace(

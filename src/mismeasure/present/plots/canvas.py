@@ -2,10 +2,11 @@
 
 import io
 import math
+import struct
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import matplotlib
 import numpy as np
@@ -25,18 +26,20 @@ BLUE, ORANGE, SKY, GREEN, RED, PINK, GREY = (
     "#555555",
 )
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY)
+DPI, MOST_PIXELS = 150, 40_000_000
 Panel = Callable[[Axes], None]
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """`size` is each panel's, in inches."""
+    """`size` is each panel's, in inches. `files` are the forms in which it was saved."""
 
     caption: str
     panels: Sequence[Panel]
     size: tuple[float, float] = (6.5, 3.6)
     columns: int = 1
     widths: Sequence[float] | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
     def drawn(self, ax: Axes | Sequence[Axes] | None) -> Figure:
         if ax is None:
@@ -50,11 +53,13 @@ class Picture:
         return figure
 
     def encoded(self, kind: str) -> bytes:
+        if kind in self.files:
+            return self.files[kind]
         stream = io.BytesIO()
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
         with matplotlib.rc_context({"svg.hashsalt": "mismeasure"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            self._onto(Figure(layout="constrained")).savefig(stream, format=kind, dpi=150, metadata=undated)
+            self._onto(Figure(layout="constrained")).savefig(stream, format=kind, dpi=DPI, metadata=undated)
         return stream.getvalue()
 
     def _onto(self, figure: Figure) -> Figure:
@@ -67,6 +72,21 @@ class Picture:
             ax.spines[["top", "right"]].set_visible(False)
             panel(ax)
         return figure
+
+
+def stored_picture(caption: str, files: Mapping[str, bytes]) -> Picture:
+    """From its SVG and its PNG. On axes, and as PDF, it is the PNG's pixels."""
+    width, height = struct.unpack(">II", files["png"][16:24].ljust(8))
+    if not 0 < width * height <= MOST_PIXELS:
+        raise ValueError("an image has no likely size")
+
+    def panel(ax: Axes) -> None:
+        from matplotlib.image import imread
+
+        ax.imshow(imread(io.BytesIO(files["png"])), interpolation="none")
+        ax.set_axis_off()
+
+    return Picture(caption, [panel], (width / DPI, height / DPI), files=files)
 
 
 def plain(text: str, width: int = 48, lines: int = 3) -> str:

@@ -19,6 +19,7 @@ from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.weibull import Weibull
 from mismeasure.bayes.fitting import Fit
 from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.moments import tails
 from mismeasure.bayes.post.predict import BoundNode, expanded, predict
 from mismeasure.bayes.spec.lines import Regression
 from mismeasure.data.columns import scale_of
@@ -38,7 +39,7 @@ def curve_pictures(fit: Fit, naive: Callable[[], Fit | None]) -> Pictures:
         caption = "The share still free of the event, if nothing were censored, with the other variables as they are."
         pictures["survival"] = lambda: Picture(caption, [partial(_survival, fit=fit, node=node) for node in timed])
     if mixed := [node for node in nodes if isinstance(law := node.line.law, Regression) and law.components]:
-        words = "The estimated density of the true values, with its 95% band, over the readings."
+        words = "The estimated density of the true values, with its band, over the readings."
         pictures["density"] = lambda: Picture(words, [partial(_density, fit=fit, node=node) for node in mixed])
     return pictures
 
@@ -94,9 +95,9 @@ def _exp_of(log: Callable[..., Array], at: float, args: dict[str, Array]) -> Arr
     return np.exp(log(NUMPY, at, args))
 
 
-def _band(ax: Axes, x: Floats, draws: Floats, colour: str, label: str, style: str = "-") -> None:
+def _band(ax: Axes, fit: Fit, x: Floats, draws: Floats, colour: str, label: str, style: str = "-") -> None:
     """For draws as [place, draw]."""
-    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975], axis=1)
+    low, high, middle = np.quantile(draws, [*tails(fit.sampling.level), 0.5], axis=1)
     ax.plot(x, middle, color=colour, linestyle=style, label=f" {plain(label, 30, 1)}")
     ax.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
 
@@ -104,7 +105,7 @@ def _band(ax: Axes, x: Floats, draws: Floats, colour: str, label: str, style: st
 def _dose_responses(fit: Fit, naive: Callable[[], Fit | None], curved: list[tuple[Node, str]]) -> Picture:
     other = naive() if any(name in fit.model.latents for _, name in curved) else None
     panels = [partial(_dose_response, fit=fit, naive=other, node=node, name=name) for node, name in curved]
-    caption = "The response to each value, with its 95% band, and with the other variables as they are."
+    caption = "The response to each value, with its band, and with the other variables as they are."
     return Picture(caption, panels, (6.5, 4.0) if len(panels) == 1 else (4.4, 3.4), 2)
 
 
@@ -118,7 +119,7 @@ def _dose_response(ax: Axes, fit: Fit, naive: Fit | None, node: Node, name: str)
     for each, *look in curves:
         response = partial(each.mean, (lambda args: args["eta"]) if is_hazard else each.node.family.mean)
         draws = np.array([response({name: value}) for value in grid.tolist()])
-        _band(ax, grid, np.exp(draws - response({name: middle})) if is_hazard else draws, *look)
+        _band(ax, fit, grid, np.exp(draws - response({name: middle})) if is_hazard else draws, *look)
     if is_hazard:
         ax.axhline(1, color=GREY, linewidth=0.6)
         ax.set_yscale("log")
@@ -144,10 +145,12 @@ def _survival(ax: Axes, fit: Fit, node: Node) -> None:
             f"{name} = {label}": {name: value}
             for label, value in (levels or {f"{end:.3g}": end for end in ends}).items()
         }
-    times = np.linspace(0, np.nanquantile(table.values[node.name], 0.99), POINTS)
+    last = float(np.nanquantile(table.values[node.name], 0.99))
     for colour, (label, setting) in zip(COLOURS, settings.items(), strict=False):
+        strata = (population.values | setting).get(node.line.law.by or "")
+        times = np.linspace(0, min(last, family.span(strata)[1]) if isinstance(family, Cox) else last, POINTS)
         shares = [population.mean(partial(_exp_of, family.log_survival, time), setting) for time in times]
-        _band(ax, times, np.array(shares), colour, label)
+        _band(ax, fit, times, np.array(shares), colour, label)
     ax.set(xlabel=plain(node.name), ylabel="free of the event", ylim=(None, 1.005))
     ax.legend(frameon=False, fontsize=9)
 
@@ -184,6 +187,6 @@ def _density(ax: Axes, fit: Fit, node: Node) -> None:
         )
         for x in grid
     ]
-    _band(ax, grid, np.array(heights), BLUE, "true values")
+    _band(ax, fit, grid, np.array(heights), BLUE, "true values")
     ax.set(xlabel=plain(node.name), ylabel="density")
     ax.legend(frameon=False, fontsize=9)

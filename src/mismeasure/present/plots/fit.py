@@ -13,6 +13,7 @@ from mismeasure.bayes.design.parameters import Role
 from mismeasure.bayes.design.plug_ins import measured_values
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit
+from mismeasure.bayes.post.factors import item_rows
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.spec.lines import ItemResponse, Misclassified
 from mismeasure.present.parts import Pictures
@@ -171,11 +172,7 @@ def _items(ax: Axes, fit: Fit, nodes: list[Node]) -> None:
         np.nanmean(means) + np.nanstd(means) * np.linspace(-3.5, 3.5, 80),
         fit.theta[:200],
     )
-    curves = []
-    for node in (node for node in nodes if node.line.truth == trait):
-        key = next(iter(node.line.law.splits()), None)
-        for row in np.unique(model.table.values[key], return_index=True)[1] if key else [0]:
-            curves.append((model.table.scales[key].names[model.table.codes(key)[row]] if key else node.name, node, row))
+    curves = list(item_rows([node for node in nodes if node.line.truth == trait], model.table))
     for i, (name, node, row) in enumerate(curves[:MAX_CURVES]):
         args = BoundNode(node, model.table, np.array([row]), {trait}).arguments(params, {trait: grid})
         ax.plot(

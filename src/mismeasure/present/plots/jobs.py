@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from mismeasure.arrays import Floats
+from mismeasure.present.document import percent
 from mismeasure.present.plots.canvas import BLUE, GREY, ORANGE, Picture, density, plain, visible
 
 
@@ -23,8 +24,8 @@ class Comparison:
     logged: bool
 
 
-def comparison_picture(comparisons: Sequence[Comparison]) -> Picture:
-    caption = "The value if error is ignored, the bounds with their 95% interval, and any posterior."
+def comparison_picture(comparisons: Sequence[Comparison], level: float) -> Picture:
+    caption = f"The value if error is ignored, the bounds with their {percent(level)} interval, and any posterior."
     return Picture(
         caption, [partial(_comparison, each=each, legend=not i) for i, each in enumerate(comparisons)], (7.2, 2.5)
     )
@@ -45,7 +46,13 @@ def _comparison(ax: Axes, each: Comparison, legend: bool) -> None:
         density(ax, draws, BLUE, "posterior", logged=logged)
     if bounds:
         lower, upper, first, last = np.clip(ends, low, high)
-        ax.plot([first, last], [-0.13] * 2, color=GREY, marker="|", label="95% confidence")
+        ax.plot(
+            [first, last],
+            [-0.13] * 2,
+            color=GREY,
+            marker="|",
+            label=f"{percent(bounds['confidence']['level'])} confidence",
+        )
         ax.plot(
             [lower, upper],
             [-0.13] * 2,

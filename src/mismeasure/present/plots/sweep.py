@@ -35,6 +35,8 @@ def _curve(ax: Axes, result: Swept) -> None:
     low, high = visible([*ranges.ravel().tolist(), *intervals.ravel().tolist(), result.threshold])
     ax.fill_between(values, *ranges.clip(low, high).T, color=BLUE, alpha=0.3, label=result.kind)
     ax.plot(values, ranges, color=BLUE)
+    if np.isfinite(medians := np.array([point.estimate for point in result.points], float)).any():
+        ax.plot(values, medians, color=BLUE, linewidth=2.5, label="median")
     if np.isfinite(intervals).any():
         ax.plot(values, intervals, color=GREY, linestyle="--", linewidth=1, label=["confidence interval", "_"])
     if refuted := [value for value, point in zip(values, result.points, strict=True) if not point.range]:

@@ -71,6 +71,7 @@ class Alternatives:
         }
         means = {mean.name for mean in self._design.spec.unit_means}
         causes = {name for node in self._live.values() for name in node.predictors}
+        causes |= self._design.spec.conditions(likelihood.table.values)
         derived = self._design.definitions
         causes |= {read.name for name in causes & derived.keys() for read in reads(derived[name])}
         self._causes = sorted(causes - ids - means - classes - derived.keys())

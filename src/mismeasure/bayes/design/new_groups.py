@@ -1,0 +1,68 @@
+"""Groups that a fit never saw. Each takes an effect that is drawn from the groups' distribution."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from mismeasure.arrays import Bools, Floats
+from mismeasure.bayes.design.design import Design
+from mismeasure.bayes.design.nodes import Node, Piece, Sum
+from mismeasure.bayes.design.parameters import ZERO
+from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.data.columns import Table, recoded
+
+
+def with_new_effects(design: Design, theta: Floats) -> tuple[Floats, dict[int, int]]:
+    """The draws with a further slot for each group term, and that slot by the slot of the term's first effect."""
+    transform, random = design.transform, np.random.default_rng(0)
+    ordered, slot_of = theta[:, np.argsort(transform.order)], np.argsort(transform.order)
+    columns, firsts = [theta], list[int]()
+    for effects in transform.effects:
+        terms, groups = effects.centring.shape
+        half = random.standard_normal((-(-len(theta) // 2), terms))
+        scores = np.stack([half, -half], axis=1).reshape(-1, terms)[: len(theta)]
+        columns.append(effects._replace(first=0, centring=np.zeros((terms, 1))).forward(NUMPY, scores, ordered)[0])
+        firsts += slot_of[len(slot_of) - transform.local + effects.first + groups * np.arange(terms)].tolist()
+    return np.hstack(columns), {first: theta.shape[1] + i for i, first in enumerate(firsts)}
+
+
+def group_columns(design: Design) -> set[str]:
+    """The columns that only name groups, so that they may have new levels."""
+    effects, pieces = set(design.effects.values()), _pieces(design)
+    fixed = {name for piece in pieces if int(piece.slots.max()) not in effects for name in piece.names}
+    return {key for piece in pieces for key in piece.keys} - fixed
+
+
+def on_new_groups(design: Design, table: Table, new_effects: Mapping[int, int]) -> tuple[Design, Bools]:
+    """The design on the table's own levels of the groups, and which rows lie in a new one."""
+    is_new, effects = np.zeros(len(table), bool), set(design.effects.values())
+
+    def moved(piece: Piece) -> Piece:
+        if int(piece.slots.max()) not in effects or not table.scales.keys() >= set(piece.keys):
+            return piece
+        new = new_effects[int(piece.slots[piece.slots != ZERO].min())]
+        slots = np.pad(np.where(piece.slots == ZERO, new, piece.slots), (0, 1), constant_values=new)
+        places = []
+        for key in piece.keys:
+            old, own = design.scales[key], table.scales[key]
+            places.append(np.searchsorted(old.values, recoded(np.array(own.values), own, old)))
+        slots = slots[np.ix_(*places)]
+        is_new[slots[tuple(map(table.codes, piece.keys))] == new] = True
+        return replace(piece, slots=slots)
+
+    def arguments(sums: Mapping[str, Sum]) -> dict[str, Sum]:
+        return {key: replace(each, pieces=tuple(map(moved, each.pieces))) for key, each in sums.items()}
+
+    def changed(node: Node) -> Node:
+        return replace(
+            node, arguments=arguments(node.arguments), conditional=node.conditional and arguments(node.conditional)
+        )
+
+    return replace(design, nodes={name: changed(node) for name, node in design.nodes.items()}), is_new
+
+
+def _pieces(design: Design) -> list[Piece]:
+    return [
+        piece for node in design.nodes.values() for argument in node.arguments.values() for piece in argument.pieces
+    ]
