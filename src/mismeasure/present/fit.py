@@ -407,7 +407,7 @@ def posterior_grid(
                 name,
                 rounded(row["mean"], row["sd"]),
                 rounded(row["sd"], row["sd"]),
-                f"[{rounded(row['lower'], row['sd'])}, {rounded(row['upper'], row['sd'])}]",
+                "-" if _is_belief(row) else f"[{rounded(row['lower'], row['sd'])}, {rounded(row['upper'], row['sd'])}]",
             ]
         )
         rows[-1] += [f"{row['ess']:.0f}", f"{row['r_hat']:.2f}"] if diagnosed else []
@@ -419,11 +419,16 @@ def posterior_grid(
     return Grid(header, rows)
 
 
+def _is_belief(row: Mapping[str, Any]) -> bool:
+    """Whether the draws are of an event about the parameters, so that their mean is its posterior probability."""
+    return {row["lower"], row["median"], row["upper"]} <= {0, 1} and abs(row.get("mean", 2) - 0.5) <= 0.5
+
+
 def _cells(row: Mapping[str, Any] | None, like: Mapping[str, Any] | None = None) -> list[str]:
     """A median and its interval, to the digits that suit the row `like`. A posterior probability is a mean."""
     if row is None:
         return ["-", "-"]
-    if (row["lower"], row["upper"]) in ((0, 0), (0, 1), (1, 1)) and "mean" in row:
+    if _is_belief(row):
         return [f"{row['mean']:.3f}", "-"]
     like = like or row
     spread = min(like["median"] - like["lower"], like["upper"] - like["median"]) / 2

@@ -126,7 +126,7 @@ def _study_words(design: Design, table: Table, dropped: int) -> Iterator[str]:
     else:
         yield f"{f'The units of {unit}' if unit else 'The rows'} are independent{within}."
     if apart := sorted(design.spec.conditions(table.values)):
-        yield f"No line has {_some(apart)}, so the queries take every node to be independent of that, given its own line."
+        yield f"No line has {_some(apart)}, so each node is taken to be independent of that, given its own line."
     for node in (node for node in design.nodes.values() if node.watch and not node.unit):
         if unit and _overlap(node, table, unit):
             yield (

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from mismeasure.bayes.likelihood.jitted import Jitted
 
 NUMPY_WORK = 5e8
+CURVED = 8
+"""JAX gains little on a spline of a latent, so such a fit stays in NumPy up to this many times the work."""
 CHUNK_WORK = 500_000
 FEW_POINTS = 4
 """Not worth compiling a second function for."""
@@ -62,9 +64,10 @@ def log_density(likelihood: Likelihood, batch: Floats) -> Floats:
 class LogPosterior(BatchedDensity):
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.size, self.work = likelihood, likelihood.density.size, likelihood.work
-        large = (
-            likelihood.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > NUMPY_WORK
-        )
+        factors = (factor for stage in likelihood.density.stages for factor in stage.others)
+        curved = any(argument.curves for factor in factors for argument in factor.arguments.values())
+        most = NUMPY_WORK * (CURVED if curved else 1)
+        large = likelihood.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > most
         self.compiled = large and forks.can_use_jax()
 
     def values(self, batch: Floats) -> Floats:

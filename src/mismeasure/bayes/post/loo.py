@@ -24,7 +24,7 @@ from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, listing
 
 WORST_K, MOST_REFITS = 0.7, 20
-MOST_CELLS, FEWEST_DRAWS = 2e7, 200
+MOST_CELLS, CHUNK_CELLS, FEWEST_DRAWS, MOST_DRAWS = 2e7, 3e6, 200, 2_000
 EVEN = 0.25
 """Log weights with a smaller sd than this need no smoothing."""
 
@@ -80,8 +80,8 @@ def leave_one_out(
         whole, *rest = (log_likelihoods(design, each.take(rows), fitted.plan, draws, numbered) for each in tables)
         return whole, rest[0] if rest else 0 * whole
 
-    theta = theta[:: max(int(len(theta) / max(MOST_CELLS / units, FEWEST_DRAWS)), 1)].copy()
-    scores, shapes, size = np.empty(units), np.zeros(units), int(MOST_CELLS / len(theta))
+    theta = theta[:: max(int(len(theta) / np.clip(MOST_CELLS / units, FEWEST_DRAWS, MOST_DRAWS)), 1)].copy()
+    scores, shapes, size = np.empty(units), np.zeros(units), int(CHUNK_CELLS / len(theta))
     for start in range(0, units, size):
         whole, rest = both(theta, np.flatnonzero((owner >= start) & (owner < start + size)))
         log_weights, shapes[start : start + size] = _smoothed(-whole)

@@ -17,7 +17,7 @@ from mismeasure.arrays import Array, Bools, Floats
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.families.base import Classes, Continuous, Positive, Support
+from mismeasure.bayes.families.base import Classes, Continuous, Count, Positive, Support
 from mismeasure.bayes.families.categorical import Categorical
 from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.links import logit
@@ -41,9 +41,10 @@ from mismeasure.parallel import Progress
 COLUMNS = ("mean", "lower", "upper", "predicted_lower", "predicted_upper")
 ORDER, PICKS, FEWEST_DRAWS, FULL_WORK = 45, 8_000, 500, 1e8
 MANY_ROWS, TRIAL_ROWS, QUICK_DRAWS, QUICK_ORDER = 1_000, 100, 24, 3
-AGREEMENT = 0.03
-"""Of an interval's width, which is an eighth of an sd."""
-CHUNK, MOST_ROWS = 1_500_000, 20_000
+AGREEMENT = 0.05
+"""Of an interval's width, which is about twice the Monte Carlo error of its ends."""
+HALVINGS, MOST_COUNTED = 10, 2_000
+CHUNK, MOST_ROWS = 1_000_000, 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ def predict_rows(target: Target, theta: Floats, table: Table, is_new: Bools, pro
     size = CHUNK / (len(many) * grid)
     if len(table) > MANY_ROWS and not is_new.any():
         few = _matched(theta)
-        if _agree(trial.by_moments(few), trial.by_quantiles(_spread_out(theta, PICKS))):
+        if _agree(trial.by_moments(few), trial.by_quantiles(_spread_out(theta, PICKS)), target.node.family.discrete):
             summarise, size = partial(_Rows.by_moments, theta=few), CHUNK / (4 * len(few) * trial.quick_points)
     cuts = np.unique(np.searchsorted(owner[order], owner[order][:: int(np.clip(size, 1, MOST_ROWS))]))[1:]
     parts: list[dict[str, Floats]] = []
@@ -115,12 +116,15 @@ def _matched(theta: Floats) -> Floats:
     return matched
 
 
-def _agree(quick: Mapping[str, Floats], full: Mapping[str, Floats]) -> bool:
+def _agree(quick: Mapping[str, Floats], full: Mapping[str, Floats], discrete: bool) -> bool:
+    """A `discrete` new value's end may fall on either side of a close call."""
+
     def agrees(key: str) -> bool:
         ends = COLUMNS[3:] if key in COLUMNS[3:] else COLUMNS[1:3]
         room = (
             AGREEMENT * (full[ends[1]] - full[ends[0]]) + 1e-4 * np.abs(full[key]).mean() if ends[0] in full else 0.003
         )
+        room = 1.0 if discrete and key in COLUMNS[3:] else room
         return bool(np.mean((np.abs(quick[key] - full[key]) <= room) | (quick[key] == full[key])) >= 0.95)
 
     with np.errstate(invalid="ignore"):
@@ -188,10 +192,10 @@ class _Rows:
         if cloud.chances or target.by is not None:
             low, high = self._classes[[0, -1]] if cloud.chances else (0.0, 1.0)
             shares = logit(((expected - low) / (high - low)).clip(1e-12, 1 - 1e-12))
-            ends = low + (high - low) / (1 + np.exp(-_cornish_fisher(_moments(shares, spread), target.level)))
+            ends = low + (high - low) / (1 + np.exp(-self._ends(shares, spread)))
         else:
             logged = not self._term and family.support is not Support.REAL
-            ends = _cornish_fisher(_moments(np.log(expected) if logged else expected, spread), target.level)
+            ends = self._ends(np.log(expected) if logged else expected, spread)
             ends = np.exp(ends) if logged else ends
         if cloud.chances:
             return _with_classes(columns, ends, self._classes, target.level)
@@ -199,23 +203,42 @@ class _Rows:
         return columns | dict(zip(COLUMNS[1:], (*ends, *new), strict=True))
 
     def _new_by_moments(self, cloud: "_Cloud", weights: Floats) -> Floats:
-        """Exact for a normal or lognormal. Any other family is taken at its mean arguments, and must pass the trial."""
+        """Exact for a normal or lognormal. Any other family has its other arguments at their means."""
         family, level = self._target.node.family, self._target.level
         if form := family.as_gaussian():
-            mean, variance, third = _moments(cloud.args["eta"], weights)
-            ends = _cornish_fisher((mean, variance + _total(cloud.args["sd"] ** 2 * weights), third), level)
+            ends = self._ends(cloud.args["eta"], weights, _total(cloud.args["sd"] ** 2 * weights))
             return np.exp(ends) if form.logged else ends
-        if not isinstance(family, Continuous) or isinstance(family, Cox):
+        if not isinstance(family, Continuous | Count) or isinstance(family, Cox):
             return np.full((2, len(self._table)), np.nan)
         args = {key: _total(value * weights) for key, value in cloud.args.items()}
-        scores, log_weights = product_rule({"eta": 5, "own": 5})
+        scores, log_weights = product_rule({"eta": 5} if isinstance(family, Count) else {"eta": 5, "own": 5})
         args["eta"] = args["eta"] + np.sqrt(_moments(cloud.args["eta"], weights)[1]) * scores["eta"][:, None]
-        values = family.quantile(special.ndtr(scores["own"])[:, None], args)[None]
-        logged = isinstance(family, Positive)
+        if isinstance(family, Count):
+            return _count_ends(family, args, np.exp(log_weights), level)
+        values, logged = family.quantile(special.ndtr(scores["own"])[:, None], args)[None], isinstance(family, Positive)
         ends = _cornish_fisher(
             _moments(np.log(values) if logged else values, np.exp(log_weights)[None, :, None]), level
         )
         return np.exp(ends) if logged else ends
+
+    def _ends(self, values: Floats, weights: Floats, noise: Array = 0.0) -> Floats:
+        """Of the values plus a normal error with the variance `noise`.
+
+        Latent classes alone make a mixture of normals.
+        """
+        if values.shape[1] == 1 or any(stage.normals for stage in self.likelihood.density.stages):
+            mean, variance, third = _moments(values, weights)
+            return _cornish_fisher((mean, variance + noise, third), self._target.level)
+        shares, means = weights.sum(axis=0), values.mean(axis=0)
+        sds = np.sqrt(values.var(axis=0) + noise).clip(1e-300)
+        chances = np.reshape(tails(self._target.level), (2, 1))
+        own = means + special.ndtri(chances)[:, None] * sds
+        low, high = own.min(axis=1), own.max(axis=1)
+        for _ in range(HALVINGS):
+            middle = (low + high) / 2
+            short = (special.ndtr((middle[:, None] - means) / sds) * shares).sum(axis=1) < chances
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return np.asarray((low + high) / 2)
 
     @cached_property
     def _classes(self) -> Floats:
@@ -268,7 +291,8 @@ class _Rows:
             else {}
         )
         means |= {f"P({name})": chance for name, chance in zip(scale.names if scale else (), chances, strict=False)}
-        return _Cloud(flat(np.exp(of_units + of_rows)), means, bool(chances), args)
+        weights = flat(np.exp(of_units + of_rows))
+        return _Cloud(weights / weights.sum(axis=1, keepdims=True), means, bool(chances), args)
 
     def _new_values(self, cloud: "_Cloud", weights: Floats, picks: int, random: Random) -> tuple[Floats, Floats]:
         """Values of the node at each point, as [draw, point, row], and their weights."""
@@ -316,6 +340,21 @@ def _cornish_fisher(moments: tuple[Floats, Floats, Floats], level: float) -> Flo
     mean, variance, third = moments
     z = np.array([[NormalDist().inv_cdf(chance)] for chance in tails(level)])
     return np.asarray(mean + z * np.sqrt(variance) + (z * z - 1) / 6 * third / variance.clip(1e-300))
+
+
+def _count_ends(family: Count, args: Mapping[str, Array], weights: Floats, level: float) -> Floats:
+    """By adding up the chances, for arguments as [node, row]. They are not numbers where the counts are large."""
+    rows = np.arange(args["eta"].shape[-1])
+    ends, passed, chances = np.zeros((2, len(rows))), np.zeros(len(rows)), np.reshape(tails(level), (2, 1))
+    for count in range(MOST_COUNTED):
+        passed[rows] += weights @ np.exp(
+            family.log_density(NUMPY, float(count), {key: each[..., rows] for key, each in args.items()})
+        )
+        ends[:, rows] += passed[rows] < chances
+        if not len(rows := rows[passed[rows] < chances[1]]):
+            break
+    ends[:, rows] = np.nan
+    return ends
 
 
 def _quantiles(values: Floats, weights: Floats, level: float) -> Floats:
