@@ -251,10 +251,11 @@ def test_usual_intake_has_the_distribution_of_the_peoples_own_means():
         query=["E[usual]", "P(usual < 20)"],
         ess=300,
     )
-    usual = expit(u) * np.exp(v)
-    for own, value in zip(found.queries.values(), (usual.mean(), np.mean(usual < 20)), strict=True):
+    all_u, all_v = random.multivariate_normal([0.5, 4], [[1, 0.2], [0.2, 0.16]], 200_000).T
+    everyone = expit(all_u) * np.exp(all_v)
+    for own, value in zip(found.queries.values(), (everyone.mean(), np.mean(everyone < 20)), strict=True):
         assert own["lower"] < value < own["upper"]
-    assert np.corrcoef(found.latent("usual")["mean"], usual)[0, 1] > 0.65
+    assert np.corrcoef(found.latent("usual")["mean"], expit(u) * np.exp(v))[0, 1] > 0.65
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A model's posterior as a result, for every command that fits one."""
 
 from collections.abc import Mapping
-from functools import cache, partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mismeasure.bayes.design.studies import Tables
@@ -27,7 +27,7 @@ def fit_result(
     built = naive_model(model) if naive else None
     with progress_bar() as progress:
         fit = fit_model(model, sampling, progress, checked=checked)
-    result = FitResult(fit, keys, reading, cache(partial(_naive_result, model, built, sampling, keys, reading)), naive)
+    result = FitResult(fit, keys, reading, _NaiveFit(model, built, sampling, keys, reading), naive)
     if naive:
         result.naive()
     return result
@@ -39,7 +39,19 @@ def job_result(job: "FitJob", seed: int, level: float) -> FitResult:
     )
 
 
-def _naive_result(
-    model: Model, built: Model | None, sampling: Sampling, keys: Mapping[str, Any], reading: Reading
-) -> FitResult:
-    return fit_result(built or naive_model(model), sampling, keys, reading, checked=False)
+@dataclass
+class _NaiveFit:
+    """Fits the naive model when first called. Copies of a result share the one fit, and it can be pickled."""
+
+    model: Model
+    built: Model | None
+    sampling: Sampling
+    keys: Mapping[str, Any]
+    reading: Reading
+    result: FitResult | None = None
+
+    def __call__(self) -> FitResult:
+        if self.result is None:
+            naive = self.built or naive_model(self.model)
+            self.result = fit_result(naive, self.sampling, self.keys, self.reading, checked=False)
+        return self.result

@@ -11,7 +11,18 @@ from mismeasure.keys import Doc, Reading
 if TYPE_CHECKING:
     from mismeasure.present.jobs import JobResult
 
-OF_COUNTS = ("positive", "tested", "sensitivity", "specificity", "shared_rates", "seed", "show_model")
+OF_COUNTS = (
+    "positive",
+    "tested",
+    "sensitivity",
+    "specificity",
+    "shared_rates",
+    "seed",
+    "show_model",
+    "confidence",
+    "above",
+    "below",
+)
 
 
 class PrevalenceRequest(StudyOptions, frozen=True):

@@ -74,7 +74,7 @@ def estimate_posterior(
 
 @np.errstate(all="ignore")
 def pilot_draws(design: Design, evidence: Evidence, count: int, progress: Progress) -> Floats:
-    """Free vectors that are roughly from the posterior, with a fixed seed: Laplace's approximation where there is one."""
+    """Free vectors roughly from the posterior, with a fixed seed: Laplace's approximation where there is one."""
     random = np.random.default_rng(0)
     target = Target(_first_likelihood(design, evidence, "auto", random), 0, random)
     if target.modes and not any(parameter.held for parameter in design.parameters):

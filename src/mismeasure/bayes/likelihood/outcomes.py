@@ -1,4 +1,4 @@
-"""The likelihood of an outcome that is known only within limits, or that was seen only because it came after an entry."""
+"""The likelihood of an outcome known only within limits, or seen only because it came after an entry."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

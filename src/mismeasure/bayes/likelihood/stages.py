@@ -178,7 +178,7 @@ def _same_for_every_owner(gaussians: Sequence[Gaussian], linear: Sequence[Factor
 def _classes(
     latents: list[Node], jumps: Mapping[str, Floats], evidence: Evidence, first: Ints, axis: int, window: int
 ) -> tuple[dict[str, Floats], Bools]:
-    """Every combination of the discrete latents and of the normal ones' bands, and those that each owner's data allow."""
+    """Every combination of discrete latents and normal ones' bands, and those that each owner's data allow."""
     table = evidence.table
     levels = {
         node.name: np.array(table.scales[node.name].values)
