@@ -30,10 +30,10 @@ sys.exit(status)
 """
 
 
-def process(words, folder):
+def process(words, folder, patience=30):
     """The output, the seconds and the peak megabytes of a fresh process: the best of three, if it is quick."""
     runs = []
-    while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) < 30:
+    while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) <= patience:
         done = subprocess.run(
             [sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True, cwd=folder
         )
