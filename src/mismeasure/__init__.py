@@ -9,9 +9,11 @@ from mismeasure.version import __version__ as __version__
 if TYPE_CHECKING:
     from mismeasure.api.bounds import bounds
     from mismeasure.api.compare import compare
+    from mismeasure.api.debias import debias
     from mismeasure.api.examples import example
     from mismeasure.api.fit import fit
     from mismeasure.api.ladder import ladder
+    from mismeasure.api.mean import mean
     from mismeasure.api.model_file import read_model
     from mismeasure.api.predict import predict
     from mismeasure.api.prevalence import prevalence
@@ -25,10 +27,12 @@ __all__ = [
     "InputError",
     "bounds",
     "compare",
+    "debias",
     "example",
     "fit",
     "ladder",
     "load",
+    "mean",
     "predict",
     "prevalence",
     "raters",

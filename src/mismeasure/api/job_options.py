@@ -4,11 +4,26 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from mismeasure.api.request import Seed, stated_options
+from mismeasure.debiasing.keys import SAMPLED_WITH
 from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
 from mismeasure.notation.scales import spelled
 
 Column = str | None
 Rate = float | str | None
+SampledBy = Annotated[
+    str | Sequence[str] | None,
+    Doc(
+        "A column, such as the test, within whose levels the rows with a truth were drawn. There may be several.",
+        typed_as=list[str] | None,
+    ),
+]
+COUNT = "The column that says how many units a row stands for."
+ABOVE = "Exit with 3 unless the whole confidence interval is above this."
+BELOW = "Exit with 3 unless the whole confidence interval is below this."
+
+
+def columns_of(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([names] if isinstance(names, str) else names or ()))
 
 
 class JobOptions(Reading, frozen=True, kw_only=True):
@@ -30,8 +45,8 @@ class JobOptions(Reading, frozen=True, kw_only=True):
 
 
 class Thresholds(JobOptions, frozen=True, kw_only=True):
-    above: Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is above this.")] = None
-    below: Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is below this.")] = None
+    above: Annotated[float | None, Doc(ABOVE)] = None
+    below: Annotated[float | None, Doc(BELOW)] = None
 
 
 class StudyOptions(Thresholds, frozen=True, kw_only=True):
@@ -42,17 +57,12 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
     ] = None
     specificity: Annotated[Rate, Doc("As for the sensitivity.", typed_as=str | None)] = None
     truth: Annotated[Column, Doc("The column of true values, filled in for a random subset of rows.")] = None
-    count: Annotated[Column, Doc("The column that says how many units a row stands for.")] = None
+    count: Annotated[Column, Doc(COUNT)] = None
     weight: Annotated[Column, Doc(WEIGHT)] = None
     cluster: Annotated[Column, Doc(CLUSTER)] = None
     strata: Annotated[Column, Doc(STRATA)] = None
-    sampled_by: Annotated[
-        str | Sequence[str] | None,
-        Doc(
-            "A column, such as the test, within whose levels the rows with a truth were drawn. There may be several.",
-            typed_as=list[str] | None,
-        ),
-    ] = None
+    sampled_by: SampledBy = None
+    sampled_with: Annotated[Column, Doc(SAMPLED_WITH)] = None
     positive_if: Annotated[
         str | None, Doc("What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'.")
     ] = None
@@ -60,4 +70,4 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
 
     @property
     def sampling_columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([self.sampled_by] if isinstance(self.sampled_by, str) else self.sampled_by or ()))
+        return columns_of(self.sampled_by)

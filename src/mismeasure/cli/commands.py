@@ -17,10 +17,10 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
 
-WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "sweep", "simulate"), ("prevalence", "table", "raters")
+WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "debias", "sweep", "simulate"), ("mean", "prevalence", "table", "raters")
 WITH_FILES = {"predict": "saved", "compare": "models"}
 """The field that the files before the data fill."""
-KEY_FLAGS = {"validation": ("fit", "sweep"), "confidence": ("bounds", "ladder", "fit", "sweep")}
+KEY_FLAGS = {"validation": ("fit", "sweep"), "confidence": ("bounds", "ladder", "fit", "debias", "sweep")}
 """The keys that are flags too, for these commands."""
 LATENT_FILES = {
     "fit": ("A CSV file for each unit's true values.", "write_latents"),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mismeasure.bounding.posing.problem import Problem
 
 REFERENCES = {
+    "Angelopoulos, Duchi and Zrnic, 2023": "PPI++: efficient prediction-powered inference. arXiv:2311.01453.",
     "Bell and McCaffrey, 2002": (
         "Bias reduction in standard errors for linear regression with multi-stage samples. Survey Methodology "
         "28, 169-181."
@@ -27,6 +28,10 @@ REFERENCES = {
     ),
     "Hoffman and Gelman, 2014": "The No-U-Turn sampler. Journal of Machine Learning Research 15, 1593-1623.",
     "Lash, Fox and Fink, 2009": "Applying Quantitative Bias Analysis to Epidemiologic Data. Springer.",
+    "Robins, Rotnitzky and Zhao, 1994": (
+        "Estimation of regression coefficients when some regressors are not always observed. Journal of the American "
+        "Statistical Association 89, 846-866."
+    ),
     "Royle, 2004": (
         "N-mixture models for estimating population size from spatially replicated counts. Biometrics 60, 108-115."
     ),

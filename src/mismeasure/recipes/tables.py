@@ -153,6 +153,10 @@ def binary(table: Table, name: str, *, advice: str = ADVICE) -> Table:
     return _recoded(table, name, values == 1)
 
 
+def is_verdict_in_words(table: Table, name: str) -> bool:
+    return bool(_pair(_labels(table, name)))
+
+
 def _is_verdict(table: Table, test: str, truth: str, rule: str) -> bool:
     """Whether the truth says positive or negative outright, where the test gives a grade."""
     values, grades = table.values[truth], _grades(table, test)

@@ -1,7 +1,7 @@
 """Sums of pieces with the data filled in, leaving only parameters and unknown nodes to supply."""
 
 import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.bayes.design.nodes import Piece, Sum, names_in
 from mismeasure.bayes.design.parameters import ONE, ZERO
 from mismeasure.bayes.families.links import safe_exp
-from mismeasure.bayes.maths.backend import Backend
+from mismeasure.bayes.maths.backend import NUMPY, Backend
 from mismeasure.data.columns import Table
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.terms import Constant, Piecewise, Read, Term, apply, reads
@@ -83,6 +83,16 @@ def bind_arguments(
     """Some arguments in some rows, for one of a line's stacked columns."""
     data = {name: without_gaps(table.values[name])[rows] for name in names_in(arguments) if name not in unknown}
     return {key: bind_sum(each, data, np.array([column]), unknown, table.scales) for key, each in arguments.items()}
+
+
+@np.errstate(all="ignore")
+def linear_columns(predictor: Sum, table: Table, slots: Sequence[int], size: int) -> tuple[Floats, Floats]:
+    """The offset, and what each of some `slots` multiplies, as [slot, row]. The model has `size` slots."""
+    theta = np.zeros((len(slots) + 1, size))
+    theta[:, ONE], theta[np.arange(1, len(theta)), slots] = 1.0, 1.0
+    values = bind_arguments({"eta": predictor}, table, np.arange(len(table)))["eta"].value(NUMPY, theta, {})
+    values = np.broadcast_to(values, (len(theta), len(table)))
+    return values[0].copy(), values[1:] - values[0]
 
 
 def bind_sum(

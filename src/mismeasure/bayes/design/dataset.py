@@ -1,6 +1,6 @@
 """The data that a model's lines name: read, given their scales, and checked."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,17 +30,19 @@ def read_table(
     optional: Collection[str] = (),
     survey: ModelKeys | None = None,
     main: bool = True,
+    extra: Mapping[str, str] | None = None,
 ) -> Table:
     """The model's columns, apart from the latents and those to be `made`, and any others that the queries name.
 
     `survey` has the keys that name a design's columns. Only the `main` file must have the column of counts.
+    `extra` has further columns, each with the key that names it.
     """
     design = {key: name for key in ("weight", "cluster", "strata") if (name := getattr(survey, key, None))}
     absent = {*spec.latent, *made, *(mean.name for mean in spec.unit_means)}
     places = {name: place for name, place in spec.mentions().items() if name not in absent}
     places |= {name: mean.factor for mean in spec.unit_means for name in mean.factor.variables if name not in places}
     asked = sorted({name for query in spec.queries for name in query.variables} - absent)
-    with opened(data, reading, [*places, *asked, count, *design.values()], main=main) as source:
+    with opened(data, reading, [*places, *asked, *(extra or ()), count, *design.values()], main=main) as source:
         columns = {}
         for name, place in places.items():
             if (column := source.find(name)) is not None:
@@ -48,6 +50,7 @@ def read_table(
             elif name not in optional:
                 raise place.error(f"{source.absent(name)} If it was never measured, declare it under `latent`.")
         columns |= {name: column for name in asked if (column := source.find(name))}
+        columns |= {name: source.column(name, key) for name, key in (extra or {}).items()}
         ids = {name for line in spec.lines for name in (*line.ids(), *line.factors())}
         for name in (name for name, line in spec.nodes.items() if isinstance(line.law, Censored) and name in columns):
             columns[name], columns[sign_column(name)] = signed_parts(source, columns[name])

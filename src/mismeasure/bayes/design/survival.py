@@ -4,30 +4,29 @@ The baseline is a first estimate from the plug-in values, times a free factor in
 the mode is the partial likelihood's, and only the order of the times matters.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.bayes.design.binding import bind_arguments
+from mismeasure.bayes.design.binding import linear_columns
 from mismeasure.bayes.design.context import Context
 from mismeasure.bayes.design.nodes import Piece, Sum, Watch
 from mismeasure.bayes.design.parameters import ONE, Name, Role
 from mismeasure.bayes.design.predictors import WIDTH, Predictor, intercept_prior, learn_predictor
 from mismeasure.bayes.design.records import event_column
 from mismeasure.bayes.design.regressions import Learnt, learn_regression
+from mismeasure.bayes.design.risk_sets import RiskSets, risk_sets
 from mismeasure.bayes.families.base import PredictorScale, Units
 from mismeasure.bayes.families.cox import Clock, Cox
 from mismeasure.bayes.families.weibull import Weibull
-from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.spec.lines import FollowUp, Line, Regression
 from mismeasure.errors import TooLarge
 from mismeasure.notation.terms import Constant, Read
 
 MOST_STEPS, MOST_IN_ALL, EVENTS_PER_STEP = 10, 30, 15
 MAX_EXPOSURES = 60_000_000
-NEWTON_STEPS, MOST_SHARES = 25, 50
+NEWTON_STEPS = 25
 HAZARD = PredictorScale(units=Units.LOG)
 
 
@@ -55,57 +54,6 @@ def learn_survival(context: Context, line: Line, law: Regression, follow_up: Fol
     return replace(learnt.with_predictor("eta", predictor), watch=watch)
 
 
-@dataclass(frozen=True, slots=True)
-class _RiskSets:
-    """One stratum's `rows`. Each is at risk at the event `times` from its place in `start` to that before `stop`.
-
-    `events` are the places of the rows that have one, and `tied` the number of events at each time.
-    """
-
-    level: float
-    rows: Ints
-    times: Floats
-    start: Ints
-    stop: Ints
-    events: Ints
-    tied: Floats
-
-    def at_events(self, values: Floats) -> Floats:
-        return np.bincount(self.stop[self.events] - 1, values[self.events], len(self.times)).astype(float)
-
-    def at_risk(self, values: Floats) -> Floats:
-        leaving, entering = (np.bincount(ends, values, len(self.times) + 1) for ends in (self.stop, self.start))
-        return np.asarray(np.cumsum((leaving - entering)[:0:-1])[::-1], float)
-
-    def jumps(self, masses: Floats, risks: Floats) -> tuple[Floats, Floats]:
-        """The baseline hazard at each time, and the part of it that those whose event is then were at risk for.
-
-        Tied events leave the risk set by equal shares, one after another (Efron, 1977). Many leave in MOST_SHARES.
-        """
-        counts = np.minimum(self.tied, MOST_SHARES).astype(int)
-        time = np.repeat(np.arange(len(counts)), counts)
-        gone = (np.arange(len(time)) - (np.cumsum(counts) - counts)[time] + 0.5) / counts[time] - 0.5 / self.tied[time]
-        leaving = self.at_events(masses * risks)
-        at_risk = np.maximum(self.at_risk(masses * risks), leaving)[time] - gone * leaving[time]
-        hazards = (self.at_events(masses) / counts)[time] / at_risk
-        whole, own = (np.bincount(time, each, len(counts)).astype(float) for each in (hazards, hazards * (1 - gone)))
-        return whole, own
-
-
-def _risk_sets(context: Context, line: Line, watch: Watch, strata: Floats) -> Iterator[_RiskSets]:
-    table = context.table
-    times, happened = table.values[line.name], table.values[watch.event] > 0
-    entries = context.values(watch.entry or Constant(-1.0))
-    for level in np.unique(strata[~np.isnan(times)]).tolist():
-        rows = np.flatnonzero((strata == level) & ~np.isnan(times))
-        events = np.flatnonzero(happened[rows])
-        distinct, which = np.unique(times[rows[events]], return_inverse=True)
-        start, stop = (np.searchsorted(distinct, each[rows], side="right") for each in (entries, times))
-        yield _RiskSets(
-            level, rows, distinct, start, stop, events, np.bincount(which, table.weights[rows[events]]).astype(float)
-        )
-
-
 def _with_baseline(context: Context, line: Line, predictor: Predictor, watch: Watch) -> Learnt:
     table, declared, by = context.table, context.declared, line.law.by
     context.levels_of(line, by)
@@ -113,7 +61,8 @@ def _with_baseline(context: Context, line: Line, predictor: Predictor, watch: Wa
         message = "the cell is empty, so the row has no baseline hazard. Fill it in, or set missing = 'drop'."
         table.require(by, ~np.isnan(table.values[by]) | np.isnan(table.values[line.name]), message)
     stratum = Read(by) if by else Constant(0.0)
-    strata = list(_risk_sets(context, line, watch, context.values(stratum)))
+    times, entries = table.values[line.name], context.values(watch.entry or Constant(-1.0))
+    strata = list(risk_sets(times, table.values[watch.event] > 0, entries, context.values(stratum), table.weights))
     offset, columns = _columns(context, predictor)
     widths = np.array([WIDTH * declared.scalars[slot].step for slot in predictor.means])
     risks = _plug_in_risks(strata, table.masses, offset - offset.mean(), columns * widths[:, None])
@@ -139,36 +88,23 @@ def _with_baseline(context: Context, line: Line, predictor: Predictor, watch: Wa
 
 def _columns(context: Context, predictor: Predictor) -> tuple[Floats, Floats]:
     """The offset, and what each slope multiplies less its mean, at the plug-in values."""
-    theta = np.zeros((len(predictor.means) + 1, context.declared.slots))
-    theta[:, ONE], theta[np.arange(1, len(theta)), list(predictor.means)] = 1.0, 1.0
-    rows = np.arange(len(context.table))
-    with np.errstate(all="ignore"):
-        values = bind_arguments({"eta": Sum(predictor.pieces)}, context.plug_ins, rows)["eta"].value(NUMPY, theta, {})
-    values = np.nan_to_num(np.broadcast_to(values, (len(theta), len(rows))), posinf=0.0, neginf=0.0)
-    return values[0], values[1:] - values[0] - np.reshape(list(predictor.means.values()), (-1, 1))
+    offset, columns = linear_columns(
+        Sum(predictor.pieces), context.plug_ins, list(predictor.means), context.declared.slots
+    )
+    offset, columns = (np.nan_to_num(each, posinf=0.0, neginf=0.0) for each in (offset, columns))
+    return offset, columns - np.reshape(list(predictor.means.values()), (-1, 1))
 
 
-def _plug_in_risks(strata: list[_RiskSets], masses: Floats, offset: Floats, columns: Floats) -> Floats:
+def _plug_in_risks(strata: list[RiskSets], masses: Floats, offset: Floats, columns: Floats) -> Floats:
     """exp(eta) at the maximum of the partial likelihood, with a standard normal prior on each slope."""
     slopes = np.zeros(len(columns))
     for _ in range(NEWTON_STEPS):
         risks = np.exp(np.clip(offset + slopes @ columns, -12, 12))
         score, information = -slopes, np.eye(len(slopes))
         for each in (each for each in strata if len(each.times) and len(slopes)):
-            x, own = columns[:, each.rows], masses[each.rows] * risks[each.rows]
-            (jumps, partial), events = (
-                each.jumps(masses[each.rows], risks[each.rows]),
-                each.at_events(masses[each.rows]),
-            )
-            cumulative = np.append(0.0, np.cumsum(jumps))
-            expected = own * (cumulative[each.stop] - cumulative[each.start])
-            expected[each.events] -= own[each.events] * (jumps - partial)[each.stop[each.events] - 1]
-            totals = [
-                each.at_risk(own * column) * jumps - each.at_events(own * column) * (jumps - partial) for column in x
-            ]
-            means = np.array(totals) / events
-            score = score + x[:, each.events] @ masses[each.rows[each.events]] - x @ expected
-            information += (x * expected) @ x.T - (means * events) @ means.T
+            hazards = each.hazards(masses[each.rows], risks[each.rows], columns[:, each.rows])
+            score = score + hazards.scores() @ masses[each.rows]
+            information += hazards.information(masses[each.rows])
         step = np.linalg.solve(information, score)
         if step @ score < 0.01:
             break
@@ -176,7 +112,7 @@ def _plug_in_risks(strata: list[_RiskSets], masses: Floats, offset: Floats, colu
     return np.asarray(risks)
 
 
-def _step_ends(stratum: _RiskSets, asked: list[float], strata: int) -> Ints:
+def _step_ends(stratum: RiskSets, asked: list[float], strata: int) -> Ints:
     """How many event times each step ends after. They have equal numbers of events.
 
     One also ends at each time that a query asks about, which gives the risk by then its whole uncertainty.

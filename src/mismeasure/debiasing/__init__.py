@@ -1,0 +1,1 @@
+"""Estimates from a validated subsample, with no model of the error."""
