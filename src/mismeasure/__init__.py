@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mismeasure.api.ladder import ladder
     from mismeasure.api.mean import mean
     from mismeasure.api.model_file import read_model
+    from mismeasure.api.plan import plan
     from mismeasure.api.predict import predict
     from mismeasure.api.prevalence import prevalence
     from mismeasure.api.raters import raters
@@ -33,6 +34,7 @@ __all__ = [
     "ladder",
     "load",
     "mean",
+    "plan",
     "predict",
     "prevalence",
     "raters",

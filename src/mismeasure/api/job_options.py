@@ -1,10 +1,13 @@
 """What the commands that need no model file share."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
 
 from mismeasure.api.request import Seed, stated_options
+from mismeasure.arrays import Interval
 from mismeasure.debiasing.keys import SAMPLED_WITH
+from mismeasure.errors import InputError, option
 from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
 from mismeasure.notation.scales import spelled
 
@@ -24,6 +27,16 @@ BELOW = "Exit with 3 unless the whole confidence interval is below this."
 
 def columns_of(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys([names] if isinstance(names, str) else names or ()))
+
+
+def check_thresholds(options: Mapping[str, Any], limits: Interval) -> None:
+    """One that no answer could fail, or could pass, is a slip such as 30 for 30%."""
+    for side in (side for side in ("above", "below") if options.get(side) is not None):
+        if not (math.isfinite(options[side]) and limits[0] <= options[side] <= limits[1]):
+            raise InputError(
+                f"{option(side)} must be a finite number from {limits[0]:g} to {limits[1]:g}, as the answer is, not "
+                f"{options[side]:g}. Write 30% as 0.3."
+            )
 
 
 class JobOptions(Reading, frozen=True, kw_only=True):
@@ -70,4 +83,8 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
 
     @property
     def sampling_columns(self) -> tuple[str, ...]:
-        return columns_of(self.sampled_by)
+        """Rows with the same known chance are a stratum."""
+        from mismeasure.debiasing.sample import Rule
+
+        rule = Rule(columns_of(self.sampled_by), self.sampled_with, option)
+        return tuple(rule.columns)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from mismeasure.api.job_options import ABOVE, BELOW, COUNT, Column, SampledBy, columns_of
+from mismeasure.api.job_options import ABOVE, BELOW, COUNT, Column, SampledBy, check_thresholds, columns_of
 from mismeasure.api.request import Data, function_of, keys_of, stated_options
 from mismeasure.debiasing.keys import SAMPLED_WITH
 from mismeasure.errors import option
@@ -67,7 +67,9 @@ class MeanRequest(ScoreOptions, frozen=True):
     def run(self) -> "MeanResult":
         from mismeasure.present.mean import MeanResult
 
-        return MeanResult.of(self.means(self.data, keys_of(self), self.truth, self.test), stated_options(self))
+        means, options = self.means(self.data, keys_of(self), self.truth, self.test), stated_options(self)
+        check_thresholds(options, means.apart if means.difference else means.limits)
+        return MeanResult.of(means, options)
 
 
 mean = function_of(MeanRequest, "mean")

@@ -84,6 +84,7 @@ class PrevalenceRequest(StudyOptions, frozen=True):
                 self.levels,
                 self.sampling_columns,
                 self.truth_positive_if,
+                self.sampled_with,
             )
             study = read_study(
                 self.data,

@@ -7,13 +7,12 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import numpy as np
-
+from mismeasure.api.axes import MAX_POINTS, axis, axis_texts
 from mismeasure.api.breakdown import Found, Undetermined, breakdown
 from mismeasure.api.subjects import Subject, bounds_subject, fit_subject
 from mismeasure.data.source import origin
 from mismeasure.errors import InputError, TooLarge, suggestion
-from mismeasure.keys import as_list, plain_keys
+from mismeasure.keys import plain_keys
 from mismeasure.parallel import Workers
 from mismeasure.present.model_text import as_toml, with_paths
 from mismeasure.present.parts import Provenance
@@ -21,7 +20,6 @@ from mismeasure.present.progress import progress_bar
 from mismeasure.present.sweep import SweepResult
 from mismeasure.present.swept import Breakdown, Point
 
-MAX_POINTS = 10_000
 TASKS = 32
 
 
@@ -71,8 +69,7 @@ def run_sweep(
 
 def _grid(vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mapping[str, Any]) -> dict[str, list[float]]:
     points = 21 if isinstance(vary, str) or len(vary) == 1 else 7
-    texts = [f"{k}={','.join(map(str, v))}" for k, v in vary.items()] if isinstance(vary, Mapping) else vary
-    axes = [_axis(text, points) for text in as_list(texts if isinstance(texts, str) else list(texts))]
+    axes = [axis(text, points) for text in axis_texts(vary)]
     if not 1 <= len(grid := dict(axes)) == len(axes) <= 2:
         raise InputError("vary: name one constant or two different ones, as in eps=0:0.5.")
     if math.prod(map(len, grid.values())) > MAX_POINTS:
@@ -84,22 +81,6 @@ def _grid(vary: str | Sequence[str] | Mapping[str, Sequence[float]], keys: Mappi
                 f"vary: {name!r} is not under `constants`. {suggestion(name, constants, kind='constants')}"
             )
     return grid
-
-
-def _axis(text: str, points: int) -> tuple[str, list[float]]:
-    name, _, values = text.partition("=")
-    try:
-        numbers = [float(part) for part in values.split(":" if ":" in values else ",")]
-        if ":" in values:
-            low, high, count = [*numbers, points] if len(numbers) == 2 else numbers
-            numbers = [float(f"{v:.12g}") for v in np.linspace(low, high, int(min(count, MAX_POINTS + 1)))]
-    except ValueError:
-        numbers = []
-    if len(numbers) < 2 or not np.isfinite(numbers).all() or abs(np.sign(np.diff(numbers)).sum()) != len(numbers) - 1:
-        raise InputError(
-            f"vary: {text!r} gives no rising or falling values. Write eps=0:0.5, eps=0:0.5:51 or eps=0,0.1,0.3."
-        )
-    return name.strip(), numbers
 
 
 def _each(answer: Callable[[dict[str, float]], Point], settings: list[dict[str, float]]) -> list[Point]:

@@ -51,6 +51,7 @@ class TableRequest(StudyOptions, frozen=True):
             self.levels,
             self.sampling_columns,
             self.truth_positive_if,
+            self.sampled_with,
         )
         study = read_study(self.data, keys_of(self), columns, rates, shared=not self.differential, binary_group=True)
         measures = table_measures(study, cohort=self.cohort, exposure_measured=of_exposure)

@@ -58,8 +58,8 @@ def shared_units(models: Mapping[str, Model], node: str | None) -> tuple[str | N
         for column in (column for column in scored if _record(model, scored[column]) != _record(first, wanted[column])):
             raise InputError(
                 f"{first_name} and {name} take {column!r} as different kinds of data, so their scores are on different "
-                "scales. A count or a class cannot be compared with a density, nor cox with another family, nor a "
-                "column with other limits, events or entry times."
+                "scales. A count or a class cannot be compared with a density, nor cox with another family or with "
+                "other strata, nor a column with other limits, events or entry times."
             )
     units = {model.design.main_unit: model.table for model in models.values() if model.design.main_unit}
     if len(units) > 1:
@@ -82,7 +82,8 @@ def _record(model: Model, node: Node) -> tuple[object, ...]:
     return (
         node.family.discrete,
         has_atom,
-        isinstance(node.family, Cox),
+        isinstance(node.family, Cox) and [law.by],
+        node.watch and node.watch.entry,
         node.unit,
         np.isnan(model.table.values[node.name]).tobytes(),
         limits,

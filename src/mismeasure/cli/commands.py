@@ -17,7 +17,10 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
 
-WITH_MODEL, JOBS = ("bounds", "ladder", "fit", "debias", "sweep", "simulate"), ("mean", "prevalence", "table", "raters")
+WITH_MODEL, JOBS = (
+    ("bounds", "ladder", "fit", "debias", "sweep", "simulate"),
+    ("mean", "prevalence", "table", "raters", "plan"),
+)
 WITH_FILES = {"predict": "saved", "compare": "models"}
 """The field that the files before the data fill."""
 KEY_FLAGS = {"validation": ("fit", "sweep"), "confidence": ("bounds", "ladder", "fit", "debias", "sweep")}
@@ -59,8 +62,9 @@ def _command(name: str) -> Callable[..., int]:
     def command(
         *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
     ) -> int:
-        *before, data = (*files, None)[:2] if name in WITH_MODEL else files or (None,)
-        keys = _model_keys(files[0], request) if name in WITH_MODEL else {}
+        with_model = name in WITH_MODEL or (name == "plan" and (options.get("vary") or len(files) > 1))
+        *before, data = (*files, None)[:2] if with_model else files or (None,)
+        keys = _model_keys(files[0], request) if with_model else {}
         if name in WITH_FILES:
             options[WITH_FILES[name]] = before if name == "compare" else next(iter(before))
         validation = options.get("validation") or keys.get("validation")
@@ -84,10 +88,15 @@ def _command(name: str) -> Callable[..., int]:
 def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
     data, options = fields_of(request)[0], options_of(request)
     text = data.doc.text if data.default is None else "A data file, or - for standard input."
-    files = [("model", Annotated[Path, Parameter(help="The model file, in TOML.")], EMPTY)] * (name in WITH_MODEL)
+    model: tuple[str, Any, Any] = ("model", Annotated[Path, Parameter(help="The model file, in TOML.")], EMPTY)
+    files = [model] * (name in WITH_MODEL)
     files.append(("data", Annotated[str | None, Parameter(allow_leading_hyphen=True, help=text)], data.default))
     if name in LATENT_FILES:
         options.append(Field("latent", Path | None, None, Doc(LATENT_FILES[name][0])))
+    if name == "plan":
+        first = Annotated[str, Parameter(allow_leading_hyphen=True, help="A pilot's data file, or a model file.")]
+        rest = Annotated[str | None, Parameter(help="With a model, a file of any columns that have no line.")]
+        files = [("file", first, EMPTY), ("data", rest, None)]
     if name == "predict":
         files.insert(0, ("saved", Annotated[Path, Parameter(help="A saved result of fit or raters.")], EMPTY))
     options += [replace(field, default=None) for field in fields_of(FitKeys) if name in KEY_FLAGS.get(field.name, ())]
@@ -117,7 +126,7 @@ def _flag(field: Field, group: str | None = None) -> tuple[str, Any, Any]:
 def _model_keys(model: Path, request: Any) -> dict[str, Any]:
     keys = mismeasure.read_model(model)
     for key in (field.name for field in options_of(request)):
-        if key in keys and key != "keys":
+        if key in keys and key != "keys" and key not in FitKeys.__struct_fields__:
             raise InputError(f"{model}: {key!r} is an option of the command, not a key of the model. Remove it.")
     return keys
 

@@ -57,7 +57,7 @@ class Analysis:
     def answer(self, contrast: Floats, name: str) -> Answer:
         (corrected, alone), naive = estimates(self.solved, contrast, name, self.level), None
         with suppress(InputError):
-            naive = self.naive and estimates(self.naive, contrast, name, self.level)[0]
+            naive = estimates(self.naive, contrast, name, self.level)[0] if self.naive else None
         gain = (alone.se / corrected.se) ** 2 if corrected.se else 1.0
         return Answer(corrected, alone, naive, gain * self.sample.labels)
 

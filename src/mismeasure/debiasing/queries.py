@@ -1,6 +1,6 @@
 """Queries of a regression's coefficients and means, with what their standard errors need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.post.quantities import Quantile, QueryScope
-from mismeasure.bayes.post.queries import bind_query
+from mismeasure.bayes.post.queries import bind_query, outside_means
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.data.columns import Table
 from mismeasure.debiasing.regression import Line
@@ -34,7 +34,7 @@ def is_ratio(line: Line, query: Expression) -> bool:
 def check_query(line: Line, query: Expression) -> None:
     """Only what the regression's mean settles can be asked, since nothing else of its family is assumed."""
     node, known = line.node, {each.name for each in line.coefficients}
-    for part in _outside_means(_term(line, query)):
+    for part in outside_means(_term(line, query)):
         if isinstance(part, Read) and part.name not in known:
             raise query.error(f"`debias` does not estimate {part.name}. Ask about the coefficients or a mean.")
         if isinstance(part, Quantile) or (isinstance(part, Apply) and part.operator[0] in "<>=!"):
@@ -86,9 +86,3 @@ def answer(line: Line, tables: Sequence[Table], masses: Floats, slopes: Floats) 
 def _term(line: Line, query: Expression) -> Term:
     design = line.design
     return query.quantity(QueryScope(design.scope.variables, design.spec.constants, design.slots))
-
-
-def _outside_means(term: Term) -> Iterator[Term]:
-    yield term
-    for arg in term.args if isinstance(term, Apply) else ():
-        yield from _outside_means(arg)

@@ -27,6 +27,7 @@ from mismeasure.notation.terms import Constant
 from mismeasure.operators import evaluate
 
 MOST_COEFFICIENTS, MOST_CELLS = 300, 60_000_000
+OUTCOME_LIMITS = {"bernoulli": (0.0, 1.0), "poisson": (0.0, np.inf)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Line:
             name: (float(np.nanmin(sample.table.values[name])), np.inf)
             for name in {*positive, *[node.name] * bool(node.watch)}
         }
-        return limits | {node.name: ends for family, ends in OUTCOME_LIMITS if node.family == family}
+        return limits | ({node.name: ends} if (ends := OUTCOME_LIMITS.get(node.family.name)) else {})
 
     def rows(self, tables: Sequence[Table], masses: Floats) -> Rows:
         """Those of some tables of one length, one after another."""
@@ -88,9 +89,6 @@ class Line:
         counts, happened = np.concatenate([table.weights for table in tables]), values[node.watch.event] > 0
         sets = list(risk_sets(outcomes, happened, entries, strata, counts))
         return Times(columns, offset, sets, masses.clip(1e-12 * masses.max()))
-
-
-OUTCOME_LIMITS = ((Bernoulli(), (0.0, 1.0)), (Poisson(), (0.0, np.inf)))
 
 
 def check_line(spec: ModelSpec, proxies: Mapping[str, Sequence[str]]) -> None:

@@ -89,7 +89,7 @@ def two_phase(table: Table, proxies: Mapping[str, tuple[str, ...]], rule: Rule, 
         table.require(name, ~np.isnan(table.values[name]), f"the cell is empty, but {key} needs it. Fill it in.")
     validated = validated_rows(table, proxies)
     if rule.known:
-        return TwoPhase(table, proxies, rule, validated, _known_chances(table, rule.known, validated), None)
+        return TwoPhase(table, proxies, rule, validated, known_chances(table, rule.known, validated), None)
     names = list(dict.fromkeys([*filter(None, [group]), *rule.by]))
     examples, strata = all_distinct([table.values[name] for name in names], len(table))
     shares = np.bincount(strata, table.weights * validated) / np.bincount(strata, table.weights)
@@ -102,7 +102,7 @@ def two_phase(table: Table, proxies: Mapping[str, tuple[str, ...]], rule: Rule, 
     return TwoPhase(table, proxies, rule, validated, shares[strata], strata)
 
 
-def _known_chances(table: Table, name: str, validated: Bools) -> Floats:
+def known_chances(table: Table, name: str, validated: Bools) -> Floats:
     chances, labelled = table.values[name], name in table.scales and table.scales[name].labelled
     table.require(name, np.full(len(table), not labelled), "a chance must be a number, not {}.")
     message = "a chance lies between 0 and 1, not at {}. Write 5% as 0.05, and a weight of 20 as 0.05 too."

@@ -244,7 +244,7 @@ class FitResult(Result):
             *["naive", "its interval"] * bool(naive),
         ]
         rows = [
-            [name, row["kind"], *_cells(row), *(_cells(naive.ratios.get(name), row) if naive else [])]
+            [name, row["kind"], *paper_cells(row), *(paper_cells(naive.ratios.get(name), row) if naive else [])]
             for name, row in self.ratios.items()
         ]
         return Grid(header, rows, labels=2)
@@ -252,7 +252,7 @@ class FitResult(Result):
     def _factor_blocks(self) -> list[Block]:
         blocks: list[Block] = []
         for name, factor in self.factors.items():
-            reliability = " ".join(_cells(factor["reliability"]))
+            reliability = " ".join(paper_cells(factor["reliability"]))
             caption = f"The sum of the indicators of {name} has a reliability of {reliability}. Standardised loadings:"
             blocks += _capped(
                 replace(posterior_grid("indicator", factor["loadings"], None, self.level), caption=caption)
@@ -277,8 +277,8 @@ class FitResult(Result):
         rows = [
             [
                 f"{name}, {own[name]['kind']}" if "kind" in own[name] else name,
-                *_cells(own[name]),
-                *(_cells(others.get(name), own[name]) if naive else []),
+                *paper_cells(own[name]),
+                *(paper_cells(others.get(name), own[name]) if naive else []),
             ]
             for name in (*self.queries, *(names or self.parameters))
         ]
@@ -424,7 +424,7 @@ def _is_belief(row: Mapping[str, Any]) -> bool:
     return {row["lower"], row["median"], row["upper"]} <= {0, 1} and abs(row.get("mean", 2) - 0.5) <= 0.5
 
 
-def _cells(row: Mapping[str, Any] | None, like: Mapping[str, Any] | None = None) -> list[str]:
+def paper_cells(row: Mapping[str, Any] | None, like: Mapping[str, Any] | None = None) -> list[str]:
     """A median and its interval, to the digits that suit the row `like`. A posterior probability is a mean."""
     if row is None:
         return ["-", "-"]

@@ -15,6 +15,7 @@ from mismeasure.present.model_text import as_toml
 from mismeasure.present.parts import Gate, Pictures, Provenance
 from mismeasure.present.result import Result
 from mismeasure.recipes.bounded import Part
+from mismeasure.recipes.debiased import METHOD
 from mismeasure.recipes.fitted import FitJob
 from mismeasure.recipes.jobs import Measure
 from mismeasure.recipes.rates import Validated
@@ -139,20 +140,22 @@ class JobResult(Result):
                 ],
             )
         )
+        source = "that of `mean`" if self._is_debiased else "all that the data and these rates allow"
         subsample = " The rates are taken from the validated rows alone." if study.validated and study.rates else ""
         return [
             *_rule_words(self.options.get("positive_if"), study.test, None if own_rule else self.options.get("truth")),
             *_rule_words(own_rule, study.truth, None),
             *_study_words(study),
             "Observed: takes every result as right.",
-            f"{self._heading().capitalize()}: all that the data and these rates allow. The interval adds sampling "
+            f"{self._heading().capitalize()}: {source}. The interval adds sampling "
             f"error{f', allowing for {design}' * bool(design)}.{subsample}",
             self._posterior_words(),
         ]
 
     def _posterior_words(self) -> str:
         if self.fit is None:
-            return "With a survey design this command gives no posterior. For one, write the model for `fit`."
+            cause = "a survey design" if self.study.table.survey else "known chances"
+            return f"With {cause} this command gives no posterior. For one, write the model for `fit`."
         design = self.fit.fit.model.design
         if self.study.test not in design.nodes:
             return (
@@ -218,10 +221,12 @@ class JobResult(Result):
         return self.study.table.fingerprint()
 
     def _methods(self) -> list[str]:
-        return [
-            f"We corrected for misclassification by partial identification {cite('Finkelstein')}.",
-            *self._assumed(),
-        ]
+        how = f"{METHOD} {cite('Robins')}" if self._is_debiased else f"partial identification {cite('Finkelstein')}"
+        return [f"We corrected for misclassification by {how}.", *self._assumed()]
+
+    @property
+    def _is_debiased(self) -> bool:
+        return self.command == "prevalence" and self.study.needs_no_model
 
     def _without_rows(self) -> Result:
         return replace(self, show_data=False)
@@ -267,6 +272,7 @@ def _study_words(study: Study) -> list[str]:
     if study.validated:
         checked = ~np.isnan(study.table.values[study.truth]) @ study.table.weights
         within = f" within the levels of {series(study.sampled_by)}" if study.sampled_by else ""
+        within = f" with the chances in {study.sampled_with}" if study.sampled_with else within
         words.append(f"{study.truth} is right, and known for {checked:,.0f} units chosen at random{within}.")
         truth, test, weights = study.table.values[study.truth], study.table.values[study.test], study.table.weights
         hits = [

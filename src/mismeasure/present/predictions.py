@@ -50,18 +50,27 @@ class PredictionResult(Result):
         columns = {key: np.where(np.isfinite(each), each, np.nan) for key, each in self.predictions.columns.items()}
         if self.predictions.by is not None:
             columns["by"] = np.full(len(self.predictions.rows), self.predictions.by)
+        if self._skips_rows:
+            columns["row"] = self.predictions.rows
         if clash := self.kept.keys() & columns.keys():
             raise InputError(f"{option('keep')}: {min(clash)!r} is also a column of the predictions. Rename it.")
         return self.kept | columns
 
+    @property
+    def _skips_rows(self) -> bool:
+        return bool(self.predictions.rows[-1] > len(self.predictions.rows))
+
     def _words(self) -> list[str]:
         node, by = self.predictions.node, self.predictions.by
-        what = f"the expected value of {node}" if by is None else f"the risk of the event in {node} by {by:g}"
+        what = (
+            f"the expected value of {node}" if by is None else f"the risk of the event in {node} from time 0 to {by:g}"
+        )
         return [
             f"For each row, `mean` is {what} given its readings, from `lower` to `upper`. A new value lies from "
             f"`predicted_lower` to `predicted_upper`. Both intervals hold {percent(self.level)}.",
             "The new rows come from the same population as those that were fitted, and are measured in the same way.",
             *self.predictions.notes,
+            *["Blank rows were skipped, so `row` gives each one's number in the input."] * self._skips_rows,
         ]
 
     def sections(self) -> list[Section]:

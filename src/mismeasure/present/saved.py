@@ -178,7 +178,14 @@ class SavedResult(Result):
         return [each.block for each in self.index.methods]
 
     def _table(self) -> Grid | None:
-        return grid if self.index.table and isinstance(grid := self.index.table.block, Grid) else None
+        if not (self.index.table and isinstance(grid := self.index.table.block, Grid)):
+            return None
+        if not self.asked or self.index.command != "fit":
+            return grid
+        from mismeasure.present.fit import paper_cells
+
+        rows = [[text, *paper_cells(each), *["-"] * (len(grid.header) - 3)] for text, each in self.asked.items()]
+        return replace(grid, rows=[*rows, *grid.rows])
 
     def _pictures(self) -> Pictures:
         pictures: Pictures = {kind: partial(self._stored_picture, kind) for kind in self.index.plots}

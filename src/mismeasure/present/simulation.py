@@ -7,6 +7,7 @@ import numpy as np
 
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.simulation import Simulation
+from mismeasure.data.columns import Table
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.fit_words import assumed
@@ -17,35 +18,30 @@ from mismeasure.present.result import Result
 
 @dataclass(frozen=True, repr=False)
 class SimulationResult(Result):
-    """`parameters` holds the values drawn. `to_frame()` and `columns()` give the data, ready for `fit`."""
+    """`parameters` holds the values drawn. `to_frame()` and `columns()` give the data, ready for `fit`.
+
+    `whole` has the true values that were emptied outside the `validated` rows too.
+    """
 
     simulation: Simulation
     keys: FitKeys
     seed: int
     truth: bool
+    whole: Table
+    validated: int | None
 
     @property
     def parameters(self) -> dict[str, float]:
         return self.simulation.parameters
 
     def columns(self) -> dict[str, list[Any]]:
-        table, keys = self.simulation.table, self.keys
-        found: dict[str, list[Any]] = {}
-        spec = self.simulation.design.spec
-        derived = {mean.name for mean in spec.unit_means}
-        for name in sorted(
-            (name for name in table.values if name not in derived), key=lambda name: name in spec.latent
-        ):
-            values, scale, latent = table.values[name], table.scales.get(name), name in spec.latent
-            if scale and scale.labelled:
-                cells = np.array(scale.names)[values.astype(int)]
-            elif np.isnan(values).any():
-                cells = np.where(np.isnan(values), None, values)  # type: ignore[call-overload]
-            else:
-                cells = values.astype(np.int64) if ((values % 1 == 0) & (np.abs(values) < 1e15)).all() else values
-            if self.truth or not latent:
-                found[f"{name}.true" if latent else name] = cells.tolist()
-        return found | ({keys.count: [1] * len(table)} if keys.count else {})
+        table, latent = self.simulation.table, self.simulation.latent
+        derived = {mean.name for mean in self.simulation.design.spec.unit_means}
+        names = [name for name in table.values if name not in derived]
+        found = {name: _cells(table, name) for name in names if name not in latent}
+        hidden = [name for name in names if name in latent or table.values[name] is not self.whole.values[name]]
+        found |= {f"{name}.true": _cells(self.whole, name) for name in hidden if self.truth}
+        return found | ({self.keys.count: [1] * len(table)} if self.keys.count else {})
 
     def write(self, path: Location) -> None:
         write_table(path, self.columns(), [self.simulation.table.origin], as_data=True)
@@ -83,4 +79,16 @@ class SimulationResult(Result):
         options = {"rows": len(table), "seed": self.seed, "out": "simulated.csv"} | (
             {"truth": True} if self.truth else {}
         )
+        options |= {} if self.validated is None else {"validated": self.validated}
         return Provenance("simulate", table.origin, options, as_toml(stated_keys(self.keys)))
+
+
+def _cells(table: Table, name: str) -> list[Any]:
+    """An empty label is '', and an empty number None."""
+    values, scale = table.values[name], table.scales.get(name)
+    known = ~np.isnan(values)
+    if scale and scale.labelled:
+        return list(np.array([*scale.names, ""])[np.where(known, values, -1).astype(int)].tolist())
+    whole = ((values[known] % 1 == 0) & (np.abs(values[known]) < 1e15)).all()
+    cells = np.nan_to_num(values).astype(np.int64) if whole else values
+    return list(np.where(known, cells, np.array(None)).tolist())

@@ -32,7 +32,8 @@ def checked_study(study: Study, command: str) -> Study:
             )
     if study.validated:
         _check_validated(study)
-        _check_random(study, command)
+        if study.sampled_by or not study.sampled_with:
+            _check_random(study, command)
     elif absent := [name for name in RATES if name not in study.rates]:
         raise InputError(
             f"The {' and the '.join(absent)} must be given, since an accuracy is never assumed. Pass "

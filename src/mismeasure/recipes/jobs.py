@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mismeasure.data.columns import Table, all_distinct, scale_of
+from mismeasure.debiasing.sample import known_chances
 from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
@@ -96,8 +97,12 @@ def read_study(
     if columns.weight or columns.cluster or columns.strata:
         survey = table.survey_design(columns.weight, columns.cluster, columns.strata)
         study = replace(study, table=replace(table, survey=survey))
-    study = _with_strata(study, columns.sampled_by)
     found = stated_rates(*rates, 1 if study.shared else len(study.levels))
+    if columns.sampled_with and study.validated:
+        known_chances(table, columns.sampled_with, ~np.isnan(table.values[study.truth]))
+        study = replace(study, sampled_with=columns.sampled_with)
+    if binary_group or not (study.sampled_with and replace(study, rates=found).needs_no_model):
+        study = _with_strata(study, columns.sampled_by, "sampled_with" if columns.sampled_with else "sampled_by")
     if validation is not None:
         if found or not columns.truth:
             raise InputError(
@@ -108,10 +113,10 @@ def read_study(
     return checked_study(replace(study, rates=found), "table" if binary_group else "prevalence")
 
 
-def _with_strata(study: Study, sampled_by: tuple[str, ...]) -> Study:
+def _with_strata(study: Study, sampled_by: tuple[str, ...], key: str) -> Study:
     if sampled_by and not study.validated:
         raise InputError(
-            f"{option('sampled_by')} says how the rows that have a true value were chosen, so it needs "
+            f"{option(key)} says how the rows that have a true value were chosen, so it needs "
             f"{option('truth')}, a column that is filled in for them. Add it, or leave the option out."
         )
     table, others = study.table, [name for name in sampled_by if name not in (study.test, study.group)]
@@ -124,7 +129,8 @@ def _with_strata(study: Study, sampled_by: tuple[str, ...]) -> Study:
         return replace(study, sampled_by=sampled_by)
     if len(examples) > MAX_GROUPS:
         raise TooLarge(
-            f"{option('sampled_by')}: there are more than {MAX_GROUPS} strata. Merge those that were sampled alike."
+            f"{option(key)}: there are more than {MAX_GROUPS} strata. Merge those that were sampled alike, or use "
+            "`debias`."
         )
     levels = tuple(", ".join(table.shown(name, row).strip("'") for name in others) for row in examples.tolist())
     stratum = study.spare("stratum")
@@ -218,7 +224,8 @@ def _read(data: Any, reading: Reading, columns: Columns, *, optional: list[str |
     # The groups may well be a survey's strata too.
     options |= {option("strata"): columns.strata} if columns.strata not in options.values() else {}
     strata = [name for name in columns.sampled_by if name not in options.values()]
-    options |= {option("sampled_by", name): name for name in strata}
+    options |= {option("sampled_with" if columns.sampled_with else "sampled_by", name): name for name in strata}
+    strata = [name for name in strata if name != columns.sampled_with]
     scale = declared_scale(columns.levels)
     ids = [columns.cluster, options.get(option("strata")), None if binary_group else columns.group, *strata]
     table = read_job(

@@ -59,7 +59,7 @@ class Means:
     def difference(self) -> Answer | None:
         """Of two groups, the second less the first."""
         return (
-            self.analysis.answer(self.contrast(0, 1), "the difference").within(self._apart)
+            self.analysis.answer(self.contrast(0, 1), "the difference").within(self.apart)
             if len(self.levels) == 2
             else None
         )
@@ -70,7 +70,7 @@ class Means:
         pairs = list(combinations(range(len(self.levels)), 2))
         level = 1 - (1 - self.analysis.level) / max(len(pairs), 1)
         return {
-            pair: estimates(self.analysis.solved, self.contrast(*pair), "a difference", level)[0].within(self._apart)
+            pair: estimates(self.analysis.solved, self.contrast(*pair), "a difference", level)[0].within(self.apart)
             for pair in pairs
         }
 
@@ -90,7 +90,8 @@ class Means:
         return f"{self.group} = {level}" if self.group else "mean"
 
     @property
-    def _apart(self) -> Interval:
+    def apart(self) -> Interval:
+        """The limits of a difference."""
         return self.limits[0] - self.limits[1], self.limits[1] - self.limits[0]
 
 

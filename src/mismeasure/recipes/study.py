@@ -34,7 +34,8 @@ class Study:
     """`truth` is a column of `table` where a subsample was validated.
 
     Each of `rates` has one entry for each set of rates. Rows were validated at random within the levels of the
-    columns in `sampled_by`; `stratum` is a column that crosses those other than the test and the group.
+    columns in `sampled_by`; `stratum` is a column that crosses those other than the test and the group. Or
+    they were validated with the chances in `sampled_with`.
     """
 
     table: Table
@@ -49,6 +50,7 @@ class Study:
     sampled_by: tuple[str, ...] = ()
     stratum: str | None = None
     level: float = 0.95
+    sampled_with: str | None = None
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -57,6 +59,11 @@ class Study:
     @property
     def validated(self) -> bool:
         return self.truth in self.table.values
+
+    @property
+    def needs_no_model(self) -> bool:
+        """Whether the validated rows alone speak of the errors, in each group apart."""
+        return self.validated and not self.rates and not (self.group and self.shared)
 
     @property
     def has_truth(self) -> bool:

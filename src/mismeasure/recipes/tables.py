@@ -50,6 +50,7 @@ class Columns:
     levels: Levels = None
     sampled_by: tuple[str, ...] = ()
     truth_positive_if: str | None = None
+    sampled_with: str | None = None
 
 
 def declared_scale(levels: Levels) -> Scale | None:

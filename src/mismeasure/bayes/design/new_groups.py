@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mismeasure.arrays import Bools, Floats
+from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, Piece, Sum
 from mismeasure.bayes.design.parameters import ZERO
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.data.columns import Table, recoded
+from mismeasure.data.columns import Table
+from mismeasure.data.levels import as_number
+from mismeasure.errors import InputError
+from mismeasure.notation.scales import Scale
 
 
 def with_new_effects(design: Design, theta: Floats) -> tuple[Floats, dict[int, int]]:
@@ -43,10 +46,7 @@ def on_new_groups(design: Design, table: Table, new_effects: Mapping[int, int]) 
             return piece
         new = new_effects[int(piece.slots[piece.slots != ZERO].min())]
         slots = np.pad(np.where(piece.slots == ZERO, new, piece.slots), (0, 1), constant_values=new)
-        places = []
-        for key in piece.keys:
-            old, own = design.scales[key], table.scales[key]
-            places.append(np.searchsorted(old.values, recoded(np.array(own.values), own, old)))
+        places = [_fitted_places(design.scales[key], table, key) for key in piece.keys]
         slots = slots[np.ix_(*places)]
         is_new[slots[tuple(map(table.codes, piece.keys))] == new] = True
         return replace(piece, slots=slots)
@@ -60,6 +60,21 @@ def on_new_groups(design: Design, table: Table, new_effects: Mapping[int, int]) 
         )
 
     return replace(design, nodes={name: changed(node) for name, node in design.nodes.items()}), is_new
+
+
+def _fitted_places(fitted: Scale, table: Table, key: str) -> Ints:
+    """Of each of the table's groups, by its name. A new one comes after the last."""
+    own, known = table.scales[key], {name.removesuffix(".0"): i for i, name in enumerate(fitted.names)}
+    known |= {name: i for i, name in enumerate(fitted.names)}
+    places = np.array([known.get(name, known.get(name.removesuffix(".0"), len(fitted))) for name in own.names], int)
+    if not fitted.labelled:
+        for name in (name for name, place in zip(own.names, places, strict=True) if place == len(fitted)):
+            if (number := as_number(name, ".")) in fitted.levels:
+                raise InputError(
+                    f"{table.origin}, column {key!r}: the fit has no group {name!r}, but it has "
+                    f"{fitted.names[fitted.levels.index(number)]!r}. Spell it so or, if it is another group, rename it."
+                )
+    return places
 
 
 def _pieces(design: Design) -> list[Piece]:

@@ -82,7 +82,7 @@ class Hazards:
 
     def expected_scores(self) -> Floats:
         """The part of each row's score that comes from its time at risk, as [slope, row]."""
-        return self.columns * self.over_time(1.0) - np.array([self.over_time(mean) for mean in self.means])
+        return np.subtract(self.columns * self.over_time(1.0), [self.over_time(mean) for mean in self.means])
 
     def scores(self) -> Floats:
         """The score residuals, as [slope, row]."""

@@ -264,7 +264,7 @@ class Average:
             for part in self._parts
             if isinstance(part, Apply)
             and _is_comparison(part)
-            and {type(arg) for arg in part.args} == {Read, Constant}
+            and all(any(isinstance(arg, kind) for arg in part.args) for kind in (Read, Constant))
             and self._worlds.sources[reads(part)[0]] == instance.key
         ]
 

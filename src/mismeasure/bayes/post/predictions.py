@@ -43,7 +43,7 @@ ORDER, PICKS, FEWEST_DRAWS, FULL_WORK = 45, 8_000, 500, 1e8
 MANY_ROWS, TRIAL_ROWS, QUICK_DRAWS, QUICK_ORDER = 1_000, 100, 24, 3
 AGREEMENT = 0.05
 """Of an interval's width, which is about twice the Monte Carlo error of its ends."""
-HALVINGS, MOST_COUNTED = 10, 2_000
+HALVINGS, MOST_COUNTED, FEWEST_WEIGHTED = 10, 2_000, 30
 CHUNK, MOST_ROWS = 1_000_000, 20_000
 
 
@@ -141,6 +141,7 @@ class _Rows:
         is_truth = node.name in design.spec.latent or bool(design.spec.readings(node.name))
         evidence = gather_evidence(design.nodes, table, keep=[*inputs, *[node.name] * (is_truth and not self._term)])
         self._hidden = evidence.is_hidden(node.name) or bool(self._term)
+        self._is_outcome = not is_truth and [each.name for each in evidence.hidden] == [node.name]
         check_inputs(node, design.nodes, evidence.table, np.ones(len(table), bool))
         plan = replace(first_plan(evidence, 3, target.window), explicit=True)
         self.likelihood: Likelihood = bind(design, evidence, plan, merge=False)
@@ -176,6 +177,8 @@ class _Rows:
             return _with_classes(columns, ends, self._classes, target.level)
         assert ends is not None
         new = ends if self._hidden else _quantiles(*self._new_values(cloud, weights, picks, random), target.level)
+        if self._is_outcome:
+            ends = _quantiles((cloud.means["mean"] * cloud.weights).sum(axis=1)[:, None], shares[:, None], target.level)
         return columns | dict(zip(COLUMNS[1:], (*ends, *new), strict=True))
 
     @np.errstate(all="ignore")
@@ -253,7 +256,13 @@ class _Rows:
             self.likelihood.design, self.likelihood.evidence, replace(self.likelihood.plan, order=17), merge=False
         )
         logs = finer.pointwise(theta)[:, owner] * is_new
-        return np.asarray(np.exp(logs - NUMPY.log_sum_exp(logs, 0)))
+        weights = np.exp(logs - NUMPY.log_sum_exp(logs, 0))
+        if (thin := (weights**2).sum(axis=0) > 1 / FEWEST_WEIGHTED).any():
+            raise InputError(
+                f"{self._table.origin}, row {self._table.rows[thin.argmax()]:,}: its group is new, and its readings "
+                "say too much about that group for the fit's draws to follow. Fit such rows together with the old."
+            )
+        return np.asarray(weights)
 
     def _cloud(self, theta: Floats, rule: Callable[[Stage], Rule]) -> "_Cloud":
         target, likelihood, node = self._target, self.likelihood, self._target.node

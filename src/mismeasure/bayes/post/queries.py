@@ -14,7 +14,7 @@ from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.thresholds import QUERY_ERROR_GOAL, QUERY_ERROR_LIMIT
 from mismeasure.data.columns import Table
 from mismeasure.errors import InputError, NeedsRows
-from mismeasure.notation.terms import Mean, Read, Term, parts, reads, summands
+from mismeasure.notation.terms import Apply, Mean, Read, Term, parts, reads, summands
 from mismeasure.operators import evaluate
 
 MAX_WORK, FEWEST_DRAWS = 6e8, 400
@@ -39,7 +39,10 @@ class Query:
 
     @np.errstate(all="ignore")
     def at(self, theta: Floats, fineness: int) -> Floats:
-        return np.asarray(evaluate(np, self.term, self._parts(theta, fineness).get))
+        """Not a number where any part of it is none, even one that is only compared."""
+        known = self._parts(theta, fineness).get
+        undefined = sum(np.isnan(evaluate(np, part, known)) for part in outside_means(self.term))
+        return np.where(undefined, np.nan, evaluate(np, self.term, known))
 
     def _parts(self, theta: Floats, fineness: int) -> dict[Term, Floats]:
         reported = self.design.reported(theta) if self.parameters else theta
@@ -57,6 +60,13 @@ class Query:
             up, down = (evaluate(np, self.term, (means | {term: means[term] + move}).get) for move in (step, -step))
             total += (up - down) / (2 * step) * sum(weight * each.influence(theta, rows) for weight, each in own)
         return total
+
+
+def outside_means(term: Term) -> Iterator[Term]:
+    """The term and its parts, as far down as the means."""
+    yield term
+    for arg in term.args if isinstance(term, Apply) else ():
+        yield from outside_means(arg)
 
 
 def bind_query(design: Design, table: Table | None, expression: Expression) -> Query:
@@ -86,6 +96,7 @@ def bind_query(design: Design, table: Table | None, expression: Expression) -> Q
     )
 
 
+@np.errstate(invalid="ignore")
 def query_draws(query: Query, theta: Floats, sandwich: Sandwich | None = None) -> tuple[Floats, list[str]]:
     """A value for each draw (an even share of them if the work is great), and any problem with the integration.
 
@@ -99,8 +110,9 @@ def query_draws(query: Query, theta: Floats, sandwich: Sandwich | None = None) -
         values = values + noise[::every]
     if not np.isfinite(values).all():
         raise InputError(
-            f"query: {query.text!r} has no finite value in some draws: a condition is impossible, or it divides by or "
-            "takes the log of zero. To set a continuous variable, write y(x=1) in place of y | x = 1."
+            f"query: {query.text!r} has no finite value in some draws: a condition is impossible, a quantile lies "
+            "beyond the follow-up, or it divides by zero or takes the log of what is not positive. To set a continuous "
+            "variable, write y(x=1) in place of y | x = 1."
         )
     problem = (
         f"The query {query.text} could not be integrated closely: its error may be {error:.1f} posterior sds. It may "

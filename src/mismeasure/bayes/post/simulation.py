@@ -11,6 +11,7 @@ from mismeasure.arrays import Bools, Floats
 from mismeasure.bayes.design.dataset import prepare, read_table
 from mismeasure.bayes.design.design import Design, learn
 from mismeasure.bayes.design.parameters import REAL, Parameter, Role
+from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Predictors
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.likelihood.evidence import check_inputs
@@ -31,11 +32,13 @@ TRIES = 2_000
 
 @dataclass(frozen=True, slots=True)
 class Simulation:
-    """`table` holds the covariates and every node, the latents too."""
+    """`table` holds the covariates and every node, the `latent` ones too. `theta` has every slot's value."""
 
     design: Design
     parameters: dict[str, float]
     table: Table
+    theta: Floats
+    latent: tuple[str, ...]
 
 
 def simulate_model(spec: ModelSpec, data: Any, keys: FitKeys, rows: int | None, random: Random) -> Simulation:
@@ -53,6 +56,21 @@ def simulate_model(spec: ModelSpec, data: Any, keys: FitKeys, rows: int | None, 
         guesses = {name: drawn[name] for name in guesses}
     simulation = _simulate(spec, table, guesses, random)
     return replace(simulation, table=_recorded(simulation.design, simulation.table))
+
+
+def with_validated(simulation: Simulation, count: int, random: Random) -> Simulation:
+    """With each variable that is measured known for so many rows, or units, drawn at random, and empty in the rest."""
+    design, table = simulation.design, simulation.table
+    if not (truths := [name for name in design.nodes if design.spec.readings(name)]):
+        raise InputError(f"{option('validated')}: no line of the model measures a variable. Add one, such as noisy().")
+    first, owner = grouping(table, design.nodes[truths[0]].unit)
+    if not 0 <= count <= len(first):
+        raise InputError(f"{option('validated')} takes a number from 0 to the {len(first):,} that are simulated.")
+    if not count:
+        return replace(simulation, latent=tuple(dict.fromkeys([*simulation.latent, *truths])))
+    known = (random.permutation(len(first)) < count)[owner]
+    table = table.with_values({name: np.where(known, table.values[name], np.nan) for name in truths})
+    return replace(simulation, table=table, latent=tuple(name for name in simulation.latent if name not in truths))
 
 
 def _simulate(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats], random: Random) -> Simulation:
@@ -75,7 +93,8 @@ def _simulate(spec: ModelSpec, table: Table, guesses: Mapping[str, Floats], rand
         raise InputError(
             f"model: the values drawn for {wild[0]!r} are not all finite. Check its transforms, or narrow its priors."
         )
-    return Simulation(design, {p.name: float(theta[p.slot]) for p in design.parameters}, table.with_values(drawn))
+    parameters = {p.name: float(theta[p.slot]) for p in design.parameters}
+    return Simulation(design, parameters, table.with_values(drawn), theta, spec.latent)
 
 
 def _recorded(design: Design, table: Table) -> Table:
