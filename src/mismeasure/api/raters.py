@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class RatersRequest(JobOptions, frozen=True):
-    """Each item's true class and each rater's accuracy, with no gold standard.
+    """Each item's true class and each rater's accuracy, with or without gold items.
 
     The model is that of Dawid and Skene (1979). The data have one row for each rating.
     """
@@ -21,27 +21,33 @@ class RatersRequest(JobOptions, frozen=True):
     item: Annotated[str, Doc("The column that names what was rated.")]
     rater: Annotated[str, Doc("The column that names who rated it.")]
     rating: Annotated[str, Doc("The column of ratings.")]
+    truth: Annotated[Column, Doc("The column with the true class of some items, such as gold questions.")] = None
     count: Annotated[
         Column,
         Doc("The column that says how many items share an item's pattern of ratings. It is the same in all its rows."),
     ] = None
 
     def run(self) -> "RatersResult":
+        import numpy as np
+
         from mismeasure.api.posterior import job_result
+        from mismeasure.bayes.post.checks.crowds import gold_check
         from mismeasure.data.source import origin
         from mismeasure.present.raters import RatersResult
-        from mismeasure.recipes.raters import read_ratings
+        from mismeasure.present.ratings import pooled, separately
+        from mismeasure.recipes.raters import FEWEST_POOLED, read_ratings
 
-        ratings = read_ratings(self.data, keys_of(self), self.item, self.rater, self.rating, self.count, self.levels)
-        result = job_result(ratings.job, self.seed, self.stated()["confidence"])
-        items = result.truths(ratings.truth)
-        if self.count:
-            firsts = ratings.copies.cumsum() - ratings.copies
-            items = replace(
-                items, labels=list(ratings.items), columns={k: each[firsts] for k, each in items.columns.items()}
-            )
-        confusion = result.fit.confusion(self.rating)
-        return RatersResult(result, self.rating, confusion, items, ratings.copies, origin(self.data), self.stated())
+        options, columns = self.stated(), (self.item, self.rater, self.rating, self.count)
+        ratings = read_ratings(self.data, keys_of(self), *columns, self.levels, self.truth)
+        crowd, names = ratings.as_crowd()
+        if len(names) >= FEWEST_POOLED:
+            rated = pooled(ratings, crowd, names, self.seed, options["confidence"])
+        else:
+            rated = separately(ratings, job_result(ratings.job, self.seed, options["confidence"]))
+        if self.truth:
+            matrices = np.array([rated.confusion[name] for name in names])
+            rated = replace(rated, checks=[*rated.checks, gold_check(crowd, rated.mean_shares, matrices)])
+        return RatersResult(rated, ratings.items, ratings.copies, origin(self.data), options)
 
 
 raters = function_of(RatersRequest, "raters")

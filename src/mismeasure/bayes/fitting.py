@@ -241,7 +241,7 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
         parameter.name: summary(flat[:, parameter.slot], sampling.level) | {"ess": float(size), "r_hat": float(r_hat)}
         for parameter, size, r_hat in zip(free, sizes, r_hats, strict=True)
     }
-    answers, problems = {}, [*_mixing_problems(parameters, sampling.ess), *estimate.problems]
+    answers, problems = {}, [*mixing_problems(parameters, sampling.ess), *estimate.problems]
     for query in queries:
         answers[query.text], own = query_draws(query, theta, sandwich)
         problems += own
@@ -270,7 +270,7 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
     )
 
 
-def _mixing_problems(parameters: dict[str, dict[str, float]], ess: int) -> list[str]:
+def mixing_problems(parameters: dict[str, dict[str, float]], ess: int) -> list[str]:
     problems = []
     worst = max(parameters, key=lambda name: parameters[name]["r_hat"])
     if parameters[worst]["r_hat"] > r_hat_limit(len(parameters)):

@@ -15,6 +15,7 @@ from mismeasure.bayes.design.design import VALIDATION, Design
 from mismeasure.bayes.design.new_rows import new_table
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit, answer_query, summary
+from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.bayes.post.factors import covariance_fit, factor_summaries
 from mismeasure.bayes.post.latents import Truths
 from mismeasure.bayes.post.ratios import ratio_kinds
@@ -222,7 +223,7 @@ class FitResult(Result):
             ),
             Section("Ratios", _capped(self._ratio_grid(naive)) if self.ratios else []),
             Section("Factors", self._factor_blocks()),
-            checks_section(fit),
+            checks_section(fit.checks),
             Section("Assumed", [Bullets(assumed(fit.model.design, fit.model.table, fit.model.dropped))]),
             *model_sections(fit.model.design),
             Section("Data", data_words(fit)),
@@ -378,10 +379,10 @@ def problems_section(problems: list[str]) -> Section:
     return Section("Unreliable: do not use these numbers", [Bullets(problems)] if problems else [])
 
 
-def checks_section(fit: Fit) -> Section:
-    cautions = [f"Caution: {check.message}" for check in fit.checks if check.passed is False]
-    passed = [check.message for check in fit.checks if check.passed is not False]
-    return Section("Checks", [Bullets([*cautions, *passed])] if fit.checks else [])
+def checks_section(checks: list[Check]) -> Section:
+    cautions = [f"Caution: {check.message}" for check in checks if check.passed is False]
+    passed = [check.message for check in checks if check.passed is not False]
+    return Section("Checks", [Bullets([*cautions, *passed])] if checks else [])
 
 
 def query_content(fit: Fit) -> list[dict[str, Any]]:

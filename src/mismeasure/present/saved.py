@@ -143,8 +143,8 @@ class SavedResult(Result):
     def _fit(self) -> StoredFit:
         if self.index.fit is None:
             raise InputError(
-                f"{self.path}: this is a result of `{self.index.command}`, which has no draws. Save a `fit` or "
-                "`raters`."
+                f"{self.path}: this is a result of `{self.index.command}`, which has no draws. Save a `fit`, or "
+                "`raters` with fewer than 20 raters. For a crowd, run `raters` on the old and new ratings together."
             )
         return self.index.fit
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
+from mismeasure.bayes.design.units import spread
+from mismeasure.bayes.estimators.crowds import Crowd
 from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.families.categorical import Categorical
 from mismeasure.bayes.maths.priors import Prior
@@ -14,8 +16,8 @@ from mismeasure.bayes.spec.formulas import Formula
 from mismeasure.bayes.spec.lines import RATES, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_queries
-from mismeasure.data.columns import Table, scale_of
-from mismeasure.errors import InputError, TooLarge, option
+from mismeasure.data.columns import Table, recoded, scale_of
+from mismeasure.errors import InputError, TooLarge, listing, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Scale
@@ -24,7 +26,9 @@ from mismeasure.recipes.tables import Levels, declared_scale, read_job
 
 LEAST_RATINGS = 3
 LEANING = Prior("beta", (2.0, 1.0))
-MAX_COUNTED = 5_000_000
+MAX_COUNTED, MAX_CELLS = 5_000_000, 20_000_000
+FEWEST_POOLED = 20
+"""From so many raters up, they are a crowd, and each is taken to be like the rest until their ratings say otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +39,35 @@ class Ratings:
     truth: str
     items: tuple[str, ...]
     copies: Ints
+    item: str
+    rater: str
+    rating: str
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.job.table.scales[self.rating].names
+
+    def as_crowd(self) -> tuple[Crowd, list[str]]:
+        """With the names of the raters who rated something."""
+        table = self.job.table
+        rated, owner = ~np.isnan(table.values[self.rating]), np.unique(table.codes(self.item), return_inverse=True)[1]
+        gold = np.full(owner.max() + 1, -1)
+        if self.truth in table.values:
+            known = ~np.isnan(table.values[self.truth])
+            gold[owner[known]] = table.codes(self.truth)[known]
+        codes, raters = np.unique(table.codes(self.rater)[rated], return_inverse=True)
+        items, ratings, names = owner[rated], table.codes(self.rating)[rated], table.scales[self.rater].names
+        if len(codes) * len(self.classes) ** 2 > MAX_CELLS:
+            raise TooLarge(f"The raters' matrices would have more than {MAX_CELLS:,} cells. Merge some classes.")
+        order = np.argsort(items, kind="stable")
+        crowd = Crowd(items[order], raters[order], ratings[order], gold, len(self.classes))
+        return crowd, [names[code] for code in codes.tolist()]
 
 
 def read_ratings(
-    data: Any, reading: Reading, item: str, rater: str, rating: str, count: str | None, levels: Levels
+    data: Any, reading: Reading, item: str, rater: str, rating: str, count: str | None, levels: Levels, gold: str | None
 ) -> Ratings:
-    options = {option("item"): item, option("rater"): rater, option("rating"): rating}
+    options = {option("item"): item, option("rater"): rater, option("rating"): rating, option("truth"): gold}
     table = read_job(data, reading, options, ids=[item, rater], scales={rating: declared_scale(levels)}, count=count)
     rated = ~np.isnan(table.values[rating])
     table.require(
@@ -62,13 +89,14 @@ def read_ratings(
     _, first, owner = np.unique(table.codes(item), return_index=True, return_inverse=True)
     if count:
         _check_counts(table, item, count, table.weights[first][owner])
-    if np.bincount(owner, rated).max() < LEAST_RATINGS:
+    if np.bincount(owner, rated).max() < LEAST_RATINGS and not gold:
         raise InputError(
             f"{table.origin}: no item has {LEAST_RATINGS} ratings, and with fewer the data cannot say which "
             "rater errs. Add "
             "ratings (one row for each), or write a `fit` model with priors on the raters' accuracy."
         )
-    truth, scale = f"true_{rating}", replace(scale, ordered=True)
+    truth, scale = gold or f"true_{rating}", replace(scale, ordered=True)
+    table = _with_gold(table, gold, item, scale) if gold else table
     lines = (
         Line((truth,), Regression(Bernoulli() if len(scale) == 2 else Categorical(), Formula()), item),
         Line((rating,), Misclassified(Expression.variable(truth), by=rater)),
@@ -76,13 +104,47 @@ def read_ratings(
     priors = {f"{rating}.confusion": Prior("dirichlet", (float(len(scale)), 1.0))}
     priors = {f"{rating}.{name}": LEANING for name in RATES} if len(scale) == 2 else priors
     queries = parse_queries([f"P({quoted(truth)} = {scale.written(position)})" for position in range(len(scale))])
-    spec = ModelSpec(lines, (), (truth,), {f"{truth}.Intercept": UNIFORM_SHARE, **priors}, {rating: scale}, queries)
+    spec = ModelSpec(
+        lines,
+        (),
+        () if gold else (truth,),
+        {f"{truth}.Intercept": UNIFORM_SHARE, **priors},
+        dict.fromkeys(filter(None, [rating, gold]), scale),
+        queries,
+    )
     items, copies = (
-        tuple(table.scales[item].names[i] for i in table.codes(item)[first]),
+        tuple(map(table.scales[item].names.__getitem__, table.codes(item)[first].tolist())),
         table.weights[first].astype(np.int64),
     )
     table = replace(table, scales=table.scales | {rating: scale})
-    return Ratings(FitJob(spec, _repeated(table, item, owner, copies) if count else table), truth, items, copies)
+    return Ratings(
+        FitJob(spec, _repeated(table, item, owner, copies) if count else table),
+        truth,
+        items,
+        copies,
+        item,
+        rater,
+        rating,
+    )
+
+
+def _with_gold(table: Table, gold: str, item: str, scale: Scale) -> Table:
+    """On the ratings' scale, and in all of an item's rows."""
+    values = table.values[gold]
+    table.require(gold, np.full(len(table), not np.isnan(values).all()), "the column is empty. Fill in some items.")
+    table.require(
+        gold,
+        np.isnan(values) | (spread(table, values, item) == values),
+        "{} differs from another row of the same item, but an item has one true class. Correct either.",
+    )
+    classes = recoded(values, table.scales.get(gold) or scale_of(values), scale)
+    table.require(
+        gold,
+        ~np.isinf(classes),
+        f"{{}} is none of the ratings' classes ({listing(scale.names)}). Spell it as they are, or list the whole scale "
+        f"with {option('levels')}.",
+    )
+    return replace(table.with_values({gold: spread(table, classes, item)}), scales=table.scales | {gold: scale})
 
 
 def _check_counts(table: Table, item: str, count: str, expected: Floats) -> None:

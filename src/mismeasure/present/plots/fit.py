@@ -187,22 +187,28 @@ def _items(ax: Axes, fit: Fit, nodes: list[Node]) -> None:
 
 
 def _confusions(fit: Fit, nodes: list[Node]) -> Picture:
-    def panel(ax: Axes, title: str, matrix: Floats, classes: tuple[str, ...]) -> None:
+    return confusion_picture(
+        [
+            (
+                f"{node.line.law.by} {level}" if node.line.law.by else level,
+                matrix,
+                fit.model.table.scales[str(node.line.truth)].names,
+            )
+            for node in nodes
+            for level, matrix in fit.confusion(node.name).items()
+        ]
+    )
+
+
+def confusion_picture(matrices: list[tuple[str, Floats, tuple[str, ...]]]) -> Picture:
+    """Each matrix comes with its title and its classes."""
+
+    def panel(title: str, matrix: Floats, classes: tuple[str, ...], ax: Axes) -> None:
         heat_map(ax, matrix, classes, classes, top=1.0)
         ax.set_title(plain(title, 26, 2), fontsize=10)
         ax.set(xlabel="reported", ylabel="true")
 
-    panels = [
-        partial(
-            panel,
-            title=f"{node.line.law.by} {level}" if node.line.law.by else level,
-            matrix=matrix,
-            classes=fit.model.table.scales[str(node.line.truth)].names,
-        )
-        for node in nodes
-        for level, matrix in fit.confusion(node.name).items()
-    ]
     caption = "The chance of each report, given the true class" + (
-        f" (the first {MAX_PANELS})." if len(panels) > MAX_PANELS else "."
+        f" (the first {MAX_PANELS})." if len(matrices) > MAX_PANELS else "."
     )
-    return Picture(caption, panels[:MAX_PANELS], (3.0, 2.9), 3)
+    return Picture(caption, [partial(panel, *each) for each in matrices[:MAX_PANELS]], (3.0, 2.9), 3)
