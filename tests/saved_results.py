@@ -36,7 +36,12 @@ def ratings():
     return {"item": np.arange(120) // 3, "rater": np.arange(120) % 3, "rating": truth ^ (random.random(120) < 0.15)}
 
 
+JUDGED = {"judge": [1, 1, 0, 0, 1, 0], "human": [1, 0, 1, 0, None, None], "n": [80, 20, 10, 90, 900, 900]}
+SCORED = {"truth": "human", "test": "judge", "count": "n"}
 KINDS = {
+    "debias": lambda: mismeasure.debias(JUDGED, model="human ~ bernoulli(1)", proxies={"human": "judge"}, count="n"),
+    "mean": lambda: mismeasure.mean(JUDGED, **SCORED),
+    "plan": lambda: mismeasure.plan(JUDGED, width=0.07, **SCORED),
     "bounds": lambda: mismeasure.bounds(TRIAL, **BOUNDED),
     "ladder": lambda: mismeasure.ladder(TRIAL, **BOUNDED),
     "sweep": lambda: mismeasure.sweep(TRIAL, vary="eps=0:0.4:3", **BOUNDED),

@@ -310,3 +310,45 @@ def test_arviz_gives_the_same_score():
     )
     assert exported.observed_data["y"].to_numpy() == pytest.approx(data.y.to_numpy())
     assert np.corrcoef(exported.posterior_predictive["y"].mean(("chain", "draw")), data.y)[0, 1] > 0.8
+
+
+def test_cox_models_with_other_strata_are_not_compared():
+    models = {name: {"model": f"y ~ cox(z, event=died{by})"} for name, by in (("one", ""), ("each", ", by=site"))}
+    with pytest.raises(InputError, match="other strata"):
+        mismeasure.compare(simulated("cox", 200)[0], models=models)
+
+
+def test_a_cox_risk_takes_a_shift():
+    data = simulated("cox", 300)[0]
+    found = mismeasure.fit(data, model="y ~ cox(z, event=died)", query="P(y(z = z + 1) <= 0.5)")
+    risks = found.predict({"z": data.z + 1}, by=0.5)["mean"]
+    assert found.queries["P(y(z = z + 1) <= 0.5)"]["mean"] == pytest.approx(risks.mean(), abs=0.005)
+    with pytest.raises(InputError, match="no finite value"):
+        found.query("P(log(y.z - 100) < 0)")
+
+
+def test_a_group_is_predicted_by_its_spelling_whatever_else_is_in_the_file():
+    data = rows(500)
+    found = mismeasure.fit(data.assign(g=[f"1.{g}" for g in data.g]), model="score ~ (1 | g)")
+    both, alone = (found.predict({"g": names})["mean"].tolist() for names in (["1.1", "1.10"], ["1.10"]))
+    assert alone[0] == pytest.approx(both[1]) and abs(both[0] - both[1]) > 0.1
+
+
+def test_a_reading_too_far_out_for_a_new_group_is_refused():
+    data = rows(300)
+    readings = {name: data.score + np.random.default_rng(i).normal(0, 0.5, 300) for i, name in enumerate("vw")}
+    found = mismeasure.fit(data.assign(**readings), model="u ~ (1 | g)\n{v, w} ~ noisy(u)", latent="u")
+    with pytest.raises(InputError, match="row 2: its group is new"):
+        found.predict({"g": [99, 98], "v": [1, 14], "w": [1, 14]}, "u")
+
+
+def test_a_correlated_outcome_is_predicted_as_by_its_regression():
+    linked, plain = (mismeasure.fit(rows(400), model=m) for m in ("y ~ z\nv ~ z\ny <-> v", "y ~ z + v"))
+    first, second = (each.predict({"z": [0], "v": [2]}, "y").to_numpy() for each in (linked, plain))
+    assert first == pytest.approx(second, abs=0.08)
+
+
+@pytest.mark.parametrize("threshold", [30, np.nan])
+def test_a_threshold_that_no_share_can_reach_is_refused(threshold):
+    with pytest.raises(InputError, match="from 0 to 1"):
+        mismeasure.prevalence(positive=3, tested=10, sensitivity=1, specificity=1, below=threshold)

@@ -116,7 +116,7 @@ def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
     ]
 
 
-def _flag(field: Field, group: str | None = None) -> tuple[str, Any, Any]:
+def _flag(field: Field, group: str = "Options") -> tuple[str, Any, Any]:
     """A flag whose type leaves out None must be given."""
     kind = field.doc.typed_as or WHOLE.get(field.kind, field.kind)
     default = EMPTY if kind is Path else field.default

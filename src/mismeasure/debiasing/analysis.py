@@ -17,7 +17,7 @@ from mismeasure.debiasing.estimator import Solved, solve_both
 from mismeasure.debiasing.imputation import impute, one_step_off
 from mismeasure.debiasing.intervals import Estimate, estimates
 from mismeasure.debiasing.keys import DebiasKeys
-from mismeasure.debiasing.queries import check_query, is_ratio
+from mismeasure.debiasing.queries import check_query, is_chance, is_ratio
 from mismeasure.debiasing.regression import Line, check_line, learn_line
 from mismeasure.debiasing.sample import Rule, TwoPhase, two_phase
 from mismeasure.errors import InputError
@@ -67,6 +67,7 @@ class Analysis:
         coefficients = {each.name: self.answer(next(picks), each.name) for each in self.line.coefficients}
         for query in self.line.design.spec.queries:
             found = self.answer(next(picks), query.text)
+            found = found.within((0.0, 1.0)) if is_chance(self.line, query) else found
             queries[query.text] = found.exp() if is_ratio(self.line, query) else found
         return coefficients, queries
 

@@ -68,7 +68,8 @@ def narrowing(analysis: Analysis, contrast: Floats) -> tuple[Narrowing, Narrowin
 def next_rows(analysis: Analysis, count: int, random: Random) -> tuple[Bools, Floats]:
     """`count` rows with no label yet, and every row's chance of having one afterwards.
 
-    That chance follows the sd of the row's error (Neyman's allocation), as predicted without the row's own label.
+    That chance follows the sd of the row's error (Neyman's allocation). It is one function of the proxies for all
+    rows, since a prediction that left out a row's own label would give that label away.
     """
     sample = analysis.sample
     table, earlier, is_open = sample.table, sample.chances, ~sample.validated
@@ -94,8 +95,11 @@ def _error_sds(analysis: Analysis) -> Floats:
     sample, others = with_chances(analysis.sample, analysis.others)
     ((truth, proxies),), table = sample.proxies.items(), sample.table
     features, seen = Features.of(table, sample.validated, proxies, others), table.values[truth][sample.validated]
-    means = fit_ridge(sample, features, seen[:, None]).predict(table.values)[0]
+    ridge = fit_ridge(sample, features, seen[:, None])
     if len(np.unique(seen)) <= 2:
+        means = ridge.leaving_nothing_out().predict(table.values)[0]
         return np.asarray(np.sqrt(((means - seen.min()) * (seen.max() - means)).clip(0)))
-    sizes = np.abs(seen - means[sample.validated])
-    return np.asarray(fit_ridge(sample, features, sizes[:, None]).predict(table.values)[0].clip(0))
+    sizes = np.abs(seen - ridge.predict(table.values)[0, sample.validated])
+    return np.asarray(
+        fit_ridge(sample, features, sizes[:, None]).leaving_nothing_out().predict(table.values)[0].clip(0)
+    )

@@ -31,6 +31,13 @@ def is_ratio(line: Line, query: Expression) -> bool:
     return isinstance(term := _term(line, query), Apply) and term.operator == "exp"
 
 
+def is_chance(line: Line, query: Expression) -> bool:
+    if not isinstance(term := _term(line, query), Mean):
+        return False
+    scale = line.design.scales.get(term.term.name) if isinstance(term.term, Read) else None
+    return query.text.lstrip().startswith("P") or bool(scale and tuple(scale.values) == (0, 1))
+
+
 def check_query(line: Line, query: Expression) -> None:
     """Only what the regression's mean settles can be asked, since nothing else of its family is assumed."""
     node, known = line.node, {each.name for each in line.coefficients}

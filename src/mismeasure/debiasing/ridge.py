@@ -1,7 +1,7 @@
 """Ridge regression on the validated rows, which predicts each of them, and each cluster, without its own truth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -27,6 +27,9 @@ class Ridge:
     shifts: Floats
     folds: Ints
     sds: Floats
+
+    def leaving_nothing_out(self) -> "Ridge":
+        return replace(self, folds=np.full(len(self.folds), -1))
 
     def predict(self, values: Mapping[str, Floats]) -> Floats:
         """As [target, row]."""

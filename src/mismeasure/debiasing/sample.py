@@ -77,7 +77,7 @@ def two_phase(table: Table, proxies: Mapping[str, tuple[str, ...]], rule: Rule, 
     for truth, name in ((truth, name) for truth, names in proxies.items() for name in names):
         message = (
             f"the cell is empty, but a proxy of {truth!r} needs a value in every row. Any constant will do, such as "
-            "the usual value or the word failed."
+            "its usual value."
         )
         table.require(name, ~np.isnan(table.values[name]), message)
     for name, key in rule.columns.items():

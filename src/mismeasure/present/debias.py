@@ -66,7 +66,8 @@ class DebiasResult(Result):
         target = (
             f"The target is what {self.keys['model'].strip()} would give with the truth in every row, right or not."
         )
-        return [target, *self.sampled.assumed]
+        means = "A query's mean of the outcome is that of the regression's fitted values, so it rests on its terms."
+        return [target, *[means] * bool(self.asked), *self.sampled.assumed]
 
     def _methods(self) -> list[str]:
         return self.sampled.methods(f"the regression {self.keys['model'].strip()}", self.level)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.estimators.crowds import Crowd, sample_crowd
+from mismeasure.bayes.estimators.crowds import ESS, Crowd, sample_crowd
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.fitting import mixing_problems, summary
 from mismeasure.bayes.post.checks.crowds import agreement_check
@@ -67,7 +67,7 @@ def pooled(ratings: Ratings, crowd: Crowd, names: list[str], seed: int, level: f
         {name: summary(own, level) for name, own in zip(ratings.classes, draws, strict=True)},
         dict(zip(names, posterior.confusion, strict=True)),
         posterior.chances.T[ratings.copies.cumsum() - ratings.copies],
-        mixing_problems(mixing, posterior.wanted),
+        mixing_problems(mixing, ESS),
         [unchecked[0], agreement_check(posterior.agreement), unchecked[1]],
         [
             f"{len(crowd.items):,} ratings of {len(crowd.gold):,} items by {crowd.size:,} raters were used.",

@@ -23,7 +23,7 @@ def debiased_parts(study: Study, measures: Sequence[Measure]) -> list[Part]:
     if np.isnan(table.values[test]).any():
         table = table.with_values({test: np.nan_to_num(table.values[test], nan=2.0)})
         table = replace(table, scales=table.scales | {test: Scale(("negative", "positive", "empty"))})
-    table = table.take(table.masses > 0)
+    table = replace(table, scales=table.scales | {study.truth: Scale((0.0, 1.0))}).take(table.masses > 0)
     by = () if study.sampled_with else (*[test] * (test in study.sampled_by), *filter(None, [study.stratum]))
     means = means_of(table, Scored(study.truth, [test], study.group, Rule(by, study.sampled_with, option)), study.level)
     parts = []

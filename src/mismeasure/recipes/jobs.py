@@ -125,6 +125,13 @@ def _with_strata(study: Study, sampled_by: tuple[str, ...], key: str) -> Study:
     for name in sampled_by:
         table.require(name, ~np.isnan(table.values[name]), "the cell is empty, so the row has no stratum. Fill it in.")
     examples, strata = all_distinct([table.values[name] for name in others], len(table))
+    cells = all_distinct([table.values[name] for name in (study.test, study.group) if name], len(table))[1]
+    firsts, pairs = all_distinct([cells, strata], len(table))
+    places = np.arange(len(firsts)) - np.searchsorted(cells[firsts], cells[firsts])
+    # Strata that the test and the group help to settle would leave cells empty, so they are numbered within those.
+    if nested := len(examples) > 1 and 2 * (places.max() + 1) <= len(examples):
+        strata, sampled_by = places[pairs], tuple(dict.fromkeys([*sampled_by, study.test]))
+        examples = np.unique(strata, return_index=True)[1]
     if len(examples) < 2:
         return replace(study, sampled_by=sampled_by)
     if len(examples) > MAX_GROUPS:
@@ -133,6 +140,7 @@ def _with_strata(study: Study, sampled_by: tuple[str, ...], key: str) -> Study:
             "`debias`."
         )
     levels = tuple(", ".join(table.shown(name, row).strip("'") for name in others) for row in examples.tolist())
+    levels = tuple(f"number {i + 1} of those at its result" for i in range(len(levels))) if nested else levels
     stratum = study.spare("stratum")
     table = replace(table.with_values({stratum: strata.astype(float)}), scales=table.scales | {stratum: Scale(levels)})
     return replace(study, table=table, sampled_by=sampled_by, stratum=stratum)

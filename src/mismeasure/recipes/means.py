@@ -133,7 +133,9 @@ def means_of(table: Table, columns: Scored, level: float) -> Means:
     formula = Formula(((Expression.variable(group, categorical=True),),)) if group else Formula()
     spec = ModelSpec((Line((truth,), Regression(Normal(), formula)),))
     sample = two_phase(table, {truth: tuple(columns.tests)}, columns.rule, group)
-    limits = (0.0, 1.0) if np.isin(table.values[truth][sample.validated], (0, 1)).all() else (-np.inf, np.inf)
+    seen = set(np.unique(table.values[truth][sample.validated]).tolist())
+    shares = all(((table.values[name] >= 0) & (table.values[name] <= 1)).all() for name in columns.tests)
+    limits = (0.0, 1.0) if seen == {0, 1} or (seen < {0, 1} and shares) else (-np.inf, np.inf)
     if scale := table.scales.get(truth):
         limits = scale.values[0], scale.values[-1]
     return Means(analyse(spec, sample, level), group, levels, limits)

@@ -18,7 +18,7 @@ from mismeasure.bayes.maths.backend import Random
 from mismeasure.parallel import Progress
 
 CHAINS, CLIMBS, WARM_UP, BLOCK = 2, 12, 60, 100
-SMALL, SMALL_ESS, LARGE_ESS = 20_000, 600, 300
+ESS, FEWEST_THREADED = 300, 20_000
 MOST_SWEEPS, MOST_WORK = 30_000, 5e9
 """For each chain. Its work is its sweeps times the ratings."""
 
@@ -81,28 +81,25 @@ class CrowdPosterior:
     chances: Floats
     confusion: Floats
     agreement: float
-    wanted: int
 
 
 def sample_crowd(crowd: Crowd, seed: int, progress: Progress) -> CrowdPosterior:
-    start, wanted = _start(crowd), SMALL_ESS if len(crowd.items) <= SMALL else LARGE_ESS
+    start = _start(crowd)
     chains = [_Chain(crowd, start, random) for random in np.random.default_rng(seed).spawn(CHAINS)]
-    run = threads().map if len(crowd.items) > SMALL else map
+    run = threads().map if len(crowd.items) >= FEWEST_THREADED else map
     list(run(lambda chain: chain.run(WARM_UP, keep=False), chains))
     block, most = 2 * BLOCK, min(MOST_SWEEPS, MOST_WORK / len(crowd.items))
     while True:
         list(run(_Chain.run, chains, [block] * CHAINS))
         shares = np.array([chain.shares for chain in chains])
         (sizes, r_hats), done = ess_and_r_hat(shares), shares.shape[1]
-        progress("Sampling", min(sizes.min() / wanted, 1.0))
-        if (sizes.min() >= wanted and r_hats.max() < 1.02) or done >= most:
+        progress("Sampling", min(sizes.min() / ESS, 1.0))
+        if (sizes.min() >= ESS and r_hats.max() < 1.02) or done >= most:
             break
-        block = int(np.clip(done * (wanted / max(sizes.min(), 1) - 1), BLOCK, done))
+        block = int(np.clip(done * (ESS / max(sizes.min(), 1) - 1), BLOCK, done))
     chances, confusion = (sum(getattr(each, key) for each in chains) / (CHAINS * done) for key in ("chances", "means"))
     agreement = float(np.mean([chain.agreements for chain in chains]))
-    return CrowdPosterior(
-        shares, np.asarray(chances / np.sum(chances, axis=0)), np.asarray(confusion), agreement, wanted
-    )
+    return CrowdPosterior(shares, np.asarray(chances / np.sum(chances, axis=0)), np.asarray(confusion), agreement)
 
 
 def _start(crowd: Crowd) -> Floats:
