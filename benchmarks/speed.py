@@ -54,7 +54,7 @@ def in_python(workload, data):
 
 
 def remark(result):
-    if "parameters" in result:
+    if "method" in result and "parameters" in result:
         return f"ESS {min(found['ess'] for found in result['parameters'].values()):,.0f}"
     if (query := result.get("queries", [{}])[0]).get("sharp") is False:
         low, high = query["attained"] or (0, 0)
@@ -112,7 +112,7 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-python", action="store_true")
-    parser.add_argument("--data", help="a folder with nhanes_survival.csv and bcr.csv, in place of simulated data")
+    parser.add_argument("--data", help="a folder of the real data that workloads.py names, in place of simulated data")
     args = parser.parse_args()
     if args.data:
         os.environ["MISMEASURE_DATA"] = args.data

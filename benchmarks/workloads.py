@@ -298,6 +298,37 @@ def ratings(count, raters, classes):
     )
 
 
+def crowd(count, raters):
+    workload = ratings(count, raters, 5)
+    return replace(workload, peers=("crowdkit",))
+
+
+def dogs():
+    """Zhou and others' breeds, or else data of the same size."""
+    workload, table = crowd(8_070, 109), real("crowd_dogs.csv")
+    if table is None:
+        return workload
+    return replace(workload, table=table.rename(columns={"item": "task"}).drop(columns="truth"))
+
+
+def labelled(rows, validated, covariates):
+    """A logistic regression with a predictor that a model labelled."""
+    rng, names = random(), [f"z{i}" for i in range(covariates)]
+    table = pandas.DataFrame(rng.normal(size=(rows, covariates)).round(3), columns=names)
+    x = rng.binomial(1, expit(table.z0))
+    table["y"], table["guess"] = rng.binomial(1, expit(x - table.z1)), x ^ (rng.random(rows) < 0.1)
+    table["x"] = np.where(np.arange(rows) < validated, x, np.nan)
+    return Workload("debias", {"model": f"y ~ bernoulli(x + {' + '.join(names)})", "proxies": {"x": ["guess"]}}, table)
+
+
+def complaints():
+    """Pan and Chen's, or else data of the same size."""
+    if (table := real("panchen.csv")) is None:
+        return labelled(1_412, 500, 5)
+    model = "SendOrNot ~ bernoulli(prefecWrong + connect2b + prevalence + regionj + groupIssue + countyWrong)"
+    return Workload("debias", {"model": model, "proxies": {"countyWrong": ["pred_countyWrong"]}}, table)
+
+
 def two_by_two():
     table = pandas.DataFrame({"case": [1, 1, 0, 0], "exposed": [1, 0, 1, 0], "n": [15, 85, 8, 92]})
     options = {
@@ -376,5 +407,9 @@ WORKLOADS = {
     "prevalence, a judge": lambda: judge(5_000),
     "table": two_by_two,
     "raters, 2,000 ratings": lambda: ratings(2_000, 10, 2),
-    "raters, 100,000 ratings": lambda: ratings(100_000, 50, 4),
+    "crowd, dogs": dogs,
+    "crowd, 100,000 ratings by 200": lambda: crowd(100_000, 200),
+    "crowd, a million ratings by 5,000": lambda: crowd(1_000_000, 5_000),
+    "debias, Pan and Chen": complaints,
+    "debias, a million rows": lambda: labelled(1_000_000, 5_000, 10),
 }

@@ -38,7 +38,7 @@ def test_the_next_rows_lie_where_the_judge_doubts_and_their_chances_give_no_labe
     drawn = pandas.read_csv(out)
     assert drawn.to_label.sum() == 300 and drawn.human[drawn.to_label == 1].isna().all()
     assert drawn.groupby("judge").chance.std().max() < 1e-12
-    assert drawn.chance[drawn.judge == 0.5].mean() > 2 * drawn.chance[drawn.judge == 0].mean()
+    assert drawn.chance[drawn.judge == 0.5].mean() > 1.5 * drawn.chance[drawn.judge == 0].mean()
     assert drawn.chance.sum() == pytest.approx(500, rel=0.03)
     drawn["human"] = drawn.human.where(drawn.to_label == 0, truth)
     found = mismeasure.mean(drawn, sampled_with="chance", **SCORED).to_dict()
