@@ -56,7 +56,7 @@ def in_python(workload, data):
 def remark(result):
     if "method" in result and "parameters" in result:
         return f"ESS {min(found['ess'] for found in result['parameters'].values()):,.0f}"
-    if (query := result.get("queries", [{}])[0]).get("sharp") is False:
+    if (query := (result.get("queries") or [{}])[0]).get("sharp") is False:
         low, high = query["attained"] or (0, 0)
         return f"gap {query['upper'] - query['lower'] - (high - low):.1g} left"
     return ""

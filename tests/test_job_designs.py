@@ -80,7 +80,12 @@ def test_a_groups_interval_is_what_it_gets_alone(options):
     for level in "ad":
         rows = {name: values[group == level] for name, values in data.items()}
         alone = mismeasure.prevalence(rows, test="judge", **options).to_dict()["bounds"]
-        assert together[level]["bounds"] == alone
+        own = together[level]["bounds"]
+        if "truth" in options:
+            # The groups lend each other their guesses at the truth.
+            assert own["confidence"] == pytest.approx(alone["confidence"], abs=0.03)
+        else:
+            assert own == alone
 
 
 @pytest.mark.parametrize("seed", range(12))

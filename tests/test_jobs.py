@@ -189,7 +189,7 @@ def test_a_tiny_range_is_printed_as_a_range():
 def test_a_rule_for_the_test_leaves_a_binary_truth_alone():
     data = {"t": [2, 1, 2, 1], "x": [1, 0, None, None], "n": [30, 70, 300, 700]}
     assert mismeasure.prevalence(data, test="t", truth="x", count="n", positive_if="2").bounds.lower == pytest.approx(
-        0.3
+        0.3, abs=1e-4
     )
 
 

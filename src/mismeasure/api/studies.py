@@ -19,7 +19,7 @@ def both_ways(
     command: str, options: dict[str, Any], study: Study, measures: list[Measure], *, random_group: bool
 ) -> JobResult:
     study = replace(study, level=options["confidence"])
-    check_thresholds(options, (0.0, math.inf) if command == "table" else (-1.0 * (len(study.levels) == 2), 1.0))
+    check_thresholds(options, (0.0, math.inf) if command == "table" else (-1 * (len(study.levels) == 2), 1))
     bounded = bounds_job(study, measures)
     jobs: dict[str, Job | FitJob] = {"bounds": bounded}
     problem, fitted = pose_job(bounded), None

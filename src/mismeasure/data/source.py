@@ -100,8 +100,13 @@ class Source:
         return "." if column.numeric else self.reading.decimal
 
     def is_blank(self) -> str:
-        """SQL for a row with nothing in it."""
-        return " AND ".join(f"coalesce({self.text(column)}, '') = ''" for column in self.columns)
+        """SQL for a row with nothing in it.
+
+        A CASE stops at the first filled cell. With `text`, DuckDB would share each trim, and so do it in every row.
+        """
+        cells = (f"ltrim({column.sql}::VARCHAR, {literal(PADDING)})" for column in self.columns)
+        filled = " ".join(f"WHEN {cell} <> '' THEN false" for cell in cells)
+        return f"CASE {filled} ELSE true END"
 
     def is_spacing(self) -> str:
         """SQL for a blank row that is no unit. In a file of one column, it is an empty cell."""

@@ -122,6 +122,9 @@ def _solution(line: Line, root: Root, answers: Answers, true: Floats, guessed: F
 
 def _covariance(sample: TwoPhase, solutions: list[tuple[Solution, Floats]]) -> Floats:
     table, size = sample.table, len(solutions[0][0].true)
+    if sample.validated.all() and table.survey is None:
+        ((solution, leverages),) = solutions
+        return gram(solution.true, table.weights / (1 - leverages.clip(0, MOST_LEVERAGE)))
     units = np.empty((size * len(solutions), len(table)))
     for i, (solution, leverages) in enumerate(solutions):
         _fill_influence(units[i * size : (i + 1) * size], sample, solution, leverages)

@@ -94,7 +94,7 @@ class Alternatives:
         absent = set(self._causes) - names_in({key: each for key, each in node.fitted.items() if key != "crossing"})
         usable = self._usable(node, absent)
         for name in usable:
-            fix = _with_predictor(node, self._features.factor(name)) + self._without_a_model(node)
+            fix = self._without_a_model(node) + _with_predictor(node, self._features.factor(name))
             for feature in self._features.of(Read(name), False):
                 yield from self._locations(INDEPENDENCE, node, feature, f"{node.name} depends on {name}", fix)
         for name in sorted(absent.difference(usable, self._design.nodes)) if node.unit else ():
@@ -112,7 +112,7 @@ class Alternatives:
     def _without_a_model(self, node: Node) -> str:
         """The other way out of differential error, where some rows have the truth."""
         validated = np.isfinite(self._likelihood.table.values.get(node.line.truth or "", np.nan)).any()
-        return "; or use `debias`, which needs no model of the error" * bool(validated)
+        return "Some rows have the truth, so `debias` would need no model of the error. " * bool(validated)
 
     def _stated(self, node: Node) -> Iterator[Alternative]:
         """Error rates and coefficients that are given, not estimated."""
@@ -160,7 +160,7 @@ class Alternatives:
                 features += [
                     partial(in_class, one, other.name, value) for value in self._design.scales[other.name].values
                 ]
-            fix = _link_fix(node, other) + (self._without_a_model(node) or self._without_a_model(other))
+            fix = (self._without_a_model(node) or self._without_a_model(other)) + _link_fix(node, other)
             for feature in features:
                 yield from self._locations(
                     INDEPENDENCE, node, feature, f"{node.name} and {other.name} are related", fix
