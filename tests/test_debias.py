@@ -163,3 +163,10 @@ def test_a_fit_with_differential_error_points_to_debias():
 def test_help_lists_a_commands_own_options(command, flag, capsys):
     run([command, "--help"])
     assert flag in capsys.readouterr().out
+
+
+def test_a_report_gives_the_command_that_makes_it_again(tmp_path):
+    hidden(study(), "ill").to_csv(path := tmp_path / "scores.csv", index=False)
+    mismeasure.mean(path, truth="ill", test=["guess", "w"], levels=[0, 1]).report(tmp_path / "report.html")
+    command = "mismeasure mean scores.csv --truth ill --test guess --test w --levels 0,1"
+    assert command in (tmp_path / "report.html").read_text("utf-8")

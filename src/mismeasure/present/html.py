@@ -43,20 +43,19 @@ def page(
 
 
 def _reproduction(provenance: Provenance, file_sha256: str | None) -> list[Block]:
-    path, job = Path(provenance.origin), provenance.command in JOBS
+    path, job = Path(provenance.origin), provenance.command in JOBS or not provenance.model
     data = [path.name] if file_sha256 else [] if provenance.origin in ("the counts", "the simulated data") else ["DATA"]
     words = ["mismeasure", provenance.command, *provenance.files, *([] if job else ["model.toml"]), *data]
     for key, value in provenance.options.items():
         option = f"--{key.replace('_', '-')}"
-        for each in value if key == "vary" else [value]:
+        repeated = isinstance(value, list | tuple)
+        for each in [",".join(map(str, value))] if repeated and key == "levels" else value if repeated else [value]:
             words += (
                 [option] if each is True else [f"{option}={each}"] if str(each).startswith("-") else [option, str(each)]
             )
-    blocks: list[Block] = [
-        Code(shlex.join(words)),
-        "It builds these models:" if job else "The file model.toml holds:",
-        Code(provenance.model),
-    ]
+    blocks: list[Block] = [Code(shlex.join(words))]
+    if provenance.model:
+        blocks += ["It builds these models:" if job else "The file model.toml holds:", Code(provenance.model)]
     if file_sha256:
         blocks.append(f"The SHA-256 of {path.name} is {file_sha256}.")
     return [*blocks, "Versions: " + ", ".join(f"{name} {version(name)}" for name in LIBRARIES) + "."]
