@@ -2,7 +2,7 @@
 
 python benchmarks/debias_coverage.py [--fits 500] [--jobs 2] [--data FOLDER] [WORD ...]   (words pick designs by name)
 
-PPI++ is written out here from its paper, for linear and logistic scores. With --data, llm_judge.csv is resampled too.
+PPI++ is written out here, for linear and logistic scores. With --data, llm_judge.csv is resampled too.
 """
 
 import argparse
