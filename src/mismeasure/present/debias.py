@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True, repr=False)
 class DebiasResult(Result):
-    """`parameters`, `validated_only`, `naive`, `ratios` and `queries` give each `estimate`, `se`, `lower` and `upper`."""
+    """Each entry of `parameters`, `validated_only`, `naive`, `ratios` and `queries` has an estimate and its ends."""
 
     coefficients: dict[str, Answer]
     asked: dict[str, Answer]
