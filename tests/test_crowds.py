@@ -68,3 +68,10 @@ def test_a_gold_item_has_one_class_of_the_ratings():
     for gold, words in ((data.gold + 5, "none of the ratings' classes"), (data.label, "one true class")):
         with pytest.raises(InputError, match=words):
             mismeasure.raters(data.assign(gold=gold), truth="gold", **COLUMNS)
+
+
+def test_raters_who_were_given_other_classes_fail_the_check_of_fit():
+    data, truth = crowd(np.full(24, 0.8))
+    apart = (truth[data.item] == 0) & (data.item % 2 == 0)
+    found = mismeasure.raters(data.assign(rater=np.where(apart, data.rater % 12, data.rater)), **COLUMNS)
+    assert [check["passed"] for check in found.to_dict()["checks"]] == [False, True, None]

@@ -8,15 +8,13 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.estimators.crowds import ESS, Crowd, sample_crowd
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.fitting import mixing_problems, summary
-from mismeasure.bayes.post.checks.crowds import agreement_check
-from mismeasure.bayes.post.checks.verdicts import FIT, Check
+from mismeasure.bayes.post.checks.crowds import agreement_check, sorting_check
+from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.present.document import Block
 from mismeasure.present.fit import FitResult, data_words
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.progress import progress_bar
 from mismeasure.recipes.raters import Ratings
-
-UNCHECKED = {FIT: "model's shape", "priors": "weight of the priors"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,13 +60,13 @@ def pooled(ratings: Ratings, crowd: Crowd, names: list[str], seed: int, level: f
         for name, size, r_hat in zip(ratings.classes, sizes.tolist(), r_hats.tolist(), strict=True)
     }
     draws = posterior.shares.reshape(-1, crowd.classes).T
-    unchecked = [Check(name, None, f"The {words} is not checked for a crowd.") for name, words in UNCHECKED.items()]
+    priors = Check("priors", None, "The weight of the priors is not checked for a crowd.")
     return Rated(
         {name: summary(own, level) for name, own in zip(ratings.classes, draws, strict=True)},
         dict(zip(names, posterior.confusion, strict=True)),
         posterior.chances.T[ratings.copies.cumsum() - ratings.copies],
         mixing_problems(mixing, ESS),
-        [unchecked[0], agreement_check(posterior.agreement), unchecked[1]],
+        [sorting_check(posterior.sorting), agreement_check(posterior.agreement), priors],
         [
             f"{len(crowd.items):,} ratings of {len(crowd.gold):,} items by {crowd.size:,} raters were used.",
             f"Gibbs sampling gave every share an effective sample size of at least {sizes.min():,.0f}.",

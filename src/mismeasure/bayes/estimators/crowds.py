@@ -18,7 +18,7 @@ from mismeasure.bayes.maths.backend import Random
 from mismeasure.parallel import Progress
 
 CHAINS, CLIMBS, WARM_UP, BLOCK = 2, 12, 60, 100
-ESS, FEWEST_THREADED = 300, 20_000
+ESS, FEWEST_THREADED, SHUFFLES = 300, 20_000, 50
 MOST_SWEEPS, MOST_WORK = 30_000, 5e9
 """For each chain. Its work is its sweeps times the ratings."""
 
@@ -75,12 +75,14 @@ class CrowdPosterior:
     """`shares` are draws as [chain, draw, class]. `chances` and `confusion` are means.
 
     `agreement` is a standard score for how much more an item's ratings are right together than the model allows.
+    `sorting` is one for how much the raters differ in the classes that they were given.
     """
 
     shares: Floats
     chances: Floats
     confusion: Floats
     agreement: float
+    sorting: float
 
 
 def sample_crowd(crowd: Crowd, seed: int, progress: Progress) -> CrowdPosterior:
@@ -99,7 +101,9 @@ def sample_crowd(crowd: Crowd, seed: int, progress: Progress) -> CrowdPosterior:
         block = int(np.clip(done * (ESS / max(sizes.min(), 1) - 1), BLOCK, done))
     chances, confusion = (sum(getattr(each, key) for each in chains) / (CHAINS * done) for key in ("chances", "means"))
     agreement = float(np.mean([chain.agreements for chain in chains]))
-    return CrowdPosterior(shares, np.asarray(chances / np.sum(chances, axis=0)), np.asarray(confusion), agreement)
+    sorting = float(np.mean(list(run(_Chain.sorting, chains))))
+    chances = np.asarray(chances / np.sum(chances, axis=0))
+    return CrowdPosterior(shares, chances, np.asarray(confusion), agreement, sorting)
 
 
 def _start(crowd: Crowd) -> Floats:
@@ -121,6 +125,7 @@ def _start(crowd: Crowd) -> Floats:
 class _Chain:
     def __init__(self, crowd: Crowd, start: Floats, random: Random) -> None:
         self._crowd, self._random, self._now, self._prior = crowd, random, start, crowd.leaning
+        self._classes = np.asarray(start.argmax(axis=0))
         self.shares, self.agreements = list[Floats](), list[float]()
         self.chances, self.means = np.zeros(start.shape), np.zeros((crowd.size, crowd.classes, crowd.classes))
 
@@ -131,7 +136,7 @@ class _Chain:
             for chance in self._now[:-1]:
                 left -= chance
                 classes += left >= 0
-            cells = crowd.cells * size + classes[crowd.items]
+            self._classes, cells = classes, crowd.cells * size + classes[crowd.items]
             counts = np.bincount(cells, minlength=self.means.size).reshape(self.means.shape).transpose(0, 2, 1)
             for _ in range(1 if keep else 3):
                 self._draw_prior(counts)
@@ -144,6 +149,19 @@ class _Chain:
                 self.chances += self._now
                 self.means += weights / weights.sum(axis=2, keepdims=True)
                 self.agreements += [_agreement(crowd, classes, confusion)] if sweep % BLOCK == 0 else []
+
+    def sorting(self) -> float:
+        """The chi-square of raters against the last draw's classes, among those with the items shuffled."""
+        crowd, size = self._crowd, self._crowd.classes
+
+        def chi_square(classes: Ints) -> float:
+            cells = crowd.raters * size + classes[crowd.items]
+            counts = np.bincount(cells, minlength=crowd.size * size).reshape(-1, size)
+            expected = np.outer(counts.sum(axis=1), np.bincount(classes, minlength=size) / len(classes))
+            return float(((counts - expected) ** 2 / (expected + 1)).sum())
+
+        shuffled = [chi_square(self._random.permutation(self._classes)) for _ in range(SHUFFLES)]
+        return float((chi_square(self._classes) - np.mean(shuffled)) / max(float(np.std(shuffled)), 1e-6))
 
     def _draw_prior(self, counts: Ints) -> None:
         """Each of its parameters has a gamma prior, with the rate 1."""

@@ -7,12 +7,25 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.estimators.crowds import Crowd
-from mismeasure.bayes.post.checks.verdicts import INDEPENDENCE, Check
+from mismeasure.bayes.post.checks.verdicts import FIT, INDEPENDENCE, Check
 from mismeasure.bayes.thresholds import FALSE_ALARMS
 
 AT_CHANCE, BETTER_SWAPPED = 0.15, 0.3
 """On a scale of skill where guessing is 0 and no error is 1."""
+MOST_SORTING = 3.5
+"""The score is skewed, so its limit is far out."""
 HARD_ITEMS = "Some items are hard for everyone, so the items' probabilities are too sure."
+
+
+def sorting_check(score: float) -> Check:
+    if score > MOST_SORTING:
+        return Check(
+            FIT,
+            False,
+            f"Some raters were given other classes than the rest (z = {score:.1f}), so one set of shares does not fit "
+            "all items. If the items come in batches, run each batch apart.",
+        )
+    return Check(FIT, True, "One set of shares fits the items of every rater.")
 
 
 def agreement_check(score: float) -> Check:
