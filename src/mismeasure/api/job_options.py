@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from mismeasure.api.request import Seed, stated_options
 from mismeasure.arrays import Interval
@@ -10,6 +10,10 @@ from mismeasure.debiasing.keys import SAMPLED_WITH
 from mismeasure.errors import InputError, option
 from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
 from mismeasure.notation.scales import spelled
+
+if TYPE_CHECKING:
+    from mismeasure.debiasing.sample import Rule
+    from mismeasure.recipes.tables import Columns
 
 Column = str | None
 Rate = float | str | None
@@ -27,6 +31,12 @@ BELOW = "Exit with 3 unless the whole confidence interval is below this."
 
 def columns_of(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys([names] if isinstance(names, str) else names or ()))
+
+
+def sampling_rule(sampled_by: str | Sequence[str] | None, sampled_with: Column) -> "Rule":
+    from mismeasure.debiasing.sample import Rule
+
+    return Rule(columns_of(sampled_by), sampled_with, option)
 
 
 def check_thresholds(options: Mapping[str, Any], limits: Interval) -> None:
@@ -81,10 +91,21 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
     ] = None
     truth_positive_if: Annotated[str | None, Doc("The same for the truth, if it is on another scale.")] = None
 
-    @property
-    def sampling_columns(self) -> tuple[str, ...]:
+    def columns(self, test: str, group: str | None) -> "Columns":
         """Rows with the same known chance are a stratum."""
-        from mismeasure.debiasing.sample import Rule
+        from mismeasure.recipes.tables import Columns
 
-        rule = Rule(columns_of(self.sampled_by), self.sampled_with, option)
-        return tuple(rule.columns)
+        return Columns(
+            test,
+            self.truth,
+            group,
+            self.count,
+            self.weight,
+            self.cluster,
+            self.strata,
+            self.positive_if,
+            self.levels,
+            tuple(sampling_rule(self.sampled_by, self.sampled_with).columns),
+            self.truth_positive_if,
+            self.sampled_with,
+        )

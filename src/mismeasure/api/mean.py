@@ -3,10 +3,18 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from mismeasure.api.job_options import ABOVE, BELOW, COUNT, Column, SampledBy, check_thresholds, columns_of
+from mismeasure.api.job_options import (
+    ABOVE,
+    BELOW,
+    COUNT,
+    Column,
+    SampledBy,
+    check_thresholds,
+    columns_of,
+    sampling_rule,
+)
 from mismeasure.api.request import Data, function_of, keys_of, stated_options
 from mismeasure.debiasing.keys import SAMPLED_WITH
-from mismeasure.errors import option
 from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
 
 if TYPE_CHECKING:
@@ -37,10 +45,9 @@ class ScoreOptions(Reading, frozen=True, kw_only=True):
     confidence: Annotated[float, Doc(CONFIDENCE)] = 0.95
 
     def means(self, data: Any, reading: Reading, truth: str, test: str | Sequence[str]) -> "Means":
-        from mismeasure.debiasing.sample import Rule
         from mismeasure.recipes.means import Scored, read_means
 
-        rule = Rule(columns_of(self.sampled_by), self.sampled_with, option)
+        rule = sampling_rule(self.sampled_by, self.sampled_with)
         design = self.count, self.weight, self.cluster, self.strata
         columns = Scored(truth, columns_of(test), self.by, rule, *design, self.levels)
         return read_means(data, reading, columns, checked_level(self.confidence))

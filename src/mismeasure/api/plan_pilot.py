@@ -55,14 +55,13 @@ def _widest(means: Means) -> tuple[str, tuple[Narrowing, Narrowing]]:
 
 
 def _labels(curve: Narrowing, width: float) -> int:
-    if not (math.isfinite(width) and width >= (narrowest := curve.width(curve.units))):
+    narrowest = curve.width(curve.units)
+    if not (math.isfinite(width) and width >= narrowest):
         raise InputError(
             f"{option('width')}: {width:g} is out of reach. With all {curve.units:,.0f} rows labelled, the narrowest "
-            f"possible is {curve.width(curve.units):.3g}. Ask for a wider one, or collect more rows."
+            f"possible is {narrowest:.3g}. Ask for a wider one, or collect more rows."
         )
-    return bisect_left(
-        range(int(curve.units)), True, 2, key=lambda labels: curve.width(labels) <= max(width, narrowest)
-    )
+    return bisect_left(range(int(curve.units)), True, 2, key=lambda labels: curve.width(labels) <= width)
 
 
 def _draw(request: "PlanRequest", reading: Reading, means: Means, count: int) -> list[str]:

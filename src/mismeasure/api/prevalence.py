@@ -53,7 +53,6 @@ class PrevalenceRequest(StudyOptions, frozen=True):
         from mismeasure.api.studies import both_ways
         from mismeasure.data.formats import is_path
         from mismeasure.recipes.jobs import counted_study, prevalence_measures, read_study
-        from mismeasure.recipes.tables import Columns
 
         options, rates = self.stated(), (self.sensitivity, self.specificity)
         if self.validation is not None:
@@ -72,20 +71,7 @@ class PrevalenceRequest(StudyOptions, frozen=True):
                 f"{option('positive')} and {option('tested')}."
             )
         else:
-            columns = Columns(
-                self.test,
-                self.truth,
-                self.by,
-                self.count,
-                self.weight,
-                self.cluster,
-                self.strata,
-                self.positive_if,
-                self.levels,
-                self.sampling_columns,
-                self.truth_positive_if,
-                self.sampled_with,
-            )
+            columns = self.columns(self.test, self.by)
             study = read_study(
                 self.data,
                 keys_of(self),

@@ -31,7 +31,6 @@ class TableRequest(StudyOptions, frozen=True):
         from mismeasure.api.studies import both_ways
         from mismeasure.recipes.checks import check_sampled_on_report
         from mismeasure.recipes.jobs import read_study, table_measures
-        from mismeasure.recipes.tables import Columns
 
         if self.misclassified not in ("exposure", "outcome"):
             raise InputError(f"{option('misclassified')} is 'exposure' or 'outcome', not {self.misclassified!r}.")
@@ -39,20 +38,7 @@ class TableRequest(StudyOptions, frozen=True):
         if not (of_exposure or self.cohort):
             check_sampled_on_report(stated=rates != (None, None) or not self.truth, differential=self.differential)
         measured, other = (self.exposure, self.outcome) if of_exposure else (self.outcome, self.exposure)
-        columns = Columns(
-            measured,
-            self.truth,
-            other,
-            self.count,
-            self.weight,
-            self.cluster,
-            self.strata,
-            self.positive_if,
-            self.levels,
-            self.sampling_columns,
-            self.truth_positive_if,
-            self.sampled_with,
-        )
+        columns = self.columns(measured, other)
         study = read_study(self.data, keys_of(self), columns, rates, shared=not self.differential, binary_group=True)
         measures = table_measures(study, cohort=self.cohort, exposure_measured=of_exposure)
         return both_ways("table", self.stated(), study, measures, random_group=self.cohort and of_exposure)
