@@ -14,6 +14,7 @@ from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.search import End, attains
 from mismeasure.bounding.uncertainty.design_effect import best_units, effective_units
 from mismeasure.bounding.uncertainty.region import Region, region
+from mismeasure.errors import SolverError
 from mismeasure.tails import chi_square_tail
 
 REFUTED_BELOW = 0.005
@@ -88,7 +89,13 @@ def _by_tangents(around: Region, rows: Program, point: Floats, reach: float, clo
     rank = 1
     for step in range(NEWTON_STEPS):
         tangent = LinearSearch(rows if rows.linear else near(rows, point, reach=reach), seconds=clock.seconds)
-        if not tangent.feasible() or (end := tangent.least(Objective(around.distance, low=0.0))).solution is None:
+        try:
+            if not tangent.feasible() or (end := tangent.least(Objective(around.distance, low=0.0))).solution is None:
+                return None
+        except SolverError:
+            # About a poor point, as a search that was cut short leaves, the tangent program is barely feasible.
+            if rows.linear:
+                raise
             return None
         point, rank = end.solution.point, around.rank(end.solution.point) if step < 2 else rank
         if rows.linear or rows.violation(point) <= 1e-10:
