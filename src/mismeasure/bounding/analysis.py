@@ -6,10 +6,13 @@ from functools import partial
 
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
 from mismeasure.bounding.evidence import prices, witnesses
-from mismeasure.bounding.posing.problem import Problem, Query
+from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.posing.queries import Query
+from mismeasure.bounding.programs.polynomial import ONE, Poly, evaluated
 from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.engines import global_search
+from mismeasure.bounding.solving.linear import RARE
 from mismeasure.bounding.solving.search import End, Extent, Undefined
 from mismeasure.bounding.solving.simplex import MANY_ROWS
 from mismeasure.bounding.strata import parts, pooled
@@ -19,6 +22,7 @@ from mismeasure.bounding.uncertainty.confidence import (
     OUT_OF_TIME,
     Found,
     Limit,
+    has_thin_strata,
     lower_limit,
     trusted,
 )
@@ -34,7 +38,7 @@ class NoValue(InputError):
 
 
 def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
-    """The bounds and their intervals. With `explain`, also the witnesses, or what conflicts."""
+    """For discrete variables. With `explain`, also the witnesses, or what conflicts."""
     clock = Clock(problem.keys.time_limit, workers.progress)
     sampled = problem.keys.level is not None and problem.sample.units is not None
     apart = None
@@ -48,20 +52,15 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
     clock.planned = 1 + len(problem.queries) * (4 if sampled else 2)
     verdict = judged(problem, clock)
     if verdict.status == "refuted":
-        if not explain:
-            return Answer("refuted", [], verdict.folded.linear, verdict.test)
-        clock.planned = 2
-        blamed = conflict(problem, clock)
-        texts = [problem.assumptions[i].text for i in blamed]
-        mended = reconciled(problem, blamed, clock)
-        return Answer("refuted", [], verdict.folded.linear, verdict.test, texts, mended, interrupted=clock.interrupted)
+        refuted = Answer("refuted", [], verdict.folded.linear, verdict.test)
+        return refutation(problem, refuted, clock) if explain else refuted
     linear = [verdict.folded.linear and objective.linear for objective in verdict.folded.objectives]
-    extents = [_extent(problem, verdict, i, clock) for i in range(len(linear))]
+    extents = [extent_of(problem, verdict, i, clock) for i in range(len(linear))]
     queries = (
         apart.queries
         if apart
         else [
-            _answered(problem, verdict, query, extent, explain)
+            query_answer(problem, verdict, query, extent, explain)
             for query, extent in zip(problem.queries, extents, strict=True)
         ]
     )
@@ -71,6 +70,14 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
     return Answer(verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted)
 
 
+def refutation(problem: Problem, refuted: Answer, clock: Clock) -> Answer:
+    """With the assumptions that are to blame, and the constants that would mend them."""
+    clock.planned = 2
+    blamed = conflict(problem, clock)
+    texts, mended = [problem.assumptions[i].text for i in blamed], reconciled(problem, blamed, clock)
+    return replace(refuted, conflict=texts, reconciled=mended, interrupted=clock.interrupted)
+
+
 def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
     """The answer for some strata taken as a population, if they keep the model."""
     clock = Clock(problem.keys.time_limit)
@@ -78,7 +85,7 @@ def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
     if (verdict := judged(problem, clock)).status != "compatible":
         return None
     queries = [
-        _answered(problem, verdict, q, _extent(problem, verdict, i, clock), explain)
+        query_answer(problem, verdict, q, extent_of(problem, verdict, i, clock), explain)
         for i, q in enumerate(problem.queries)
     ]
     if clock.interrupted:
@@ -86,7 +93,7 @@ def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
     return Answer("compatible", queries, verdict.folded.linear, notes=_notes(problem, verdict, queries, clock))
 
 
-def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Extent:
+def extent_of(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Extent:
     objective, text = verdict.folded.objectives[index], problem.queries[index].text
     if problem.linear_only and not objective.linear:
         raise InputError(f"query: {text!r} is not linear, so method = 'relaxed' cannot bound it. Remove that key.")
@@ -106,11 +113,14 @@ def _extent(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> Ext
         raise error from None
 
 
-def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, explain: bool) -> QueryAnswer:
+def query_answer(problem: Problem, verdict: Verdict, query: Query, extent: Extent, explain: bool) -> QueryAnswer:
     exact = problem.structure.exact and not verdict.built.left_out
     ends, transform = [extent.lower, extent.upper], query.quantity
     if transform.logged and extent.upper.bound <= 0:
         raise InputError(f"query: {query.text!r} takes the log of something that is never positive. Remove the log.")
+    ends = [
+        end if _is_witness(end, verdict.built.needed) else replace(end, attained=None, solution=None) for end in ends
+    ]
     tables = witnesses(problem, verdict.built.viewer, query, ends) if explain and exact else [(), ()]
     bounds = [
         Bound(
@@ -127,6 +137,10 @@ def _answered(problem: Problem, verdict: Verdict, query: Query, extent: Extent, 
     edges = sorted([lower.value, *(transform(edge) for hole in holes for edge in hole), upper.value])
     intervals = list(zip(edges[::2], edges[1::2], strict=True))
     return QueryAnswer(query.text, lower, upper, intervals, extent.resolution)
+
+
+def _is_witness(end: End, needed: Poly) -> bool:
+    return needed == ONE or end.solution is None or evaluated(needed, end.solution.point.tolist()) > RARE
 
 
 def _with_intervals(
@@ -187,7 +201,12 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
         f"The relaxation leaves out {problem.assumptions[i].text!r}, which is not linear."
         for i in verdict.built.left_out
     ]
-    if not problem.structure.exact:
+    if not problem.structure.exact and problem.views and not problem.linear_only:
+        notes.append(
+            "Bands of a continuous variable do not keep every independence of this graph. The bounds are valid, but "
+            "may be wider than need be."
+        )
+    elif not problem.structure.exact:
         reason = (
             "The relaxation adds" if problem.linear_only else "No small exact form is known for this graph, so we added"
         )
@@ -197,6 +216,16 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
         )
     elif not notes and not all(query.sharp for query in queries):
         notes.append(f"The search {_shortfall(queries, clock)} The bounds are valid, but may be wider than need be.")
+    if (
+        queries
+        and queries[0].confidence
+        and problem.keys.interval == "auto"
+        and has_thin_strata(problem.sample, verdict.built.arms)
+    ):
+        notes.append(
+            "Many strata hold only a few units of an arm, so the interval is wide, and the bounds themselves are "
+            "noisy. Name those columns under `covariates` in place of `adjust`."
+        )
     for query in (query for query in queries if query.interval_trouble):
         more_time = " A higher time_limit may help." * (query.interval_trouble == OUT_OF_TIME and not clock.interrupted)
         why = f"{query.interval_trouble}{more_time}"

@@ -1,6 +1,8 @@
 """What `bounds` finds."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Literal
 
 from mismeasure.arrays import Floats, Interval
@@ -22,17 +24,31 @@ class Table:
 
 @dataclass(frozen=True, slots=True)
 class Bound:
-    """One end. `prices` is how fast the end moves as each assumption's limit is loosened, where duals say so."""
+    """One end. `prices` is how fast the end moves as each assumption's limit is loosened, where duals say so.
+
+    It is sharp if `attained` is within the solvers' precision of it or, for continuous variables, within `tolerance`.
+    """
 
     value: float
     attained: float | None
     witness: tuple[Table, ...] = ()
     prices: dict[str, float] | None = None
     cut_short: bool = False
+    tolerance: float = 0.0
+
+    @property
+    def gap(self) -> float:
+        return (
+            math.inf
+            if self.attained is None
+            else 0.0
+            if self.attained == self.value
+            else abs(self.attained - self.value)
+        )
 
     @property
     def sharp(self) -> bool:
-        return attains(self.attained, self.value)
+        return self.gap <= self.tolerance if self.tolerance else attains(self.attained, self.value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +63,8 @@ class Confidence:
 class QueryAnswer:
     """`without` holds the bounds when each assumption in turn is left out.
 
-    `interval_trouble` says why the confidence interval may be wider than its method would make it.
+    `interval_trouble` says why the confidence interval may be wider than its method would make it. The ends are
+    `estimated` where they rest on covariates.
     """
 
     query: str
@@ -58,10 +75,17 @@ class QueryAnswer:
     confidence: Confidence | None = None
     without: dict[str, Interval] | None = None
     interval_trouble: str | None = None
+    estimated: bool = False
 
     @property
     def sharp(self) -> bool:
         return self.lower.sharp and self.upper.sharp
+
+    def between(self, lower: Bound, upper: Bound) -> "QueryAnswer":
+        """With other ends. Any holes stay."""
+        holes = [(a, b) for (_, a), (b, _) in pairwise(self.intervals) if lower.value <= a and b <= upper.value]
+        edges = [lower.value, *(edge for hole in holes for edge in hole), upper.value]
+        return replace(self, lower=lower, upper=upper, intervals=list(zip(edges[::2], edges[1::2], strict=True)))
 
 
 @dataclass(frozen=True, slots=True)

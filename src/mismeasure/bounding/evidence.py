@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from mismeasure.bounding.answer import Table
 from mismeasure.bounding.compiling.witness import Viewer
-from mismeasure.bounding.posing.problem import Problem, Query
+from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.posing.queries import Query
+from mismeasure.bounding.programs.circuit import Tabulated
 from mismeasure.bounding.programs.program import Program
 from mismeasure.bounding.programs.quantities import Transformed
 from mismeasure.bounding.solving.search import End
@@ -16,7 +18,7 @@ LARGEST_TABLE = 12_000
 def witnesses(problem: Problem, viewer: Viewer, query: Query, ends: Sequence[End]) -> list[tuple[Table, ...]]:
     """For each end: each truth against each of its reports, then the query's two terms if it has two."""
     graph, latent = problem.graph, problem.keys.latent
-    observed = [node for node in graph.parents if node not in latent]
+    observed = problem.sample.names
     pairs = [
         [Read(truth), Read(report)]
         for truth in latent
@@ -29,10 +31,12 @@ def witnesses(problem: Problem, viewer: Viewer, query: Query, ends: Sequence[End
     solved = [i for i, end in enumerate(ends) if end.solution]
     tables: list[list[Table]] = [[] for _ in ends]
     for pair in pairs:
-        rows, columns = (problem.scales[read.name].names for read in pair)
+        scales = [problem.scales[read.name] for read in pair]
+        rows, columns = (scale.names for scale in scales)
         if len(rows) * len(columns) * len(problem.sample.masses) > LARGEST_TABLE:
             continue
-        found = viewer.tables(pair, [end.solution for end in ends if end.solution])
+        shown = [Tabulated("band", (r,), (problem.views[r.name],)) if r.name in problem.views else r for r in pair]
+        found = viewer.tables(shown, [scale.values for scale in scales], [end.solution for end in ends if end.solution])
         for i, shares in zip(solved, found or [], strict=False):
             tables[i].append(
                 Table(_written(problem, pair[0]), _written(problem, pair[1]), rows, columns, shares.clip(0))

@@ -14,12 +14,18 @@ from mismeasure.notation.terms import Constant, Mean, summands
 STRATA_PER_TASK = 100
 
 
+def is_average(problem: Problem) -> bool:
+    """Whether the bounds are the strata's own, weighted by their shares of the sample."""
+    terms = [part for query in problem.queries for _, part in summands(query.quantity.inner)]
+    averages = all(isinstance(part, Constant) or (isinstance(part, Mean) and part.given is None) for part in terms)
+    tied = problem.sample.selected or any(each.overall for each in problem.assumptions)
+    return averages and not tied and not any(query.quantity.logged for query in problem.queries)
+
+
 def parts(problem: Problem) -> list[tuple[float, Problem]]:
     """Each task's share of the units and its problem; none if the strata are few or a query ties them together."""
     sample, count = problem.sample, len(problem.sample.masses)
-    terms = [part for query in problem.queries for _, part in summands(query.quantity.inner)]
-    averages = all(isinstance(part, Constant) or (isinstance(part, Mean) and part.given is None) for part in terms)
-    if count == 1 or not averages or any(query.quantity.logged for query in problem.queries):
+    if count == 1 or not is_average(problem):
         return []
     linear = compiled(replace(problem, sample=sample.strata(slice(1)))).program.folded().linear
     size = STRATA_PER_TASK if linear else 1
@@ -72,4 +78,5 @@ def _average(bounds: Sequence[Bound], weights: Sequence[float]) -> Bound:
         witness,
         prices if certified else None,
         any(bound.cut_short for bound in bounds),
+        max(bound.tolerance for bound in bounds),
     )

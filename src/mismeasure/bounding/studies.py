@@ -3,11 +3,10 @@
 from dataclasses import replace
 from itertools import combinations
 
-import msgspec
-
-from mismeasure.bounding.analysis import NoValue, analysed
+from mismeasure.bounding.analysis import NoValue
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.routes import answer_for
 from mismeasure.errors import TooLarge, option
 from mismeasure.parallel import Workers
 
@@ -50,13 +49,13 @@ def with_worth(problem: Problem, answer: Answer, workers: Workers) -> Answer:
 
 
 def without_intervals(problem: Problem) -> Problem:
-    return replace(problem, keys=msgspec.structs.replace(problem.keys, confidence=False))
+    return problem.with_keys(confidence=False)
 
 
 def briefly(problem: Problem) -> Answer:
     """One step of a study. Ctrl-C ends the whole study, not the step alone."""
     try:
-        answer = analysed(problem, explain=False)
+        answer = answer_for(problem, explain=False)
     except NoValue as error:
         return Answer("undefined", [], notes=[str(error)])
     if answer.interrupted:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from mismeasure.bounding.answer import FitTest, Status
+from mismeasure.bounding.banding.problems import discrete
 from mismeasure.bounding.compiling.compiler import Compiled, compiled
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.programs.program import Program
@@ -52,7 +53,7 @@ def conflict(problem: Problem, clock: Clock) -> list[int]:
     kept = list(range(len(problem.assumptions)))
     for position in reversed(range(len(kept))):
         rest = [i for i in kept if i != position]
-        if judged(problem.assuming(rest), clock).status == "refuted":
+        if judged(discrete(problem.assuming(rest)), clock).status == "refuted":
             kept = rest
     return kept
 
@@ -72,7 +73,7 @@ def _reconciling(problem: Problem, name: str, clock: Clock) -> float | None:
     def violation(value: float, *, exactly: bool) -> float:
         """Zero where the data are allowed, and otherwise how far off they are, where that is known."""
         try:
-            changed = problem.with_constants({name: value})
+            changed = discrete(problem.with_constants({name: value}))
             if not exactly:
                 return float(judged(changed, clock).status not in ("compatible", "borderline"))
             found = search(compiled(changed).program.folded(), clock)

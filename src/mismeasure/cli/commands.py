@@ -16,6 +16,7 @@ from mismeasure.cli.options import OUTPUT, RUNNING, Output, Running, Whole
 from mismeasure.errors import InputError
 from mismeasure.keys import Doc, Reading
 from mismeasure.keys import Whole as WholeKey
+from mismeasure.present.files import TABLES
 
 WITH_MODEL, JOBS = (
     ("bounds", "ladder", "fit", "debias", "sweep", "simulate"),
@@ -25,11 +26,12 @@ WITH_FILES = {"predict": "saved", "compare": "models"}
 """The field that the files before the data fill."""
 KEY_FLAGS = {"validation": ("fit", "sweep"), "confidence": ("bounds", "ladder", "fit", "debias", "sweep")}
 """The keys that are flags too, for these commands."""
-LATENT_FILES = {
-    "fit": ("A CSV file for each unit's true values.", "write_latents"),
-    "raters": ("A CSV file for each item's class probabilities.", "write_items"),
+OWN_FILES = {
+    "fit": ("latent", "A CSV file for each unit's true values.", "write_latents", TABLES),
+    "raters": ("latent", "A CSV file for each item's class probabilities.", "write_items", TABLES),
+    "bounds": ("latex", "A .tex file for the formulas. It implies --symbolic.", "write_latex", (".tex",)),
 }
-"""The help of `--latent`, and the result's method that writes it."""
+"""A command's own output: its flag, its help, the result's method that writes it, and the endings of its name."""
 WHOLE = {int: Whole, int | None: Whole | None, WholeKey | None: Whole | None}
 EMPTY = inspect.Parameter.empty
 
@@ -59,23 +61,24 @@ def _request(name: str) -> Any:
 def _command(name: str) -> Callable[..., int]:
     request = _request(name)
 
-    def command(
-        *files: Any, output: Output = OUTPUT, running: Running = RUNNING, latent: Path | None = None, **options: Any
-    ) -> int:
+    def command(*files: Any, output: Output = OUTPUT, running: Running = RUNNING, **options: Any) -> int:
+        flag, _, method, endings = OWN_FILES.get(name, ("", "", "", TABLES))
+        own_file = options.pop(flag, None)
+        options |= {"symbolic": True} if own_file and flag == "latex" else {}
         with_model = name in WITH_MODEL or (name == "plan" and (options.get("vary") or len(files) > 1))
         *before, data = (*files, None)[:2] if with_model else files or (None,)
         keys = _model_keys(files[0], request) if with_model else {}
         if name in WITH_FILES:
             options[WITH_FILES[name]] = before if name == "compare" else next(iter(before))
         validation = options.get("validation") or keys.get("validation")
-        output.check(*before, data, validation, rows=latent or options.get("out"))
+        output.check(*before, data, validation, own=(own_file or options.get("out"), endings))
         with running.executor() as executor:
             options |= {"executor": executor}
             result = getattr(mismeasure, name)(
                 data, **keys | {k: value for k, value in options.items() if value is not None}
             )
-            if latent:
-                getattr(result, LATENT_FILES[name][1])(latent)
+            if own_file:
+                getattr(result, method)(own_file)
             return output.deliver(result)
 
     command.__doc__ = inspect.cleandoc(request.__doc__).partition("\nExamples\n")[0]
@@ -91,8 +94,8 @@ def _parameters(name: str, request: Any) -> list[inspect.Parameter]:
     model: tuple[str, Any, Any] = ("model", Annotated[Path, Parameter(help="The model file, in TOML.")], EMPTY)
     files = [model] * (name in WITH_MODEL)
     files.append(("data", Annotated[str | None, Parameter(allow_leading_hyphen=True, help=text)], data.default))
-    if name in LATENT_FILES:
-        options.append(Field("latent", Path | None, None, Doc(LATENT_FILES[name][0])))
+    if name in OWN_FILES:
+        options.append(Field(OWN_FILES[name][0], Path | None, None, Doc(OWN_FILES[name][1])))
     if name == "plan":
         first = Annotated[str, Parameter(allow_leading_hyphen=True, help="A pilot's data file, or a model file.")]
         rest = Annotated[str | None, Parameter(help="With a model, a file of any columns that have no line.")]

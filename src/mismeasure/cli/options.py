@@ -14,7 +14,7 @@ from cyclopts import Parameter, Token
 
 from mismeasure.cli import INTERRUPTED, UNANSWERED
 from mismeasure.errors import InputError, listing
-from mismeasure.present.files import PAGES, PAPERS, PLOTS, SAVED, TABLES, check_target
+from mismeasure.present.files import PAGES, PAPERS, PLOTS, SAVED, check_target
 from mismeasure.present.result import Result
 
 
@@ -51,9 +51,9 @@ class Output:
     strict: bool = False
     """Exit with 3 if a check of the model fails."""
 
-    def check(self, *inputs: object, rows: Path | None = None) -> None:
+    def check(self, *inputs: object, own: tuple[Path | None, Sequence[str]] = (None, ())) -> None:
         """Refuse, before any work is done, a file that could not be written."""
-        outputs = ((self.report, PAGES), (self.plot, PLOTS), (self.table, PAPERS), (self.save, SAVED), (rows, TABLES))
+        outputs = ((self.report, PAGES), (self.plot, PLOTS), (self.table, PAPERS), (self.save, SAVED), own)
         targets = [(target, endings) for target, endings in outputs if target]
         for target, endings in targets:
             check_target(target, inputs, endings)

@@ -8,6 +8,7 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.data.amounts import amount_column, bad_amount, check_thousands, is_bad
 from mismeasure.data.cells import PADDING, Column, literal
+from mismeasure.data.columns import Table, group_codes
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
 from mismeasure.data.strays import Strays
@@ -22,7 +23,8 @@ MAX_GROUPS = 2_000_000
 class Roles:
     """The columns that say how much a row counts, by the key that names each.
 
-    `ids` are the variables that are adjusted for, and `arms` those whose numbers may be names too.
+    `ids` are the variables that are adjusted for, and `arms` those whose numbers may be names too. `continuous`
+    ones may have any number of values.
     """
 
     count: str | None = None
@@ -32,6 +34,17 @@ class Roles:
     strata: str | None = None
     ids: Collection[str] = ()
     arms: Collection[str] = ()
+    continuous: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """Counts on other scales: each row of `codes` takes one of `fractions` of one of their `entries`."""
+
+    scales: dict[str, Scale]
+    codes: Ints
+    entries: Ints
+    fractions: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +61,27 @@ class Counts:
     squared_weights: Floats
     largest_weights: Floats
     survey: SurveyDesign
+
+    def column(self, name: str) -> Ints:
+        return self.codes[:, list(self.scales).index(name)]
+
+    def numbers(self, name: str) -> Floats:
+        """NaN for an empty cell."""
+        return np.append(self.scales[name].values, np.nan)[self.column(name)]
+
+    def regrouped(self, spread: Spread) -> "Counts":
+        """On other scales, with equal entries merged."""
+        codes, entries = spread.codes, spread.entries
+        survey = self.survey.take(entries)
+        keys = [*(codes.T + 1), survey.strata, *([] if survey.clusters is None else [survey.clusters])]
+        examples, group = group_codes(keys)
+        units, weights, squares = (
+            np.bincount(group, each[entries] * spread.fractions).astype(float)
+            for each in (self.units, self.weights, self.squared_weights)
+        )
+        largest = np.zeros(len(examples))
+        np.maximum.at(largest, group, self.largest_weights[entries])
+        return Counts(spread.scales, codes[examples], units, weights, squares, largest, survey.take(examples))
 
 
 def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, Scale], roles: Roles) -> Counts:
@@ -82,8 +116,8 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
     check_thousands(source, [*numbers, *amounts.values()])
     scales, codes = {}, []
     for (name, column), texts in zip(columns.items(), cells, strict=False):
-        if len(set(texts)) > MAX_LEVELS:
-            raise TooLarge(f"{source.name}: {name!r} has more than {MAX_LEVELS:,} levels. Merge them into bands.")
+        if name not in roles.continuous and len(set(texts)) > MAX_LEVELS:
+            raise too_many_levels(source, name)
         scales[name], positions = coded(
             source, column, texts, declared.get(name), ids=name in roles.ids, arms=name in roles.arms
         )
@@ -99,6 +133,31 @@ def tally(source: Source, columns: Mapping[str, Column], declared: Mapping[str, 
     )
     _check_sums(strays, counts, amounts)
     return counts
+
+
+def too_many_levels(source: Source, name: str) -> TooLarge:
+    return TooLarge(
+        f"{source.name}: {name!r} has more than {MAX_LEVELS:,} levels. Merge them into bands or, in a model of "
+        f"`bounds`, declare it continuous: levels = {{ {name} = {{ range = [0, inf] }} }}."
+    )
+
+
+def row_counts(table: Table, scales: Mapping[str, Scale], survey: SurveyDesign) -> Counts:
+    """One entry for each row of a table."""
+    codes = [
+        np.where(np.isnan(table.values[name]), -1, np.searchsorted(scale.values, table.values[name]))
+        for name, scale in scales.items()
+    ]
+    units, weights = table.weights, survey.weights
+    return Counts(
+        dict(scales),
+        np.column_stack(codes),
+        units * (weights > 0),
+        units * weights,
+        units * weights**2,
+        weights,
+        survey,
+    )
 
 
 def _groups(

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.debiasing.features import FARTHEST, Features
 from mismeasure.debiasing.sample import TwoPhase
 from mismeasure.errors import InputError
+from mismeasure.learning.features import FARTHEST, Features
 from mismeasure.tails import chi_square_tail
 
 PLAINLY = 1e-4

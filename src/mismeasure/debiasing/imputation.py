@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Interval
-from mismeasure.debiasing.features import Features
-from mismeasure.debiasing.ridge import fit_ridge
 from mismeasure.debiasing.sample import TwoPhase
+from mismeasure.learning.features import Features
+from mismeasure.learning.ridge import Ridge, fit_ridge
 
 CHANCE = "the chance of validation"
+OF_PROXIES, PENALTIES = 0.5, (0.5, 8.0, 64.0, 1e5)
+"""In validated units. The other columns and the products each take the one that predicts left-out rows best."""
 MOST_GUESSES, MOST_STEPS = 16, 12
 
 
@@ -37,7 +40,7 @@ def impute(
         levels = np.unique(seen)
         classes = name != linear and (name in table.scales or len(levels) <= 2)
         features = Features.of(table, sample.validated, sample.proxies[name], known)
-        ridge = fit_ridge(sample, features, 1.0 * np.equal.outer(seen, levels) if classes else seen[:, None])
+        ridge = fit_validated(sample, features, 1.0 * np.equal.outer(seen, levels) if classes else seen[:, None])
         room, grown = MOST_GUESSES // len(guesses), []
         for guess in guesses:
             predicted = ridge.predict(table.values | guess.values)
@@ -69,3 +72,12 @@ def one_step_off(sample: TwoPhase) -> Iterator[dict[str, Floats]]:
             yield {name: np.append(levels[1:], levels[-2])[np.searchsorted(levels, seen)]}
         elif len(levels) <= MOST_STEPS:
             yield {name: seen + np.diff(levels).min() * np.where(seen == levels[-1], -1, 1)}
+
+
+def fit_validated(sample: TwoPhase, features: Features, targets: Floats) -> Ridge:
+    """`targets` are [validated row, target]."""
+    rows = np.flatnonzero(sample.validated)
+    weights = (sample.table.masses * sample.weights)[rows]
+    penalties = [(OF_PROXIES, *pair) for pair in combinations_with_replacement(PENALTIES, 2)]
+    weights = weights * sample.labels / weights.sum()
+    return fit_ridge(sample.table, features, rows, targets, weights, sample.clusters, penalties)

@@ -7,11 +7,10 @@ import numpy as np
 from mismeasure.arrays import Bools, Floats
 from mismeasure.bayes.maths.backend import Random
 from mismeasure.debiasing.analysis import Analysis
-from mismeasure.debiasing.features import Features
-from mismeasure.debiasing.imputation import with_chances
+from mismeasure.debiasing.imputation import fit_validated, with_chances
 from mismeasure.debiasing.intervals import estimates
-from mismeasure.debiasing.ridge import fit_ridge
 from mismeasure.errors import InputError
+from mismeasure.learning.features import Features
 from mismeasure.tails import student_quantile
 
 EVEN_SHARE = 0.3
@@ -95,11 +94,11 @@ def _error_sds(analysis: Analysis) -> Floats:
     sample, others = with_chances(analysis.sample, analysis.others)
     ((truth, proxies),), table = sample.proxies.items(), sample.table
     features, seen = Features.of(table, sample.validated, proxies, others), table.values[truth][sample.validated]
-    ridge = fit_ridge(sample, features, seen[:, None])
+    ridge = fit_validated(sample, features, seen[:, None])
     if len(np.unique(seen)) <= 2:
         means = ridge.leaving_nothing_out().predict(table.values)[0]
         return np.asarray(np.sqrt(((means - seen.min()) * (seen.max() - means)).clip(0)))
     sizes = np.abs(seen - ridge.predict(table.values)[0, sample.validated])
     return np.asarray(
-        fit_ridge(sample, features, sizes[:, None]).leaving_nothing_out().predict(table.values)[0].clip(0)
+        fit_validated(sample, features, sizes[:, None]).leaving_nothing_out().predict(table.values)[0].clip(0)
     )

@@ -12,9 +12,10 @@ from mismeasure.notation.syntax import MAX_DEPTH, NAME_PATTERN, Node, Text
 
 GRAMMAR = rf"""
 start: statement
-?statement: given
+?statement: claim
     | given ("~" | "<->") given -> binary
-    | given "under" "each" name ("," name)* -> under
+    | claim "overall" -> overall
+?claim: given | given "under" "each" name ("," name)* -> under
 ?given: either | either "|" either -> binary
 ?either: both | either "or" both -> binary
 ?both: negation | both "and" negation -> binary

@@ -30,13 +30,14 @@ UNOBSERVED, SELECTED = {"latent", "l", "unobserved", "u"}, {"selected", "s"}
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
-    """A graph as written: where each name first stands, the arrows, and what dagitty marks as unobserved."""
+    """A graph as written: where each name first stands, the arrows, and what dagitty marks."""
 
     text: Text
     names: dict[str, int]
     arrows: tuple[tuple[str, str], ...]
     links: tuple[tuple[str, str], ...]
     hidden: frozenset[str]
+    selected: frozenset[str]
 
 
 @cache
@@ -61,9 +62,8 @@ def parse_graph(content: str) -> Drawing:
     reader.statements(text.parsed(_parser()), 0)
     if not reader.names:
         raise text.error(0, "it names no variable. Write the arrows, such as 'X -> Y; X <-> Y'.")
-    return Drawing(
-        text, reader.names, tuple(dict.fromkeys(reader.arrows)), tuple(reader.links), frozenset(reader.hidden)
-    )
+    arrows, links = tuple(dict.fromkeys(reader.arrows)), tuple(reader.links)
+    return Drawing(text, reader.names, arrows, links, frozenset(reader.hidden), frozenset(reader.selected))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +73,7 @@ class _Reader:
     arrows: list[tuple[str, str]] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
     hidden: set[str] = field(default_factory=set)
+    selected: set[str] = field(default_factory=set)
 
     def statements(self, tree: Tree[Token], depth: int) -> list[str]:
         """Read the statements of the graph or of a pair of braces, and return the nodes among them."""
@@ -112,11 +113,7 @@ class _Reader:
         if word in UNOBSERVED | SELECTED and len(groups) > 1:
             raise self.text.error(at, f"after an arrow, [{word}] marks no node. Write the node alone: U [{word}].")
         if word in SELECTED:
-            raise self.text.error(
-                at,
-                f"{groups[0][0]!r} is marked as selected, and bounds that allow for a selected sample are not "
-                "supported. For the odds ratio of a case-control study, use `table`.",
-            )
+            self.selected.update(groups[0])
         if word in UNOBSERVED:
             self.hidden.update(groups[0])
 

@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from mismeasure.errors import InputError, listing, suggestion
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.syntax import Node
-from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined
+from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined, moved
 
 ARITHMETIC: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -41,6 +41,17 @@ def _two_readings(call: Node) -> InputError:
         f"{name!r} is also a variable, so {call.written} has two readings. Write `{name}`({inside}) for the "
         f"variable's potential outcome, or {name}[{inside}] for the quantity."
     )
+
+
+def _where(inner: Term, level: float, outcome: Term, cause: str, effect: str) -> Term:
+    """The outcome with its cause at one level, for the units whose `inner` is at that level, and otherwise zero."""
+
+    def set_to_level(term: Term) -> Term:
+        if isinstance(term, Apply):
+            return replace(term, args=tuple(map(set_to_level, term.args)))
+        return moved(term, {cause: level}) if isinstance(term, Read) and term.name == effect else term
+
+    return apply("*", apply("=", inner, Constant(level)), set_to_level(outcome))
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,12 +92,12 @@ class Scope:
         if self._is_read(node):
             self.ordered(node)
             self._countable(node)
-            return self.read(node)
+            return self.outcome(node)
         if node.kind == "-" and (scale := self._common_scale(*node.args)) and scale.evenly_spaced:
-            return apply("-", *(self.read(arg.bare()) for arg in node.args))
+            return apply("-", *(self.outcome(arg.bare()) for arg in node.args))
         if node.kind in (*ARITHMETIC, "negate") or node.is_builtin(*FUNCTIONS):
             return self._arithmetic(node, self.term)
-        if node.is_builtin(*QUANTITIES):
+        if node.is_builtin(*QUANTITIES, "quantile"):
             raise node.error("a quantity cannot stand inside a term. Compare it with other quantities or numbers.")
         if node.kind in ("name", "call"):
             self.variable(node)
@@ -123,6 +134,21 @@ class Scope:
                 f"{node.word!r} holds labels ({listing(scale.names)}), which have no order. List them in "
                 f"order under `levels`, or compare with one, as in {node.word} = {scale.names[0]!r}."
             )
+
+    def outcome(self, node: Node) -> Term:
+        """A read, or a nested potential outcome: Y(M=M(A=0)) is the sum over m of [M(A=0) = m] * Y(M=m)."""
+        for arg in node.args:
+            cause, value = arg.as_setting() or (arg, arg)
+            if cause is value or not (scale := self.variables.get(cause.word)) or not self._is_read(value.bare()):
+                continue
+            if value.bare().word != cause.word:
+                raise value.error(f"{cause.word!r} can be set to a level, or to its own value, as in M=M(A=0).")
+            inner = self.outcome(value.bare())
+            rest = self.outcome(replace(node, args=tuple(other for other in node.args if other is not arg)))
+            if sum(other.args[0].word == cause.word for other in node.args if other.args) > 1:
+                raise arg.error(f"{cause.word!r} is set twice. Remove one.")
+            return joined("+", [_where(inner, level, rest, cause.word, node.word) for level in scale.values])
+        return self.read(node)
 
     def read(self, node: Node) -> Read:
         name = self.variable(node)
@@ -256,18 +282,18 @@ class Scope:
             if other.kind == "label" or unquoted or (equality and other.kind == "number"):
                 if not equality:
                     self.ordered(variable)
-                pair = (self.read(variable), Constant(self.level(variable, other)))
+                pair = (self.outcome(variable), Constant(self.level(variable, other)))
                 return Apply(sign, pair if variable is left else pair[::-1])
         a, b = self._scale(left), self._scale(right)
         if equality and a and b and a.labelled and b.labelled:
             return self._same_label(sign, left, a, right, b)
         if self._common_scale(left, right):
-            return apply(sign, self.read(left), self.read(right))
+            return apply(sign, self.outcome(left), self.outcome(right))
         self.same_order(left, right)
         return apply(sign, self.term(left), self.term(right))
 
     def _same_label(self, sign: str, left: Node, a: Scale, right: Node, b: Scale) -> Term:
-        first, second = self.read(left), self.read(right)
+        first, second = self.outcome(left), self.outcome(right)
         if a.levels == b.levels:
             return apply(sign, first, second)
         matches: list[Term] = [

@@ -56,8 +56,8 @@ def _stray(character: str) -> str:
 class Node:
     """One node of a parsed expression.
 
-    `kind` is an operator, or one of number, label, name, call, index, compare, brackets, list, set, negate
-    and under. `word` holds a leaf's value, or the name of what is called or indexed.
+    `kind` is an operator, or one of number, label, name, call, index, compare, brackets, list, set, negate,
+    under and overall. `word` holds a leaf's value, or the name of what is called or indexed.
     """
 
     kind: str

@@ -57,7 +57,7 @@ def apply(operator: str, *args: Term) -> Apply:
 
 
 def joined(operator: str, terms: list[Term]) -> Term:
-    """Events joined by `and` or `or`, as a balanced tree so that long lists stay shallow."""
+    """Terms joined by `and`, `or` or `+`, as a balanced tree so that long lists stay shallow."""
     if len(terms) <= 1:
         return terms[0] if terms else Constant(float(operator == "and"))
     half = len(terms) // 2

@@ -3,28 +3,41 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer, Table
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.data.columns import fingerprint
-from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent, span
+from mismeasure.errors import InputError, option
+from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, percent, span
+from mismeasure.present.files import Location, replacing
 from mismeasure.present.methods import bounds_methods
 from mismeasure.present.model_text import as_toml, stated_keys
-from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.parts import NO_DATA, Pictures, Provenance
 from mismeasure.present.result import Result
 from mismeasure.present.words import assumption_words, data_words, graph_words
+
+if TYPE_CHECKING:
+    from mismeasure.present.formulas import FormulaWriter
 
 WIDEST_WITNESS = 8
 
 
 @dataclass(frozen=True, repr=False)
 class BoundsResult(Result):
-    """`lower` and `upper` are those of the first query; `queries` holds them all."""
+    """`lower` and `upper` are those of the first query; `queries` holds them all.
+
+    `formulas` are there if they were asked for, and `broken` is then the condition that the data miss by most, with
+    its margin. It is also there for a small graph that the data refute.
+    """
 
     problem: Problem
     answer: Answer
+    formulas: "FormulaWriter | None" = None
+    broken: tuple[str, float] | None = None
 
     @property
     def status(self) -> str:
@@ -59,11 +72,20 @@ class BoundsResult(Result):
 
     def sections(self) -> list[Section]:
         answer = self.answer
+        formulas = [self.formulas.section()] if self.formulas else []
+        broken: list[Block] = []
+        if self.broken:
+            broken = [
+                f"The model implies this, and the data miss it by {number(self.broken[1])}:",
+                Code(self.broken[0]),
+            ]
         if answer.status == "refuted":
-            return [Section("Refuted", list(_refutation(answer))), *model_sections(self.problem)]
+            return [Section("Refuted", [*_refutation(answer), *broken]), *formulas, *model_sections(self.problem)]
         sentences = [sentence for query in answer.queries for sentence in _conclusion(query)]
+        status = [*_status_words(answer), *broken]
         return [
-            Section("Bounds", [bounds_grid(answer.queries), *_status_words(answer), *sentences, *answer.notes]),
+            Section("Bounds", [bounds_grid(answer.queries), *status, *sentences, *answer.notes]),
+            *formulas,
             *model_sections(self.problem),
             Section("What each assumption is worth", worth_grids(answer)),
             Section("Evidence", list(_evidence(answer.queries))),
@@ -77,7 +99,17 @@ class BoundsResult(Result):
             "dropped": sample.dropped,
             "strata": len(sample.masses),
         }
-        return {**answer_content(self.answer), "assumed": assumed(self.problem), "data": data}
+        content = answer_content(self.answer)
+        if formulas := self.formulas:
+            content["queries"] = [each | {"formula": formulas.content(i)} for i, each in enumerate(content["queries"])]
+            content |= {"implies": formulas.implies(), "latex": formulas.latex()}
+        if self.broken:
+            content["broken"] = {"inequality": self.broken[0], "by": self.broken[1]}
+        return {**content, "assumed": assumed(self.problem), "data": data}
+
+    def write_latex(self, path: Location) -> None:
+        """Write the formulas, for a document that uses amsmath."""
+        write_latex(path, self.formulas, self.problem.origin)
 
     def _records(self) -> list[dict[str, Any]]:
         return answer_records(self.answer)
@@ -98,7 +130,63 @@ class BoundsResult(Result):
 
     def _provenance(self) -> Provenance:
         options = {"worth": True} if any(query.without for query in self.queries) else {}
+        options |= {"symbolic": True} if self.formulas else {}
         return Provenance("bounds", self.problem.origin, options, as_toml(stated_keys(self.problem.keys)))
+
+
+@dataclass(frozen=True, repr=False)
+class FormulasResult(Result):
+    """The formulas of a model that was given no data."""
+
+    formulas: "FormulaWriter"
+
+    def sections(self) -> list[Section]:
+        return [self.formulas.section(), Section("Assumed", [Bullets(assumed(self.formulas.problem))])]
+
+    def write_latex(self, path: Location) -> None:
+        """Write the formulas, for a document that uses amsmath."""
+        write_latex(path, self.formulas, NO_DATA)
+
+    def _content(self) -> dict[str, Any]:
+        formulas, problem = self.formulas, self.formulas.problem
+        queries = [{"query": query.text, "formula": formulas.content(i)} for i, query in enumerate(problem.queries)]
+        implies, latex = formulas.implies(), formulas.latex()
+        return {
+            "status": "symbolic",
+            "queries": queries,
+            "implies": implies,
+            "latex": latex,
+            "assumed": assumed(problem),
+        }
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {"query": query.text, "end": side, "term": term}
+            for i, query in enumerate(self.formulas.problem.queries)
+            for side, terms in self.formulas.content(i).items()
+            for term in terms
+        ]
+
+    def _table(self) -> Grid:
+        return Grid(["query", "end", "term"], [list(record.values()) for record in self._records()], labels=3)
+
+    def _pictures(self) -> Pictures:
+        from mismeasure.present.plots.bounds import bounds_pictures
+
+        return {"graph": bounds_pictures(self.formulas.problem, [], [])["graph"]}
+
+    def _fingerprint(self) -> str:
+        return fingerprint([])
+
+    def _provenance(self) -> Provenance:
+        return Provenance("bounds", NO_DATA, {"symbolic": True}, as_toml(stated_keys(self.formulas.problem.keys)))
+
+
+def write_latex(path: Location, formulas: "FormulaWriter | None", origin: str) -> None:
+    if formulas is None:
+        raise InputError(f"{path} was not written: there are no formulas. Pass {option('symbolic', True)}.")
+    with replacing(path, [origin], (".tex",)) as scratch:
+        scratch.write_text(formulas.latex(), encoding="utf-8")
 
 
 @dataclass(frozen=True, repr=False)
@@ -158,7 +246,12 @@ class LadderResult(Result):
 
 
 def sample_fingerprint(problem: Problem) -> str:
-    return fingerprint([problem.sample.names, problem.sample.units, problem.sample.masses])
+    sample, counts = problem.sample, problem.counts
+    if problem.table is not None:
+        return problem.table.fingerprint()
+    values = [*map(counts.numbers, counts.scales), counts.weights] if counts else []
+    order = np.lexsort(values) if values else None
+    return fingerprint([sample.names, sample.units, sample.masses, *(each[order] for each in values)])
 
 
 def assumed(problem: Problem) -> list[str]:
@@ -242,7 +335,8 @@ def _headings(query: QueryAnswer) -> list[str]:
 
 def _cells(query: QueryAnswer) -> list[str]:
     interval = [span(query.confidence.lower, query.confidence.upper)] if query.confidence else []
-    return [" or ".join(span(*part) for part in query.intervals), "yes" if query.sharp else "no", *interval]
+    sharp = "estimated" if query.estimated else "yes" if query.sharp else "no"
+    return [" or ".join(span(*part) for part in query.intervals), sharp, *interval]
 
 
 def _query_content(query: QueryAnswer) -> dict[str, Any]:
@@ -259,6 +353,7 @@ def _query_content(query: QueryAnswer) -> dict[str, Any]:
         "witness": {side: [asdict(table) for table in bound.witness] for side, bound in ends.items()},
         "certificate": {side: _certificate(bound) for side, bound in ends.items()},
     }
+    content |= {"estimated": True} if query.estimated else {}
     return content if query.without is None else content | {"without": query.without}
 
 
@@ -273,10 +368,17 @@ def _certificate(bound: Bound) -> dict[str, Any] | None:
 
 def _conclusion(query: QueryAnswer) -> Iterator[str]:
     low, high = query.lower.value, query.upper.value
-    if query.sharp and high - low <= 1e-9 * max(1.0, abs(low)) and math.isfinite(low):
+    if query.estimated:
+        yield f"Given the covariates, the bounds on {query.query} are estimated at {span(low, high)}."
+    elif query.sharp and high - low <= 1e-9 * max(1.0, abs(low)) and math.isfinite(low):
         yield f"The data and the assumptions fix {query.query} at {number(low)}."
     elif query.sharp:
         ends = "Both ends can be reached" if math.isfinite(high - low) else "It can grow without limit"
+        if (
+            math.isfinite(high - low)
+            and (gap := max(query.lower.gap, query.upper.gap)) > 1e-4 * query.lower.tolerance > 0
+        ):
+            ends += f" to within {number(gap, 2)}"
         yield f"{query.query} lies in {span(low, high)}. {ends}, so these assumptions allow no narrower claim."
     else:
         seen = f" Values in {span(*reached)} are attained." if (reached := _attained(query)) else ""

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from mismeasure.present.document import Block, Code, Section
+from mismeasure.present.parts import NO_DATA
 
 if TYPE_CHECKING:
     from mismeasure.present.parts import Provenance
     from mismeasure.present.plots.canvas import Picture
-
+WITHOUT_FILE = ("the counts", "the simulated data", NO_DATA)
 LIBRARIES = ("mismeasure", "numpy", "scipy", "duckdb", "highspy", "pyscipopt", "jax", "blackjax")
 JOBS = ("prevalence", "table", "raters", "compare", "predict")
 
@@ -44,7 +45,7 @@ def page(
 
 def _reproduction(provenance: Provenance, file_sha256: str | None) -> list[Block]:
     path, job = Path(provenance.origin), provenance.command in JOBS or not provenance.model
-    data = [path.name] if file_sha256 else [] if provenance.origin in ("the counts", "the simulated data") else ["DATA"]
+    data = [path.name] if file_sha256 else [] if provenance.origin in WITHOUT_FILE else ["DATA"]
     words = ["mismeasure", provenance.command, *provenance.files, *([] if job else ["model.toml"]), *data]
     for key, value in provenance.options.items():
         option = f"--{key.replace('_', '-')}"

@@ -1,6 +1,7 @@
 """A model's keys as the text of a model file."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -43,9 +44,12 @@ def _key(name: str) -> str:
 
 
 def _value(value: Any) -> str:
+    value = msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else value
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_key(name)} = {_value(item)}" for name, item in value.items()) + " }"
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         items = [_value(item) for item in value]
         long = sum(map(len, items)) > 80 and isinstance(value[0], str)
         return "[\n" + "".join(f"  {item},\n" for item in items) + "]" if long else f"[{', '.join(items)}]"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mismeasure.present.plots.canvas import Picture
 
+NO_DATA = "the model alone"
 Pictures = dict[str, Callable[[], "Picture"]]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from mismeasure.present.document import Grid, printable
@@ -38,13 +39,22 @@ def _markdown(rows: list[list[str]], sides: list[str], caption: str) -> str:
     return f"{_tabulated(escaped[1:], sides, 'pipe')}\n\n{escaped[0][0]}".strip() + "\n"
 
 
-def _latex(rows: list[list[str]], sides: list[str], caption: str) -> str:
-    """It needs only LaTeX's own packages. A bracket or a star at the start of a row would belong to the line break."""
+def latex_text(text: str) -> str:
+    """A bracket or a star at the start of a row would belong to the line break."""
+    return printable(text).translate(_latex_rules())
+
+
+@cache
+def _latex_rules() -> dict[int, str]:
     from tabulate import LATEX_ESCAPE_RULES
 
-    rules = str.maketrans(LATEX_ESCAPE_RULES | {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}"})
-    body = _tabulated([[cell.translate(rules) for cell in row] for row in rows], sides, "latex_raw")
-    title = [rf"\caption{{{caption.translate(rules)}}}"] * bool(caption)
+    return str.maketrans(LATEX_ESCAPE_RULES | {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}"})
+
+
+def _latex(rows: list[list[str]], sides: list[str], caption: str) -> str:
+    """It needs only LaTeX's own packages."""
+    body = _tabulated([list(map(latex_text, row)) for row in rows], sides, "latex_raw")
+    title = [rf"\caption{{{latex_text(caption)}}}"] * bool(caption)
     return "\n".join([r"\begin{table}", r"\centering", *title, body, r"\end{table}", ""])
 
 

@@ -8,6 +8,7 @@ from mismeasure.bounding.posing.problem import Problem
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parse
 from mismeasure.notation.resolve import mentions_quantity
+from mismeasure.notation.scales import spelled
 from mismeasure.notation.syntax import Node
 from mismeasure.present.document import series
 
@@ -23,22 +24,32 @@ OPERATIONS = {"+": "plus", "-": "minus", "*": "times", "/": "divided by"}
 
 
 def graph_words(problem: Problem) -> Iterator[str]:
-    graph, latent = problem.graph, problem.keys.latent
+    graph, keys, latent = problem.graph, problem.keys, problem.keys.latent
     causes = [f"{node} depends on {series(parents)}" for node, parents in graph.parents.items() if parents]
     if causes:
         yield f"{'; '.join(causes)}. There are no other direct effects."
     for touched in graph.confounders:
         yield f"{series([node for node in graph.parents if node in touched])} may share unmeasured causes."
     free = [
-        node for node, parents in graph.parents.items() if not (parents or node in latent or graph.confounded(node))
+        node
+        for node, parents in graph.parents.items()
+        if node in problem.sample.names and not (parents or graph.confounded(node))
     ]
     if free:
         yield f"{series(free)} {'is' if len(free) == 1 else 'are'} as good as randomised."
     if len(roots := list(dict.fromkeys([*free, *problem.structure.roots.values()]))) > 1:
         yield f"The joint distribution of {series(roots)} is taken from the data."
+    if keys.selected:
+        yield (
+            f"The data hold only units with {keys.selected} = 1, whose share of everybody is positive. The "
+            "assumptions and the queries are about everybody."
+        )
+    for name in (name for name in problem.sample.names if name in problem.ranges):
+        yield f"{name} is {_levels(problem, name)}."
     for truth in latent:
-        yield f"{truth} is not observed. Its levels are {_levels(problem, truth)}."
-        for report in (node for node, parents in graph.parents.items() if truth in parents and node not in latent):
+        kind = "It is" if truth in problem.ranges else "Its levels are"
+        yield f"{truth} is not observed. {kind} {_levels(problem, truth)}."
+        for report in (node for node in problem.sample.names if truth in graph.parents[node]):
             others = [parent for parent in graph.parents[report] if parent != truth]
             if graph.confounded(report):
                 yield f"Given {truth}, {report} may still be related to other things (any error may be differential)."
@@ -49,14 +60,22 @@ def graph_words(problem: Problem) -> Iterator[str]:
                     f"Given {series([truth, *others])}, {report} is independent of everything else{but} (any error "
                     f"is {'otherwise ' * bool(others)}non-differential)."
                 )
-    if adjust := as_list(problem.keys.adjust):
-        yield f"All of this holds within each of the {len(problem.sample.masses):,} strata of {series(adjust)}."
+    rest = ", but for what is said of everybody taken together" * any(each.overall for each in problem.assumptions)
+    if covariates := as_list(keys.covariates):
+        yield f"All of this holds among units with the same {series([*as_list(keys.adjust), *covariates])}{rest}."
+    elif adjust := as_list(keys.adjust):
+        yield f"All of this holds within each of the {len(problem.sample.masses):,} strata of {series(adjust)}{rest}."
+    if keys.propensity:
+        yield f"Each row's chance of the arm that it got is known, and is {keys.propensity}."
 
 
 def assumption_words(text: str, constants: dict[str, float]) -> str:
     node, scope = parse(text, "assume"), ""
+    if overall := node.kind == "overall":
+        node = node.args[0]
     if node.kind == "under":
         node, scope = node.args[0], f", whatever {series([cause.word for cause in node.args[1:]])} is set to"
+    scope += ", among everybody taken together" * overall
     values = [
         f"{name} = {constants[name]:g}"
         for name in dict.fromkeys(n.word for n in node.walk() if n.kind == "name")
@@ -87,11 +106,25 @@ def data_words(problem: Problem) -> Iterator[str]:
 
 
 def _levels(problem: Problem, name: str) -> str:
+    if name in problem.ranges:
+        return "continuous, from {} to {}".format(*map(spelled, problem.ranges[name]))
     names = problem.scales[name].names
     return ", ".join(names) if len(names) <= 8 else f"{names[0]}, {names[1]}, ..., {names[-1]} ({len(names)} in all)"
 
 
+def _rising_means(node: Node) -> str:
+    instrument = node.word == "monotone_instrument"
+    args = node.arguments(["instrument"] * instrument + ["cause", "effect"], ["direction"])
+    cause, effect = args["cause"].written, args["effect"].written
+    side = "higher" if "direction" in args and args["direction"].word == "down" else "lower"
+    who = f"a higher {args['instrument'].written}" if instrument else f"a higher {cause} of their own"
+    kind = "monotone instrument" if instrument else "monotone selection"
+    return f"whatever {cause} is set to, units with {who} would have no {side} a mean of {effect} ({kind})"
+
+
 def _statement(node: Node) -> str:
+    if node.is_builtin("monotone_selection", "monotone_instrument"):
+        return _rising_means(node)
     if node.is_builtin("symmetric", "decaying", "monotone"):
         args = node.arguments(
             [],

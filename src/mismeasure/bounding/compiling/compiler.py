@@ -3,22 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from mismeasure.arrays import Interval
-from mismeasure.bounding.compiling.constraints import Claims, data_rows, mean_parts
+from mismeasure.bounding.compiling.constraints import Claims, data_rows, mean_ratio, mean_rows, term_range
 from mismeasure.bounding.compiling.district import Crowded
 from mismeasure.bounding.compiling.expectation import Expectations, NotIdentified
 from mismeasure.bounding.compiling.observed import Observed
+from mismeasure.bounding.compiling.selection import is_selected, limits_are_attained, needs_share, population_weights
 from mismeasure.bounding.compiling.witness import Placed, Viewer
+from mismeasure.bounding.posing.assumptions import Inequality, RisingMeans
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.structure import District
 from mismeasure.bounding.programs.diagram import MAX_ARCS, Blueprint, diagram
 from mismeasure.bounding.programs.network import Network
 from mismeasure.bounding.programs.polynomial import ONE, Poly, combined, symbol, times
 from mismeasure.bounding.programs.program import DATA, Draft, Program, Row, Share
-from mismeasure.bounding.programs.quantities import Algebra, means
+from mismeasure.bounding.programs.quantities import Algebra
 from mismeasure.errors import TooLarge
 from mismeasure.notation.terms import Mean
 
@@ -27,19 +30,23 @@ MAX_SPREAD = 1e11
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
-    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`."""
+    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`.
+
+    A solution is a witness only where `needed` is positive.
+    """
 
     program: Program
     viewer: Viewer
     left_out: tuple[int, ...]
     arms: frozenset[str]
+    needed: Poly
 
 
 def compiled(problem: Problem) -> Compiled:
     """Take as few districts as possible to be unknown, and read the others off the data."""
     structure, complete = problem.structure, problem.sample.complete
     districts = structure.districts()
-    seen = {*complete, *structure.roots}
+    seen = {*complete, *structure.roots} - structure.banded
     hidden = {d for d in districts if not all(n in seen and seen.issuperset(structure.parents[n]) for n in d)}
     first_guess = {max(reversed(districts), key=len)} if districts else set()
     split: set[str] = set()
@@ -53,39 +60,53 @@ def compiled(problem: Problem) -> Compiled:
 
 
 def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Compiled:
-    draft, sample = Draft(), problem.sample
-    wanted = list(dict.fromkeys(mean for query in problem.queries for mean in means(query.quantity.inner)))
-    strata, parts = [], []
+    draft, sample, structure = Draft(), problem.sample, problem.structure
+    strata = [
+        Expectations(structure, Observed(sample, index, structure, draft), draft, unknown, split)
+        for index in range(len(sample.masses))
+    ]
     left_out: set[int] = set()
-    for index in range(len(sample.masses)):
-        stratum = Expectations(
-            problem.structure, Observed(sample, index, problem.structure, draft), draft, unknown, split
-        )
-        draft.rows += data_rows(stratum, draft)
-        claims = Claims(stratum, draft)
-        for source, assumption in enumerate(problem.assumptions):
-            for claim in assumption.claims:
-                rows = claims.rows(claim, source)
-                _check_spread(rows, assumption.text)
-                if problem.linear_only and not all(draft.is_linear(row.poly) for row in rows):
-                    left_out.add(source)
-                else:
-                    draft.rows += rows
-        parts.append({mean: mean_parts(stratum, mean) for mean in wanted})
-        draft.rows += claims.finished()
-        strata.append(stratum)
-    weights = _stratum_weights(problem, draft)
 
+    def assume(rows: list[Row], source: int) -> None:
+        _check_spread(rows, problem.assumptions[source].text)
+        if problem.linear_only and not all(draft.is_linear(row.poly) for row in rows):
+            left_out.add(source)
+        else:
+            draft.rows += rows
+
+    stated = [(source, claim) for source, each in enumerate(problem.assumptions) for claim in each.claims]
+    overall = {
+        (source, claim): None
+        for source, claim in stated
+        if problem.assumptions[source].overall and isinstance(claim, Inequality | RisingMeans)
+    }
+    claims = [Claims(stratum, draft) for stratum in strata]
+    weighed = sample.selected is not None and needs_share(problem)
+    for stratum, own in zip(strata, claims, strict=True):
+        draft.rows += data_rows(stratum, draft, with_share=weighed)
+        for source, claim in stated:
+            if not overall or (source, claim) not in overall:
+                assume(own.rows(claim, source), source)
+    weights = _stratum_weights(problem, draft)
+    if sample.selected:
+        weights = population_weights(strata, weights, draft, with_share=weighed)
+
+    @cache
     def pooled(mean: Mean) -> tuple[Poly, Poly, Interval]:
-        tops, bottoms, ranges = zip(*(part[mean] for part in parts), strict=True)
+        tops, bottoms = zip(*(mean_ratio(stratum, mean) for stratum in strata), strict=True)
         numerator, denominator = (
             combined((1.0, times(*pair)) for pair in zip(weights, side, strict=True)) for side in (tops, bottoms)
         )
-        return numerator, ONE if mean.given is None else denominator, ranges[0]
+        return numerator, ONE if mean.given is None else denominator, term_range(mean.term, structure)
 
+    for source, claim in overall:
+        assume(mean_rows(claim, source, structure, draft, pooled), source)
     objectives = [Algebra(draft, pooled).objective(query.quantity.inner) for query in problem.queries]
+    needed = ONE
+    if sample.selected and not limits_are_attained(problem):
+        needed = pooled(Mean(is_selected(sample.selected)))[0]
+    draft.rows += [row for own in claims for row in own.finished()]
     networks, placed = _networks(strata, draft)
-    structure = problem.structure
     known = [node for district in structure.districts() if district not in unknown for node in district]
     arms = {
         *structure.roots.values(),
@@ -93,7 +114,8 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         *(parent for node in known for parent in structure.parents[node]),
     }
     program = draft.finished(networks, objectives)
-    return Compiled(program, Viewer(program, strata, weights, placed), tuple(sorted(left_out)), frozenset(arms))
+    viewer = Viewer(program, strata, weights, placed)
+    return Compiled(program, viewer, tuple(sorted(left_out)), frozenset(arms), needed)
 
 
 def _check_spread(rows: Sequence[Row], text: str) -> None:

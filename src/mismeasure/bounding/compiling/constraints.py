@@ -2,30 +2,35 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
-from itertools import pairwise, product
+from functools import cache, lru_cache, partial, reduce
+from itertools import product
 
 import numpy as np
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.expectation import Case, Expectations
-from mismeasure.bounding.posing.assumptions import Claim, Gaps, Inequality, Monotone, Never
+from mismeasure.bounding.compiling.selection import selected_joint
+from mismeasure.bounding.posing.assumptions import Claim, Gaps, Inequality, Monotone, Never, RisingMeans
 from mismeasure.bounding.posing.graph import ancestors
-from mismeasure.bounding.programs.circuit import Circuit
+from mismeasure.bounding.posing.structure import Structure
+from mismeasure.bounding.programs.circuit import Circuit, Domain
 from mismeasure.bounding.programs.polynomial import ONE, Poly, accumulate, combined, minus, symbol
 from mismeasure.bounding.programs.program import DATA, Draft, Row
-from mismeasure.bounding.programs.quantities import Algebra
-from mismeasure.notation.terms import Mean, Read, Term, apply, joined, moved, reads
+from mismeasure.bounding.programs.quantities import Algebra, MeanParts
+from mismeasure.notation.terms import Mean, Read, Term, moved, reads, summands
 
 
-def data_rows(stratum: Expectations, draft: Draft) -> Iterator[Row]:
+def data_rows(stratum: Expectations, draft: Draft, *, with_share: bool) -> Iterator[Row]:
     """Each observed cell has its share, given the roots. A row with empty cells may lie in any cell that fits it."""
     structure, observed = stratum.structure, stratum.observed
     roots = list(structure.roots.values())
     names = [name for name in observed.sample.names if name not in roots]
+    if observed.sample.selected:
+        among_selected, rows = selected_joint(stratum, draft, with_share=with_share)
+        yield from rows
     sizes = [len(structure.values[name]) for name in names]
     for setting in observed.settings(roots) if names else ():
-        joint = stratum.joint([Read(name) for name in names], within=setting)
+        joint = among_selected if observed.sample.selected else stratum.joint(list(map(Read, names)), within=setting)
         balances: dict[tuple[int, ...], Poly] = {}
         for cell in product(*map(range, sizes)):
             values = tuple(structure.values[name][i] for name, i in zip(names, cell, strict=True))
@@ -43,7 +48,7 @@ def data_rows(stratum: Expectations, draft: Draft) -> Iterator[Row]:
                     accumulate(placed, part)
                     accumulate(balances[filled], part, -1.0)
                 yield Row(placed, 0.0, 0.0, DATA)
-        yield from (Row(balance, 0.0, 0.0, DATA) for balance in balances.values())
+        yield from (Row(balance, 0.0, 0.0, DATA) for balance in balances.values() if balance)
     yield from _known_districts(stratum)
 
 
@@ -64,13 +69,39 @@ def _known_districts(stratum: Expectations) -> Iterator[Row]:
                     yield Row(minus(poly, factor), 0.0, 0.0, DATA)
 
 
-def mean_parts(stratum: Expectations, mean: Mean) -> tuple[Poly, Poly, Interval]:
-    """A conditional mean's numerator and denominator, and the range of its term."""
+def mean_ratio(stratum: Expectations, mean: Mean) -> tuple[Poly, Poly]:
+    """A conditional mean's numerator and denominator."""
     denominator = ONE if mean.given is None else stratum.mean(mean.given)
+    return stratum.mean(mean.term, mean.given), denominator
+
+
+def term_values(term: Term, structure: Structure) -> Domain:
+    """Every value that the term can take, and perhaps more, in rising order."""
+    return _term_values(term, tuple(structure.values[read.name] for read in reads(term)))
+
+
+@lru_cache(maxsize=64)
+def _term_values(term: Term, domains: tuple[Domain, ...]) -> Domain:
     circuit = Circuit()
-    choices = {read: circuit.choice(read, stratum.structure.values[read.name]) for read in reads(mean.term)}
-    domain = circuit.gates[circuit.term(mean.term, choices)].domain
-    return stratum.mean(mean.term, mean.given), denominator, (domain[0], domain[-1])
+    choices = {read: circuit.choice(read, domain) for read, domain in zip(reads(term), domains, strict=True)}
+    return circuit.gates[circuit.term(term, choices)].domain
+
+
+def term_range(term: Term, structure: Structure) -> Interval:
+    """A sum of continuous values has too many to list, so its parts' ranges are added."""
+    parts = summands(term) if structure.banded else [(1.0, term)]
+    ends = [
+        (weight * values[0], weight * values[-1]) for weight, part in parts if (values := term_values(part, structure))
+    ]
+    return sum(map(min, ends)), sum(map(max, ends))
+
+
+def mean_rows(
+    claim: Inequality | RisingMeans, source: int, structure: Structure, draft: Draft, mean: MeanParts
+) -> list[Row]:
+    claims = [claim] if isinstance(claim, Inequality) else claim.inequalities(structure.values[claim.by.name])
+    mean = cache(mean)
+    return [row for c in claims for row in Algebra(draft, mean).inequality(c.smaller, c.larger, c.equal, source)]
 
 
 class Claims:
@@ -86,8 +117,8 @@ class Claims:
         match claim:
             case Never(event):
                 return self._at_most(stratum.cases(reads(event)), lambda case: [stratum.wire(case, event)], 0.0, source)
-            case Inequality(smaller, larger, equal):
-                return Algebra(self._draft, partial(mean_parts, stratum)).inequality(smaller, larger, equal, source)
+            case Inequality() | RisingMeans():
+                return mean_rows(claim, source, stratum.structure, self._draft, self._mean_parts)
             case Gaps(truth, report, cells, lower, upper):
                 joint = stratum.joint([truth, report])
                 return [Row(minus(joint.get(a, {}), joint.get(b, {})), lower, upper, source) for a, b in cells]
@@ -96,6 +127,9 @@ class Claims:
 
     def finished(self) -> list[Row]:
         return [row for make in self._waiting for row in make()]
+
+    def _mean_parts(self, mean: Mean) -> tuple[Poly, Poly, Interval]:
+        return *mean_ratio(self._stratum, mean), term_range(mean.term, self._stratum.structure)
 
     def _monotone(self, claim: Monotone, source: int) -> list[Row]:
         stratum, world = self._stratum, dict(claim.world)
@@ -122,13 +156,8 @@ class Claims:
 
             self._waiting.append(partial(self._at_most, cases, reversals, claim.slack, source))
             return []
-        outcomes = [
-            moved(Read(claim.effect, ((claim.cause, v),)), world) for v in stratum.structure.values[claim.cause]
-        ]
-        falls: list[Term] = [apply(">" if claim.direction > 0 else "<", a, b) for a, b in pairwise(outcomes)]
-        if claim.slack:
-            return [Row(stratum.mean(joined("or", falls)), -math.inf, claim.slack, source)]
-        return [row for event in falls for row in self.rows(Never(event), source)]
+        plain = claim.spelled_out(stratum.structure.values[claim.cause])
+        return [row for each in plain for row in self.rows(each, source)]
 
     def _at_most(
         self, cases: Iterable[Case], events: Callable[[Case], Iterable[int]], slack: float, source: int

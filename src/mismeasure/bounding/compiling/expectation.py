@@ -14,7 +14,7 @@ from mismeasure.bounding.compiling.district import Responses
 from mismeasure.bounding.compiling.observed import Observed
 from mismeasure.bounding.posing.graph import ancestors
 from mismeasure.bounding.posing.structure import District, Structure
-from mismeasure.bounding.programs.circuit import Circuit
+from mismeasure.bounding.programs.circuit import Circuit, is_open
 from mismeasure.bounding.programs.polynomial import ONE, Poly, accumulate, times
 from mismeasure.bounding.programs.program import Draft
 from mismeasure.errors import TooLarge
@@ -82,11 +82,11 @@ class Expectations:
             accumulate(total, self._means[part], weight)
         return total
 
-    def joint(self, targets: Sequence[Read], *, within: dict[str, int] | None = None) -> dict[tuple[float, ...], Poly]:
+    def joint(self, targets: Sequence[Term], *, within: dict[str, int] | None = None) -> dict[tuple[float, ...], Poly]:
         """The probability of each combination of values; given the roots' setting `within`, for the data's rows."""
         found: dict[tuple[float, ...], Poly] = {}
-        for case in self.cases(targets, within=within):
-            for values, poly in self.outcomes(case, [case.wires[read] for read in targets]):
+        for case in self.cases([read for target in targets for read in reads(target)], within=within):
+            for values, poly in self.outcomes(case, [self.wire(case, target) for target in targets]):
                 accumulate(found.setdefault(values, {}), poly)
         return found
 
@@ -166,7 +166,12 @@ class Expectations:
                     yield case
 
     def _busiest(self, varying: Sequence[Read]) -> District:
-        """The unknown district that holds most of the reads, or the last of those that tie."""
+        """The unknown district that holds most of the reads, or the last of those that tie.
+
+        What bands leave open is a choice of their own district's units, so that district comes first.
+        """
+        if banded := next((read.name for read in varying if read.name in self.structure.banded), None):
+            return self.home[banded]
         homes = [home for read in varying if (home := self.home.get(read.name, ())) in self.unknown]
         return max(sorted(homes, key=lambda d: -self._rank[d[-1]]), key=homes.count, default=())
 
@@ -190,7 +195,7 @@ class Expectations:
 
     def _mean(self, term: Term) -> Poly:
         targets = reads(term)
-        if all(not read.world and read.name in self.observed.sample.complete for read in targets):
+        if all(not read.world and read.name in self.observed.sample.complete for read in targets) and not is_open(term):
             return {(): term.value} if isinstance(term, Constant) else self.observed.mean(term)
         total: Poly = {}
         for case in self.cases(targets):

@@ -9,7 +9,7 @@ import numpy as np
 from mismeasure.arrays import Floats
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.posing.structure import District, Structure
-from mismeasure.bounding.programs.circuit import on_levels
+from mismeasure.bounding.programs.circuit import Tabulated, on_levels
 from mismeasure.bounding.programs.polynomial import ONE, Poly, accumulate, symbol, times
 from mismeasure.bounding.programs.program import Draft, Share
 from mismeasure.notation.terms import Apply, Constant, Term, reads
@@ -121,5 +121,6 @@ class Observed:
 
 def _on_grid(term: Term, columns: Mapping[Term, Floats]) -> Floats:
     if isinstance(term, Apply):
-        return on_levels(term.operator, *(_on_grid(arg, columns) for arg in term.args))
+        operator = term.tables[0] if isinstance(term, Tabulated) else term.operator
+        return on_levels(operator, *(_on_grid(arg, columns) for arg in term.args))
     return np.array(term.value) if isinstance(term, Constant) else columns[term]

@@ -10,12 +10,12 @@ from mismeasure.arrays import Floats
 from mismeasure.bounding.compiling.district import Untouched
 from mismeasure.bounding.compiling.expectation import Expectations, NotIdentified
 from mismeasure.bounding.posing.structure import District
-from mismeasure.bounding.programs.circuit import cell, needed, output
+from mismeasure.bounding.programs.circuit import Domain, cell, needed, output
 from mismeasure.bounding.programs.network import Units
 from mismeasure.bounding.programs.polynomial import Poly, accumulate, evaluated, times
 from mismeasure.bounding.programs.program import Draft, Program
 from mismeasure.errors import TooLarge
-from mismeasure.notation.terms import Read
+from mismeasure.notation.terms import Term
 
 Placed = dict[tuple[int, District], tuple[int, int]]
 """The network and the copy of each stratum's district."""
@@ -38,18 +38,19 @@ class Viewer:
     weights: Sequence[Poly]
     placed: Placed
 
-    def tables(self, reads: Sequence[Read], solutions: Sequence[Solution]) -> list[Floats] | None:
-        """The joint distribution of the reads in each solution, or None if the solutions leave it open."""
+    def tables(
+        self, terms: Sequence[Term], domains: Sequence[Domain], solutions: Sequence[Solution]
+    ) -> list[Floats] | None:
+        """The joint distribution of the terms in each solution, or None if the solutions leave it open."""
         scratch = Draft(self.program)
         strata = [stratum.continued(scratch) for stratum in self.strata]
         joint: dict[tuple[float, ...], Poly] = {}
         try:
             for stratum, weight in zip(strata, self.weights, strict=True):
-                for values, poly in stratum.joint(reads).items():
+                for values, poly in stratum.joint(terms).items():
                     accumulate(joint.setdefault(values, {}), times(weight, poly))
         except (Untouched, NotIdentified, TooLarge):
             return None
-        domains = [strata[0].structure.values[read.name] for read in reads]
         points = (self._extended(solution, scratch, strata) for solution in solutions)
         return [
             np.reshape(

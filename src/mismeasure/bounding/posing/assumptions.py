@@ -1,17 +1,18 @@
 """What each kind of assumption means. A named one is a function here, listed in NAMED."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 
 from mismeasure.bounding.posing.graph import Graph, ancestors
 from mismeasure.bounding.programs.quantities import without_logs
 from mismeasure.errors import TooLarge, suggestion
 from mismeasure.notation.resolve import FUNCTIONS, QUANTITIES, Scope, mentions_quantity
 from mismeasure.notation.syntax import Node
-from mismeasure.notation.terms import Apply, Constant, Read, Term, World, apply, moved, under
+from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, World, apply, joined, moved, under
 
-MOST_RANKED = 300
+MOST_RANKED, MOST_ORDERED = 300, 60
 Pair = tuple[float, float]
 
 
@@ -50,17 +51,46 @@ class Monotone:
     direction: float
     slack: float
 
+    def spelled_out(self, causes: Sequence[float]) -> list[Never | Inequality]:
+        outcomes = [moved(Read(self.effect, ((self.cause, value),)), dict(self.world)) for value in causes]
+        falls: list[Term] = [apply(">" if self.direction > 0 else "<", a, b) for a, b in pairwise(outcomes)]
+        if self.slack:
+            return [Inequality(Mean(joined("or", falls)), Constant(self.slack), False)]
+        return [Never(event) for event in falls]
 
-Claim = Never | Inequality | Gaps | Monotone
+
+@dataclass(frozen=True, slots=True)
+class RisingMeans:
+    """The mean of each outcome, given the level of `by`, never moves against `direction` as that level rises."""
+
+    outcomes: tuple[Term, ...]
+    by: Read
+    direction: float
+
+    def inequalities(self, levels: Sequence[float]) -> Iterator[Inequality]:
+        """Every pair of levels, since one that nobody has would break a chain of neighbours."""
+        if len(levels) > MOST_ORDERED:
+            raise TooLarge(f"assume: means can be ordered over at most {MOST_ORDERED} levels of {self.by.name!r}.")
+        for outcome, pair in product(self.outcomes, combinations(levels, 2)):
+            low, high = (Mean(outcome, apply("=", self.by, Constant(level))) for level in pair)
+            yield Inequality(low, high, False) if self.direction > 0 else Inequality(high, low, False)
+
+
+Claim = Never | Inequality | Gaps | Monotone | RisingMeans
 
 
 @dataclass(frozen=True, slots=True)
 class Assumption:
+    """One that holds `overall` is about everybody, and not about each stratum. Its claims are then on means."""
+
     text: str
     claims: tuple[Claim, ...]
+    overall: bool = False
 
 
 def assumption(node: Node, scope: Scope, graph: Graph) -> Assumption:
+    overall, whole = node.kind == "overall", node
+    node = node.args[0] if overall else node
     body, causes = (node.args[0], node.args[1:]) if node.kind == "under" else (node, ())
     settings = [[(scope.variable(cause), value) for value in _values(scope, cause)] for cause in causes]
     claims = [claim for world in product(*settings) for claim in _claims(body.bare(), scope, dict(world))]
@@ -70,10 +100,46 @@ def assumption(node: Node, scope: Scope, graph: Graph) -> Assumption:
                 f"no arrows lead from {claim.cause!r} to {claim.effect!r}, so monotone({claim.cause}, {claim.effect}) "
                 "says nothing. Name the cause first, or add the arrow to the graph."
             )
-    return Assumption(node.text.content, tuple(claims))
+    plain = (each for claim in claims for each in _spelled_out(claim, scope, overall=overall))
+    return Assumption(whole.text.content, tuple(plain), overall)
+
+
+def claim_terms(claim: Claim) -> tuple[Term, ...]:
+    match claim:
+        case Never(event):
+            return (event,)
+        case Inequality(smaller, larger):
+            return smaller, larger
+        case Gaps(truth, report):
+            return truth, report
+        case Monotone(cause, effect):
+            return Read(cause), Read(effect)
+        case RisingMeans(outcomes, by):
+            return (*outcomes, by)
+
+
+def _spelled_out(claim: Claim, scope: Scope, *, overall: bool) -> Iterator[Claim]:
+    """A named claim as events and means, where its own compact form does not serve."""
+    if isinstance(claim, Monotone) and (scope.variables[claim.effect] is None or (overall and claim.slack)):
+        scale = scope.variables[claim.cause]
+        assert scale is not None
+        yield from claim.spelled_out(scale.values)
+    elif isinstance(claim, Gaps) and overall:
+        for cells in claim.cells:
+            first, second = (
+                Mean(apply("and", apply("=", claim.truth, Constant(x)), apply("=", claim.report, Constant(y))))
+                for x, y in cells
+            )
+            yield Inequality(Constant(claim.lower), apply("-", first, second), False)
+            if claim.upper < math.inf:
+                yield Inequality(apply("-", first, second), Constant(claim.upper), False)
+    else:
+        yield claim
 
 
 def _claims(node: Node, scope: Scope, world: dict[str, float]) -> Iterator[Claim]:
+    if "quantile" not in scope.variables and any(part.is_builtin("quantile") for part in node.walk()):
+        raise node.error("a quantile can only be a query. Write P(X <= 30) >= 0.5 for a median of at most 30.")
     if node.is_builtin(*NAMED):
         yield NAMED[node.word](node, scope, world)
     elif node.kind == "and":
@@ -118,33 +184,57 @@ def _decaying(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
         for near, far in pairwise(rings)
         for y, further in product(near, far)
     ]
-    return Gaps(*_table(args, scope, world), tuple(cells), 0.0, float("inf"))
+    return Gaps(*_table(args, scope, world), tuple(cells), 0.0, math.inf)
 
 
 def _monotone(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
     args = node.arguments(["cause", "effect"], ["slack", "direction"])
-    for name in ("cause", "effect"):
-        args[name].as_name()
-        scope.ordered(args[name])
-    direction = args["direction"].word if "direction" in args else "up"
-    if direction not in ("up", "down"):
-        raise args["direction"].error("the direction is 'up' or 'down'.")
-    cause, effect = args["cause"].word, args["effect"].word
-    return Monotone(
-        cause, effect, tuple(sorted(world.items())), 1.0 if direction == "up" else -1.0, _slack(args, scope)
-    )
+    cause, effect = _ordered(args, scope, "cause", "effect")
+    _values(scope, args["cause"])
+    return Monotone(cause, effect, tuple(sorted(world.items())), _direction(args), _slack(args, scope))
+
+
+def _rising_means(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
+    """Manski and Pepper's monotone treatment selection, and their monotone instrument."""
+    roles = ["instrument"] * (node.word == "monotone_instrument") + ["cause", "effect"]
+    args = node.arguments(roles, ["direction"])
+    by, effect = _ordered(args, scope, roles[0], "effect")
+    cause = args["cause"].as_name()
+    if len({args[role].word for role in roles}) < len(roles):
+        raise node.error(f"{node.word} takes {len(roles)} different variables: {', '.join(roles)}.")
+    outcomes = (moved(Read(effect, ((cause, value),)), world) for value in _values(scope, args["cause"]))
+    return RisingMeans(tuple(outcomes), moved(Read(by), world), _direction(args))
 
 
 NAMED: dict[str, Callable[[Node, Scope, dict[str, float]], Claim]] = {
     "symmetric": _symmetric,
     "decaying": _decaying,
     "monotone": _monotone,
+    "monotone_selection": _rising_means,
+    "monotone_instrument": _rising_means,
 }
 
 
+def _ordered(args: dict[str, Node], scope: Scope, *roles: str) -> list[str]:
+    for role in roles:
+        args[role].as_name()
+        scope.ordered(args[role])
+    return [args[role].word for role in roles]
+
+
+def _direction(args: dict[str, Node]) -> float:
+    direction = args["direction"].word if "direction" in args else "up"
+    if direction not in ("up", "down"):
+        raise args["direction"].error("the direction is 'up' or 'down'.")
+    return 1.0 if direction == "up" else -1.0
+
+
 def _values(scope: Scope, node: Node) -> tuple[float, ...]:
-    scale = scope.variables[scope.variable(node)]
-    assert scale is not None
+    if (scale := scope.variables[scope.variable(node)]) is None:
+        raise node.error(
+            f"{node.word!r} is continuous, and this needs a variable with levels. Compare its values instead, as in "
+            "abs(Y - X) <= 5 or Y(A=1) >= Y(A=0)."
+        )
     return scale.values
 
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
+from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.data.counts import Counts
 from mismeasure.data.survey import SurveyDesign
 from mismeasure.errors import InputError, TooLarge
@@ -46,7 +47,8 @@ class Sample:
     A name in `gaps` has one more position, for cells that could hold anything. Each pattern is the set of
     (flat) cells that some rows are known to lie in, and `pattern_shares` is their weight. `direct` is the
     weight of the rows that form one plain sample: with cells empty at random, the complete ones.
-    `units` is None for a population.
+    `units` is None for a population. Where it is `selected`, that node is 1 for every unit. Sampling error moves no
+    mass to the levels in `endless`, which stand for the infinite ends of a range.
     """
 
     names: tuple[str, ...]
@@ -59,14 +61,19 @@ class Sample:
     design: Design | None
     incomplete: float = 0.0
     dropped: float = 0.0
+    selected: str | None = None
+    endless: Mapping[str, Bools] = field(default_factory=dict)
 
     @property
     def complete(self) -> frozenset[str]:
-        return frozenset(self.names) - self.gaps
+        """The columns whose distribution in the whole population is known."""
+        return frozenset() if self.selected else frozenset(self.names) - self.gaps
 
     def full_cells(self) -> Bools:
         full = np.zeros(self.masses.shape, bool)
         full[(slice(None), *(slice(-1 if name in self.gaps else None) for name in self.names))] = True
+        for name, levels in self.endless.items():
+            np.moveaxis(full, 1 + self.names.index(name), 0)[np.flatnonzero(levels)] = False
         return full.ravel()
 
     def strata(self, part: slice) -> "Sample":
@@ -83,16 +90,9 @@ class Sample:
         )
 
 
-def sampled(
-    counts: Counts,
-    scales: Mapping[str, Scale],
-    adjust: Sequence[str],
-    *,
-    missing: str | None,
-    population: bool,
-    weighted: bool,
-) -> Sample:
+def sampled(counts: Counts, scales: Mapping[str, Scale], keys: BoundsKeys) -> Sample:
     """The sample over the columns in `scales`, whose levels may include some that nobody reported."""
+    adjust, missing = [name for name in counts.scales if name not in scales], keys.missing
     present = counts.weights > 0
     broken = (counts.codes < 0).any(axis=1) & present
     kept = present & ~broken if missing == "drop" else present
@@ -113,11 +113,13 @@ def sampled(
     if spread:
         direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
-    is_simple = not weighted and counts.survey.clusters is None and len(counts.survey.sizes) == 1
+    is_simple = keys.weight is None and counts.survey.clusters is None and len(counts.survey.sizes) == 1
     design = None if is_simple else _design(counts, kept, pattern.ravel())
-    units = None if population else float(counts.units[kept].sum())
+    units = None if keys.probability else float(counts.units[kept].sum())
     incomplete, dropped = (float(counts.units[broken & side].sum()) for side in (kept, ~kept))
-    return Sample(tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped)
+    return Sample(
+        tuple(scales), masses, gaps, units, patterns, shares, direct, design, incomplete, dropped, keys.selected
+    )
 
 
 def _positions(counts: Counts, kept: Bools, scales: Mapping[str, Scale], adjust: Sequence[str]) -> Ints:
@@ -143,7 +145,8 @@ def _shape(strata: int, scales: Mapping[str, Scale], gaps: frozenset[str], limit
         sizes = ", ".join(
             f"{name} ({size:,})" for name, size in zip(["strata", *scales], shape, strict=True) if size > 1
         )
-        raise TooLarge(f"The observed table would have more than {limit:,} cells: {sizes}. Merge levels into bands.")
+        fix = "Merge levels into bands" + ", or use `covariates` in place of `adjust`" * (strata > 1)
+        raise TooLarge(f"The observed table would have more than {limit:,} cells: {sizes}. {fix}.")
     return shape
 
 

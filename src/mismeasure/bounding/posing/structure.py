@@ -19,6 +19,7 @@ class Structure:
 
     `roots` maps a node whose joint distribution is read off the data to its column. `fixed` maps a node to the
     table that gives its level from its parents' levels. `exact` is false if independences were given up.
+    The nodes in `banded` stand for continuous ones, and lie in one district.
     """
 
     parents: dict[str, tuple[str, ...]]
@@ -27,6 +28,7 @@ class Structure:
     fixed: dict[str, Ints]
     confounders: tuple[frozenset[str], ...]
     exact: bool = True
+    banded: frozenset[str] = frozenset()
 
     def districts(self) -> list[District]:
         groups = [{node} for node in self.parents if node not in self.roots and node not in self.fixed]
@@ -60,7 +62,7 @@ def relaxed(structure: Structure) -> Structure:
     """Section 3.4 of the paper: one confounder of everything that is not a root."""
     nodes = [node for district in structure.districts() for node in district]
     merged = maximal([nodes])
-    return replace(structure, confounders=merged, exact=merged == structure.confounders)
+    return replace(structure, confounders=merged, exact=structure.exact and merged == structure.confounders)
 
 
 def geared(structure: Structure) -> Structure:

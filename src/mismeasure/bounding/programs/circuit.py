@@ -13,7 +13,7 @@ import numpy as np
 
 from mismeasure.arrays import Array, Floats, Ints
 from mismeasure.errors import InputError, TooLarge
-from mismeasure.notation.terms import Apply, Constant, Read, Term
+from mismeasure.notation.terms import Apply, Constant, Read, Term, parts
 from mismeasure.operators import operate
 
 MAX_TABLE = 4_000_000
@@ -36,11 +36,37 @@ class Gate:
     name: Hashable = None
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Lookup:
+    """An operator that is given by a table of its values, with an axis of rising values for each operand."""
+
+    axes: tuple[Floats, ...]
+    values: Floats
+
+    def __call__(self, *operands: Array) -> Floats:
+        return np.asarray(self.values[tuple(map(np.searchsorted, self.axes, operands))], float)
+
+
+Operator = str | Lookup
+
+
+@dataclass(frozen=True, slots=True)
+class Tabulated(Apply):
+    """A function of some reads. With two tables, each unit may take its value from either."""
+
+    tables: tuple[Lookup, ...]
+
+
+def is_open(term: Term) -> bool:
+    """Whether the term leaves units a choice."""
+    return any(isinstance(part, Tabulated) and len(part.tables) > 1 for part in parts(term))
+
+
 class Circuit:
     def __init__(self) -> None:
         self.gates: list[Gate] = []
         self._wires: dict[Gate, int] = {}
-        self._applied: dict[tuple[str, tuple[int, ...]], int] = {}
+        self._applied: dict[tuple[Operator, tuple[int, ...]], int] = {}
 
     def constant(self, value: float) -> int:
         return self._wire(Gate("constant", (value,)))
@@ -53,13 +79,19 @@ class Circuit:
         gate = self.gates[wire]
         return gate.domain[0] if gate.kind == "constant" else None
 
-    def apply(self, operator: str, *operands: int) -> int:
+    def apply(self, operator: Operator, *operands: int) -> int:
         if (key := (operator, operands)) not in self._applied:
             self._applied[key] = self._apply(operator, operands)
         return self._applied[key]
 
     def term(self, term: Term, wires: Mapping[Read, int]) -> int:
         """The wire of a term whose reads are at `wires`."""
+        if isinstance(term, Tabulated):
+            operands = tuple(self.term(arg, wires) for arg in term.args)
+            branches = [self.apply(table, *operands) for table in term.tables]
+            if len(set(branches)) == 1:
+                return branches[0]
+            return self.select(self.choice((term.operator, term.tables, operands), (0.0, 1.0)), branches)
         if isinstance(term, Apply):
             return self.apply(term.operator, *(self.term(arg, wires) for arg in term.args))
         if isinstance(term, Constant):
@@ -86,7 +118,7 @@ class Circuit:
             return gate.operands[0], np.frombuffer(gate.table, np.int32)
         return wire, np.arange(len(gate.domain))
 
-    def _apply(self, operator: str, operands: tuple[int, ...]) -> int:
+    def _apply(self, operator: Operator, operands: tuple[int, ...]) -> int:
         varying = [wire for wire in operands if self.value(wire) is None]
         selectors = [self.gates[wire].operands[0] for wire in varying if self.gates[wire].kind == "select"]
         if selectors:
@@ -94,7 +126,8 @@ class Circuit:
             branches = [self._branches(wire, selectors[0]) for wire in operands]
             if all(branches):
                 return self.select(selectors[0], [self.apply(operator, *args) for args in zip(*branches, strict=True)])
-        domain, table = _tabulated(operator, tuple(self.gates[wire].domain for wire in operands))
+        tabulate = _tabulated if isinstance(operator, str) else _looked_up
+        domain, table = tabulate(operator, tuple(self.gates[wire].domain for wire in operands))
         if len({self.base(wire)[0] for wire in varying}) == 1:
             return self._lookup((self.base(varying[0])[0],), domain, table[tuple(self.base(w)[1] for w in operands)])
         return self._lookup(operands, domain, table)
@@ -128,8 +161,7 @@ class Circuit:
         return self._wires[gate]
 
 
-@lru_cache(maxsize=256)
-def _tabulated(operator: str, domains: tuple[Domain, ...]) -> tuple[Domain, Ints]:
+def _table_of(operator: Operator, domains: tuple[Domain, ...]) -> tuple[Domain, Ints]:
     if np.prod([len(domain) for domain in domains], dtype=float) > MAX_TABLE:
         raise TooLarge(f"A term's {operator!r} joins more than {MAX_TABLE:,} pairs of values. Merge levels into bands.")
     values = on_levels(operator, *np.ix_(*map(np.array, domains)))
@@ -137,8 +169,13 @@ def _tabulated(operator: str, domains: tuple[Domain, ...]) -> tuple[Domain, Ints
     return tuple(domain.tolist()), table.reshape(values.shape)
 
 
-def on_levels(operator: str, *operands: Array) -> Floats:
+_tabulated, _looked_up = lru_cache(maxsize=64)(_table_of), lru_cache(maxsize=8)(_table_of)
+
+
+def on_levels(operator: Operator, *operands: Array) -> Floats:
     """An operator's values, rounded so that 0.1 + 0.2 is the level 0.3."""
+    if isinstance(operator, Lookup):
+        return operator(*operands)
     with np.errstate(all="ignore"):
         values = operate(np, operator, *operands)
     if not np.isfinite(values).all():

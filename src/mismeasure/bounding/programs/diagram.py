@@ -12,6 +12,7 @@ import numpy as np
 from mismeasure.arrays import Ints
 from mismeasure.bounding.programs.circuit import Gate, cell, needed, output
 from mismeasure.bounding.programs.ordering import Memory, ordered
+from mismeasure.data.columns import group_codes
 from mismeasure.errors import TooLarge
 
 MAX_ARCS = 8_000_000
@@ -79,7 +80,7 @@ def diagram(blueprint: Blueprint) -> tuple[Layer, ...] | None:
             return None
         due = [i for i, needs in enumerate(table_needs) if needs & bit and not needs & ~made]
         live = memory.live(made)
-        target, examples = _numbered([known[wire] for wire in live], len(source))
+        examples, target = group_codes([known[wire] for wire in live] or [np.zeros_like(source)])
         layer = Layer(
             choice,
             source,
@@ -88,28 +89,10 @@ def diagram(blueprint: Blueprint) -> tuple[Layer, ...] | None:
             tuple(offsets[i] + cell(gates, tables[i], known) for i in due),
         )
         if choice not in live and not any(choice in tables[i] for i in due):
-            layer = layer.only(_numbered([source, target, *layer.cells], len(source))[1])
+            layer = layer.only(group_codes([source, target, *layer.cells])[0])
         layers.append(layer)
         state, nodes = {wire: known[wire][examples] for wire in live}, len(examples)
     return _without_dead_ends(layers)
-
-
-def _numbered(columns: list[Ints], length: int) -> tuple[Ints, Ints]:
-    """Each row's number among the distinct rows, in sorted order, and one example of each."""
-    key, span = np.zeros(length, np.int64), 1
-    for column in columns:
-        size = int(column.max()) + 1
-        if span * size > 2**62:
-            key = np.unique(key, return_inverse=True)[1]
-            span = length
-        key, span = key * size + column, span * size
-    if span > 4 * length + 1024:
-        _, examples, numbers = np.unique(key, return_index=True, return_inverse=True)
-        return numbers.astype(np.int32), examples
-    example = np.full(span, -1, np.int32)
-    example[key] = np.arange(length, dtype=np.int32)
-    present = example >= 0
-    return (np.cumsum(present, dtype=np.int32) - 1)[key], example[present]
 
 
 def _without_dead_ends(layers: list[Layer]) -> tuple[Layer, ...]:

@@ -11,6 +11,8 @@ from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Apply, Constant, Mean, Term, apply, parts, summands
 
 OUT_OF_REACH = 1e6
+MeanParts = Callable[[Mean], tuple[Poly, Poly, Interval]]
+"""Gives a conditional mean's numerator and denominator, and the range of its term."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +77,7 @@ class Ratio:
 class Algebra:
     """Builds ratios. Where unknowns multiply, it names the factors and keeps their definitions in `rows`."""
 
-    def __init__(self, draft: Draft, mean: Callable[[Mean], tuple[Poly, Poly, Interval]]) -> None:
+    def __init__(self, draft: Draft, mean: MeanParts) -> None:
         self.rows: list[Row] = []
         self._draft, self._mean = draft, mean
         self._names: dict[object, Poly] = {}

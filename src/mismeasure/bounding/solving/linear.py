@@ -33,6 +33,11 @@ class LinearSearch:
     def least(self, objective: Objective) -> End:
         return min((search._least(part) for search, part in self._sides(objective)), key=lambda end: end.bound)
 
+    def dual_bound(self, poly: Poly) -> tuple[float, Optimum]:
+        """The least value for the nearest data that keep the rows, and what its multipliers prove for these data."""
+        found = self._minimum(poly)
+        return self.simplex.proven(self._vector(poly), found.multipliers) + poly.get((), 0.0), found
+
     def extent(self, objective: Objective, *, holes: bool = True) -> Extent:
         sides = self._sides(objective)
         ends = [search._both(part) for search, part in sides]

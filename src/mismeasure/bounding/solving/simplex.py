@@ -134,6 +134,15 @@ class Simplex:
         return not self.feasible and least > FEASIBLE / 2 * np.abs(multipliers).max(initial=0.0)
 
     @property
+    def violation_multipliers(self) -> Floats:
+        return self.nearest.multipliers / self._system.scale
+
+    def proven(self, cost: Floats, multipliers: Floats) -> float:
+        """The bound that the multipliers give for the rows as they were stated, even if no point keeps those."""
+        program, system = self._program, self._system
+        return proven(system, program.networks, program.lower, program.upper, cost, multipliers * system.scale)[0]
+
+    @property
     def large(self) -> bool:
         return self._highs.getNumRow() > MANY_ROWS
 

@@ -64,13 +64,23 @@ def trusted(sample: Sample, given: frozenset[str]) -> bool:
     clustered = design is not None and design.clusters is not None
     if design and clustered and (design.independent_units < FEW_CLUSTERS or fewest_clusters(sample, given) < 2):
         return False
-    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
-    groups = sample.direct.sum(axis=others) * best_units(sample) + 1e-6
+    groups = _arm_sizes(sample, given)
     arms = groups.sum(axis=0)
-    return bool(
-        arms[arms > 0.01].min(initial=math.inf) >= SMALL_ARM
-        and groups[groups < SMALL_GROUP].sum() <= 0.1 * groups.sum()
-    )
+    return bool(arms[arms > 0.01].min(initial=math.inf) >= SMALL_ARM) and not _are_thin(groups)
+
+
+def has_thin_strata(sample: Sample, given: frozenset[str]) -> bool:
+    groups = _arm_sizes(sample, given)
+    return _are_thin(groups) and not _are_thin(groups.sum(axis=0))
+
+
+def _arm_sizes(sample: Sample, given: frozenset[str]) -> Floats:
+    others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
+    return np.asarray(sample.direct.sum(axis=others) * best_units(sample) + 1e-6)
+
+
+def _are_thin(groups: Floats) -> bool:
+    return bool(groups[groups < SMALL_GROUP].sum() > 0.1 * groups.sum())
 
 
 def lower_limit(limit: Limit, clock: Clock) -> Found:

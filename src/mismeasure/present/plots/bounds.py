@@ -23,7 +23,11 @@ def bounds_pictures(problem: Problem, labels: Sequence[str], answers: Sequence[A
         bound.witness for query in answers[0].queries[:1] for bound in (query.lower, query.upper)
     ):
         pictures["witness"] = partial(_witness, answers[0].queries[0])
-    return pictures | {"graph": partial(graph_picture, graph.parents, problem.keys.latent, graph.confounders)}
+    return pictures | {
+        "graph": partial(
+            graph_picture, graph.parents, graph.parents.keys() - set(problem.sample.names), graph.confounders
+        )
+    }
 
 
 def _ladder(problem: Problem, labels: Sequence[str], answers: Sequence[Answer]) -> Picture:

@@ -1,17 +1,14 @@
-"""Ridge regression on the validated rows, which predicts each of them, and each cluster, without its own truth."""
+"""Ridge regression on some rows, which predicts each of them, and each cluster, without its own outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.debiasing.features import Features
-from mismeasure.debiasing.sample import TwoPhase
+from mismeasure.data.columns import Table
+from mismeasure.learning.features import Features
 
-OF_PROXIES, PENALTIES = 0.5, (0.5, 8.0, 64.0, 1e5)
-"""In validated units. The other columns and the products each take the one that predicts left-out rows best."""
 CHUNK = 500_000
 
 
@@ -41,21 +38,29 @@ class Ridge:
         return np.hstack(parts)
 
 
-def fit_ridge(sample: TwoPhase, features: Features, targets: Floats) -> Ridge:
-    """`targets` are [validated row, target]."""
-    table, rows = sample.table, np.flatnonzero(sample.validated)
-    owner = np.arange(len(table)) if sample.clusters is None else sample.clusters
+def fit_ridge(
+    table: Table,
+    features: Features,
+    rows: Ints,
+    targets: Floats,
+    weights: Floats,
+    clusters: Ints | None,
+    penalties: Iterable[Sequence[float]],
+) -> Ridge:
+    """`targets` are [one of `rows`, target].
+
+    Each of `penalties` has one for each kind of feature but the constant. That which predicts best is kept.
+    """
+    owner = np.arange(len(table)) if clusters is None else clusters
     places = np.full(owner.max() + 1, -1)
     seen = np.unique(owner[rows])
     places[seen] = np.arange(len(seen))
     folds, matrix = places[owner[rows]], features.matrix(table.values, rows).T
-    weights = (table.masses * sample.weights)[rows]
-    weights = weights * sample.labels / weights.sum()
     # A row that stands for several units loses only one of them.
-    left_out = np.sqrt(weights / table.weights[rows] if sample.clusters is None else weights)[:, None]
+    left_out = np.sqrt(weights / table.weights[rows] if clusters is None else weights)[:, None]
     gram, fits = matrix.T * weights @ matrix, []
-    for penalties in combinations_with_replacement(PENALTIES, 2):
-        ridge = np.diag(np.array([1e-9, OF_PROXIES, *penalties])[features.kinds])
+    for each in penalties:
+        ridge = np.diag(np.array([1e-9, *each])[features.kinds])
         root = np.linalg.inv(np.linalg.cholesky(gram + ridge))
         slopes = root.T @ (root @ (matrix.T * weights @ targets))
         errors = targets - matrix @ slopes

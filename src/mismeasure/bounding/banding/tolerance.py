@@ -1,0 +1,49 @@
+"""How near a witness must come to a bound of continuous variables for that to be called sharp."""
+
+import math
+
+import numpy as np
+
+from mismeasure.arrays import Interval
+from mismeasure.bounding.answer import QueryAnswer
+from mismeasure.bounding.banding.enclosure import enclosure
+from mismeasure.bounding.posing.display import data_extent
+from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.posing.queries import Query
+from mismeasure.notation.terms import Constant, Mean, Term, reads, summands
+
+SHARP = 1e-3
+
+
+def tolerance(problem: Problem, query: Query, found: QueryAnswer) -> float:
+    """A share of the range of what is averaged. For a ratio, it is of the answer's size; for a log, of 1."""
+    parts = [(weight, part) for weight, part in summands(query.quantity.inner) if not isinstance(part, Constant)]
+    if query.quantity.logged:
+        return SHARP
+    if all(isinstance(part, Mean) for _, part in parts):
+        sizes = [abs(w) * term_width(problem, part.term) for w, part in parts if isinstance(part, Mean)]
+        if 0 < max(sizes, default=0.0) < math.inf:
+            return SHARP * max(sizes)
+    return SHARP * (
+        min((abs(end.value) for end in (found.lower, found.upper) if math.isfinite(end.value)), default=1.0) or 1.0
+    )
+
+
+def term_width(problem: Problem, term: Term) -> float:
+    """That of the range of its widest part."""
+    return max(
+        abs(weight) * (high - low) for weight, part in summands(term) for low, high in [term_extent(problem, part)]
+    )
+
+
+def term_extent(problem: Problem, term: Term) -> Interval:
+    """Its range, with the data's own in place of an infinite end."""
+    boxes = {}
+    for read in reads(term):
+        values = problem.scales[read.name].values
+        extent = values[0], values[-1]
+        if problem.counts and read.name in problem.ranges:
+            extent = data_extent(problem.counts, problem.ranges, read.name)
+        boxes[read] = np.array(extent[0]), np.array(extent[1])
+    low, high = enclosure(term, boxes)
+    return float(low), float(high)
