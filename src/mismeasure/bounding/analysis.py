@@ -6,6 +6,7 @@ from functools import partial
 
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
 from mismeasure.bounding.evidence import prices, witnesses
+from mismeasure.bounding.posing.assumptions import RisingMeans
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.bounding.programs.polynomial import ONE, Poly, evaluated
@@ -156,6 +157,9 @@ def _with_intervals(
     assert level is not None
     method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, verdict.built.arms) else FINITE
 
+    # Means that are put in order multiply estimates, but only by the sizes of groups, which tangents follow well.
+    ordered = any(isinstance(claim, RisingMeans) for each in problem.assumptions for claim in each.claims)
+
     def limit(objective: Objective, end: End, is_linear: bool) -> Limit:
         point = end.solution.point if end.solution else None
         return Limit(
@@ -166,7 +170,7 @@ def _with_intervals(
             level,
             method,
             is_linear,
-            problem.regular,
+            problem.regular or (is_linear and ordered),
             verdict.built.arms,
             verdict.test if verdict.status == "borderline" else None,
         )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mismeasure.bounding.analysis import analysed, refutation
 from mismeasure.bounding.answer import Answer, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
-from mismeasure.bounding.banding.problems import FAR, relaxation
+from mismeasure.bounding.banding.problems import relaxation
 from mismeasure.bounding.banding.tolerance import tolerance
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.refinement import refined
@@ -19,7 +19,7 @@ STILL = 1e-3
 
 
 def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool = True) -> Answer:
-    clock, banding = Clock(problem.keys.time_limit, workers.progress), first_banding(problem, FAR)
+    clock, banding = Clock(problem.keys.time_limit, workers.progress), first_banding(problem)
     first = analysed(relaxation(banding), workers, explain=False)
     if first.status == "refuted":
         return refutation(problem, first, clock) if explain else first
@@ -41,8 +41,8 @@ def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], An
         return moves
     noise = [STILL * tolerance(problem, q, found) for q, found in zip(problem.queries, first.queries, strict=True)]
     series = [first.queries]
-    for far in (10 * FAR, 100 * FAR):
-        series.append(solve(first_banding(problem, far)).queries or series[-1])
+    for factor in (10, 100):
+        series.append(solve(banding.longer(factor)).queries or series[-1])
         steps = [_steps(a, b) for a, b in zip(series[-2], series[-1], strict=True)]
         if all(step <= least for own, least in zip(steps, noise, strict=True) for step in own) and len(series) == 2:
             return moves

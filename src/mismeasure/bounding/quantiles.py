@@ -19,6 +19,7 @@ from mismeasure.bounding.compiling.constraints import term_values
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Quantile, Query
 from mismeasure.bounding.programs.quantities import Transformed
+from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Constant, Read, reads
 
@@ -26,6 +27,7 @@ Solve = Callable[[Problem, bool], Answer]
 """Answers a problem without quantiles. If told to, it also seeks witnesses for continuous variables."""
 ROUNDING = 1e-9
 AIM = 0.2
+SHARE_OF_TIME, LEAST_SECONDS = 10, 0.05
 STEPS_OUT = (0.0, 1.0, 30.0, 1e3, 1e6)
 
 
@@ -83,7 +85,7 @@ class _Search:
             raise InputError(
                 f"query: the term in {self.text!r} has no finite range. Ask for the variable's own quantile."
             )
-        self.candidates = self._candidates()
+        self.candidates, self.clock = self._candidates(), Clock(problem.keys.time_limit)
 
     def answer(self) -> Answer:
         lower, upper = self._end(0), self._end(1)
@@ -158,6 +160,7 @@ class _Search:
         if (key := (value, strictly, kind)) not in self.tried:
             asked = Query(self.text, Transformed(self.quantile.chance(value, strictly=strictly)))
             problem = self.problem if kind == "interval" else self.problem.with_keys(confidence=False)
+            problem = problem.with_keys(time_limit=max(self.clock.left / SHARE_OF_TIME, LEAST_SECONDS))
             self.tried[key] = self.solve(replace(problem, queries=(asked,)), kind == "witnesses")
         if not (answer := self.tried[key]).queries or answer.interrupted:
             raise Unanswered(answer) if not answer.interrupted else KeyboardInterrupt
@@ -185,6 +188,6 @@ class _Search:
             return np.zeros(1)
         assert problem.counts is not None
         uses = uses_of(problem.terms(), problem.ranges)
-        seen = {name: np.array(scale.values) for name, scale in problem.counts.scales.items() if name in problem.ranges}
+        seen = {name: scale.array for name, scale in problem.counts.scales.items() if name in problem.ranges}
         images = [k.slope * seen[k.source] + k.shift for k in uses.links if k.target == term.name and k.source in seen]
         return np.unique(np.concatenate([seen.get(term.name, []), uses.named[term.name], *images]))

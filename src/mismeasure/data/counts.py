@@ -67,7 +67,7 @@ class Counts:
 
     def numbers(self, name: str) -> Floats:
         """NaN for an empty cell."""
-        return np.append(self.scales[name].values, np.nan)[self.column(name)]
+        return np.append(self.scales[name].array, np.nan)[self.column(name)]
 
     def regrouped(self, spread: Spread) -> "Counts":
         """On other scales, with equal entries merged."""

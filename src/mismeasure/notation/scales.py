@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
+from mismeasure.arrays import Floats
 from mismeasure.errors import InputError, TooLarge
 
 MAX_LEVELS = 10_000
@@ -52,6 +55,10 @@ class Scale:
     def values(self) -> tuple[float, ...]:
         """What each level counts as in arithmetic."""
         return tuple(float(i) if isinstance(level, str) else level for i, level in enumerate(self.levels))
+
+    @cached_property
+    def array(self) -> Floats:
+        return np.array(self.values, float)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -14,6 +14,9 @@ from mismeasure.bounding.posing.problem import Problem
 
 MOST_EDGES, MOST_ALIGNED = 700, 200
 FEWEST_BANDS, MOST_BANDS, MOST_ARMS = 8, 40, 8
+MOST_PATTERNS = 200
+FAR = 1e3
+"""An infinite end stands at this many times the data's range beyond them."""
 SAME = 3e-14
 
 
@@ -48,13 +51,20 @@ class Distribution:
 
 @dataclass(frozen=True)
 class Banding:
-    """`arms` are the continuous variables that have no cause and are as good as randomised. Their bands stay wide."""
+    """`arms` are the continuous variables that have no cause and are as good as randomised. Their bands stay wide.
+
+    In an `aligned` banding, each link carries the bands of its source onto those of its target. `values` are the
+    columns' own, entry by entry, and `extents` are the ranges with the data's own ends in place of infinite ones.
+    """
 
     problem: Problem
     uses: Uses
     columns: Mapping[str, Distribution]
     arms: frozenset[str]
+    values: Mapping[str, Floats]
+    extents: Mapping[str, Interval]
     bands: Mapping[str, Bands]
+    aligned: bool = True
 
     @property
     def size(self) -> int:
@@ -76,30 +86,47 @@ class Banding:
         for name, places in chosen.items():
             cuts, atoms = zip(([], []), *(self._cuts(name, place, pieces) for place in places), strict=True)
             bands[name] = bands[name].with_edges(np.concatenate(cuts)).with_edges(np.concatenate(atoms), atoms=True)
-        return replace(self, bands=bands).aligned()
+        return self.with_bands(bands)
 
-    def aligned(self) -> "Banding":
-        """With the bands of linked variables carried onto each other: for as long as that adds edges, or else once."""
+    def longer(self, factor: float) -> "Banding":
+        """With one more band towards each infinite end, which reaches `factor` times as far from the data."""
         bands = dict(self.bands)
-        for link in self.uses.links:
-            own = self.bands[link.source]
-            if link.source in self.columns and link.target not in self.columns:
-                bands[link.target] = bands[link.target].with_edges(self._images(link, own.edges[own.atoms]), atoms=True)
-        once = closed = replace(self, bands=bands)._carried()
-        while closed.size <= max(MOST_ALIGNED, 2 * once.size) and closed.size <= MOST_EDGES:
-            last, closed = closed, closed._carried()
-            if all(len(closed.bands[name].edges) == len(each.edges) for name, each in last.bands.items()):
-                return closed
-        return once
+        for name, own in self.bands.items():
+            ends, seen = own.edges[[0, -1]], np.array(self.extents[name])
+            added = (seen + factor * (ends - seen))[np.isinf(self.problem.ranges[name])]
+            edges = np.union1d(own.edges, added)
+            bands[name] = Bands(edges, np.isin(edges, [edges[0], *own.edges[own.atoms]]))
+        return replace(self, bands=bands)
 
-    def _carried(self) -> "Banding":
+    def with_bands(self, bands: Mapping[str, Bands]) -> "Banding":
+        """Their new edges are carried along the links.
+
+        A mean is only tight where linked bands match, so for one they are carried on for as long as that adds edges,
+        unless it adds too many.
+        """
+        banding, near = replace(self, bands=bands), None
+        earlier, steps = self.bands, max(len(bands) - 1, 1)
+        for step in range(MOST_EDGES):
+            earlier, banding = banding.bands, banding._carried(earlier, with_atoms=not step)
+            if all(len(banding.bands[name].edges) == len(each.edges) for name, each in earlier.items()):
+                return banding
+            near = banding if step < steps else near
+            wanted = self.aligned and any(link.source in self.uses.valued for link in self.uses.links)
+            if near and step + 1 >= steps and (not wanted or banding.size > max(MOST_ALIGNED, near.size)):
+                return replace(near, aligned=False)
+        return banding
+
+    def _carried(self, earlier: Mapping[str, Bands], *, with_atoms: bool) -> "Banding":
         bands = dict(self.bands)
-        for link in self.uses.links:
-            own, images = self.bands[link.target], self._images(link, self.bands[link.source].edges)
+        for link in (link for link in self.uses.links if link.target not in self.arms):
+            source, own, old = self.bands[link.source], self.bands[link.target], earlier.get(link.source)
+            images = self._images(link, source.edges if old is None else np.setdiff1d(source.edges, old.edges))
             if link.target in self.columns and link.source != link.target:
                 images = images[np.append(0.0, self.masses[link.target])[own.places(images)[0]] > 0]
-            if link.target not in self.arms:
-                bands[link.target] = bands[link.target].with_edges(images)
+            bands[link.target] = bands[link.target].with_edges(images)
+            if with_atoms and link.source in self.columns and link.target not in self.columns:
+                atoms = self._images(link, source.edges[source.atoms])
+                bands[link.target] = bands[link.target].with_edges(atoms, atoms=True)
         return replace(self, bands=bands)
 
     def _images(self, link: Link, values: Floats) -> Floats:
@@ -122,57 +149,66 @@ class Banding:
         return cuts.tolist(), values[heavy].tolist()
 
 
-def first_banding(problem: Problem, far: float) -> Banding:
-    """Bands that each hold a like share of the data. An infinite end lies `far` times the data's range beyond them."""
+def first_banding(problem: Problem) -> Banding:
+    """Bands that each hold a like share of the data."""
     counts, graph = problem.counts, problem.graph
     assert counts is not None
     uses, columns = uses_of(problem.terms(), problem.ranges), {}
     for name in (name for name in problem.ranges if name in counts.scales):
         codes = counts.column(name)
         shares = np.bincount(codes[codes >= 0], counts.weights[codes >= 0], len(counts.scales[name])).astype(float)
-        columns[name] = Distribution(
-            np.array(counts.scales[name].values)[shares > 0], shares[shares > 0] / shares.sum()
-        )
-    causes = {parent for parents in graph.parents.values() for parent in parents}
-    free = {name for name in causes & problem.sample.complete if not graph.parents[name] and not graph.confounded(name)}
-    bands = {
-        name: _named_bands(extent, data_extent(counts, problem.ranges, name), uses, name, far)
-        for name, extent in problem.ranges.items()
-    }
-    banding = Banding(problem, uses, columns, frozenset(free & columns.keys()), bands).aligned()
-    units = problem.sample.units or math.inf
-    matter = uses.valued or uses.curved or any((k.source in columns) == (k.target in columns) for k in uses.links)
-    count = int(np.clip(1.5 * units ** (1 / 3) / len(problem.sample.masses) ** 0.25, FEWEST_BANDS, MOST_BANDS))
-    # Given covariates, each row's values fill only a few of the bands.
-    count = min(count * (2 if uses.valued else 3), MOST_BANDS) if problem.table else count
-    count = count if matter or len(free) else 2
-    count = max(int(count ** (1 / max(len(columns.keys() - free), 1) ** 0.6)), 2)
+        columns[name] = Distribution(counts.scales[name].array[shares > 0], shares[shares > 0] / shares.sum())
+    causes = {parent for parents in graph.parents.values() for parent in parents} & problem.sample.complete
+    arms = frozenset(name for name in causes & columns.keys() if not graph.parents[name] and not graph.confounded(name))
+    extents = {name: data_extent(counts, problem.ranges, name) for name in problem.ranges}
+    bands = {name: _named_bands(problem.ranges[name], extents[name], uses, name) for name in problem.ranges}
+    banding = Banding(problem, uses, columns, arms, {name: counts.numbers(name) for name in columns}, extents, {})
+    banding = banding.with_bands(bands)
     for name in columns:
-        wanted = int(np.clip(units**0.25 / 1.5, 2, MOST_ARMS)) if name in banding.arms else count
-        banding = _evened(banding, name, wanted)
+        banding = _evened(banding, name, _band_count(banding, name))
     return banding
 
 
-def _named_bands(extent: Interval, seen: Interval, uses: Uses, name: str, far: float) -> Bands:
+def _band_count(banding: Banding, name: str) -> int:
+    """Few enough that the cells of the table are well filled, and that the interval's program stays small."""
+    problem, uses, columns = banding.problem, banding.uses, banding.columns
+    units = problem.sample.units or math.inf
+    arm_bands = int(np.clip(units**0.25 / 1.5, 2, MOST_ARMS))
+    if name in banding.arms:
+        return arm_bands
+    if not (uses.valued or uses.curved or any((k.source in columns) == (k.target in columns) for k in uses.links)):
+        return 2
+    discrete = [i for i, other in enumerate(problem.sample.names, 1) if other in columns]
+    cells = np.count_nonzero(problem.sample.masses.sum(axis=tuple(discrete))) * arm_bands ** len(banding.arms)
+    count = min(1.5 * units ** (1 / 3), MOST_PATTERNS / cells / (2 if name in uses.valued else 1))
+    # Given covariates, each row's values fill only a few of the bands.
+    count = float(np.clip(count * (3 if problem.table else 1), FEWEST_BANDS, MOST_BANDS))
+    return max(int(count ** (1 / len(columns.keys() - banding.arms) ** 0.6)), 2)
+
+
+def _named_bands(extent: Interval, seen: Interval, uses: Uses, name: str) -> Bands:
     named = np.array([value for value in uses.named[name] if extent[0] <= value <= extent[1]])
     low, high = float(named.min(initial=seen[0])), float(named.max(initial=seen[1]))
     # Over one long band, a curved term would be held to next to nothing.
-    steps = np.append(0.0, np.geomspace(0.25, far, 1 + round(math.log(4 * far, 3))) if name in uses.curved else far)
+    steps = np.append(0.0, np.geomspace(0.25, FAR, 9) if name in uses.curved else FAR)
     below = low - (high - low) * steps if math.isinf(extent[0]) else [extent[0]]
     above = high + (high - low) * steps if math.isinf(extent[1]) else [extent[1]]
-    edges = np.union1d(below, above)
-    atoms = np.isin(edges, [edges[0], low, extent[1]])
-    return Bands(edges, atoms).with_edges(named, atoms=True)
+    edges = np.union1d(np.union1d(below, above), np.array(seen)[np.isinf(extent)])
+    return Bands(edges, np.isin(edges, [edges[0], seen[0], extent[1]])).with_edges(named, atoms=True)
 
 
 def _evened(banding: Banding, name: str, count: int) -> Banding:
     """With no band of a column holding much more than one in `count`."""
     values, bands = banding.columns[name].values, dict(banding.bands)
     if len(values) <= (1 if name in banding.arms else 2) * count:
-        return replace(banding, bands=bands | {name: bands[name].with_edges(values, atoms=True)}).aligned()
+        return banding.with_bands(bands | {name: bands[name].with_edges(values, atoms=True)})
     for _ in range(count):
-        heavy = np.flatnonzero(banding.masses[name] > 1.3 / count)
-        if not len(heavy) or (finer := banding.split({name: heavy.tolist()}, 2)).size > MOST_ALIGNED:
+        if not len(heavy := np.flatnonzero(banding.masses[name] > 1.3 / count)):
+            break
+        finer = banding.split({name: heavy.tolist()}, 2)
+        if finer.size > MOST_ALIGNED or (
+            name in banding.uses.valued and banding.aligned > finer.aligned and banding.size > count
+        ):
             break
         banding = finer
     return banding

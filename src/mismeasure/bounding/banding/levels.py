@@ -12,7 +12,6 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.banding.bands import Banding, Bands
-from mismeasure.bounding.posing.display import data_extent
 from mismeasure.data.columns import group_codes
 from mismeasure.data.counts import Spread
 from mismeasure.notation.scales import Scale
@@ -55,7 +54,7 @@ def rounded_levels(banding: Banding) -> tuple[dict[str, Levels], Spread]:
         split = name in banding.uses.valued - banding.arms
         levels[name], firsts = _ends_of(bands, split=split)
         if name in counts.scales:
-            axis, values = list(counts.scales).index(name), counts.numbers(name)
+            axis, values = list(counts.scales).index(name), banding.values[name]
             known = ~np.isnan(values) & (counts.weights > 0)
             above, atom = bands.places(values[known])
             codes[:, axis] = -1
@@ -88,7 +87,7 @@ def drawn_levels(banding: Banding) -> tuple[dict[str, Levels], Spread]:
     counts = banding.problem.counts
     assert counts is not None
     used = np.flatnonzero(counts.weights > 0)
-    codes, values = counts.codes[used], {name: counts.numbers(name)[used] for name in banding.columns}
+    codes, values = counts.codes[used], {name: banding.values[name][used] for name in banding.columns}
     axes = {name: list(counts.scales).index(name) for name in values}
     for name, axis in axes.items():
         above, atom = banding.bands[name].places(values[name])
@@ -151,9 +150,7 @@ def _with_images(banding: Banding, levels: dict[str, Levels], own: dict[str, Lev
 
 
 def _nudge(banding: Banding, name: str) -> float:
-    problem = banding.problem
-    assert problem.counts is not None
-    low, high = data_extent(problem.counts, problem.ranges, name)
+    low, high = banding.extents[name]
     return max(NUDGE * (high - low), 1e-11 * max(abs(low), abs(high)))
 
 

@@ -19,8 +19,10 @@ from mismeasure.bounding.posing.assumptions import Claim, Inequality, Never, Ris
 from mismeasure.bounding.programs.circuit import MAX_TABLE, Lookup, Tabulated
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.notation.scales import Scale
-from mismeasure.notation.terms import Apply, Mean, Read, Term, apply, reads
+from mismeasure.notation.terms import Apply, Mean, Read, Term, apply, joined, reads
 from mismeasure.operators import evaluate
+
+MOST_VALUES, DIGITS, RATIO = 600, 4, 1.25
 
 
 class Rewriter:
@@ -108,7 +110,7 @@ class Rewriter:
         if self._restricted:
             with np.errstate(all="ignore"):
                 values = evaluate(np, term, lambda read: self._points(term, read))
-            return self._tabulated(term, values.mean(axis=-1))
+            return self._in_digits(term, values.mean(axis=-1), values.mean(axis=-1))
         (low, high), error = enclosure(term, boxes), np.array(0.0)
         with np.errstate(all="ignore"):
             for read in (read for read in boxes if read.name in self._levels):
@@ -117,7 +119,20 @@ class Rewriter:
                 whole = self._along(term, read, "ends") < 0
                 error = error + np.where(width > 0, np.where(whole, np.inf, width * (most - least) / 4), 0.0)
             value, better = evaluate(np, term, lambda read: self._at(term, read)), error < (high - low) / 4
-            return self._tabulated(term, np.where(better, value - error, low), np.where(better, value + error, high))
+            return self._in_digits(term, np.where(better, value - error, low), np.where(better, value + error, high))
+
+    def _in_digits(self, term: Apply, low: Floats, high: Floats) -> Term:
+        """A program has a row for each value of a table, so one with many is written as a sum of some with few."""
+        whole = self._tabulated(term, low, high)
+        if len(np.unique(low)) <= MOST_VALUES:
+            return whole
+        least, digits = 1e-9 * float(np.abs([low, high]).max()), []
+        for _ in range(DIGITS):
+            digit = np.where(low > 0, _coarse(low, least, np.floor), -_coarse(-low, least, np.ceil))
+            digits.append(self._tabulated(term, digit))
+            low, high = low - digit, high - digit
+        rest = [] if self._restricted else [self._tabulated(term, 0 * high, _coarse(high, least, np.ceil))]
+        return joined("+", digits + rest)
 
     def _tabulated(self, term: Apply, *tables: Array) -> Term:
         operands = reads(term)
@@ -163,3 +178,10 @@ class Rewriter:
     def _points(self, term: Apply, read: Read) -> Array:
         points = self._along(term, read, "points")
         return points if read.name in self._levels else points[..., None]
+
+
+def _coarse(values: Floats, least: float, rounded: np.ufunc) -> Floats:
+    """Positive values rounded down or up to a geometric series that starts at `least`, or to zero."""
+    with np.errstate(all="ignore"):
+        steps = rounded(np.log(values / least) / math.log(RATIO))
+    return np.where(values > 0, np.where(steps < 0, least * (rounded is np.ceil), least * RATIO**steps), 0.0)

@@ -12,7 +12,7 @@ from mismeasure.bounding.analysis import NoValue
 from mismeasure.bounding.answer import Answer, Bound, Confidence, FitTest, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.levels import rounded_levels
-from mismeasure.bounding.banding.problems import FAR, on_levels
+from mismeasure.bounding.banding.problems import on_levels
 from mismeasure.bounding.compiling.compiler import compiled
 from mismeasure.bounding.continuous import endless_moves, with_moves
 from mismeasure.bounding.covariates.duals import Duals, spread_order
@@ -38,7 +38,7 @@ ROOT_STEPS = 24
 
 def estimated_answer(problem: Problem, *, explain: bool) -> Answer:
     if problem.ranges:
-        banding = first_banding(problem, FAR)
+        banding = first_banding(problem)
         answer = _banded_answer(banding)
         answer = with_moves(answer, endless_moves(banding, answer, _banded_answer)) if answer.queries else answer
     else:
