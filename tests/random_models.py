@@ -117,6 +117,7 @@ class Question:
     truth: float
     assume: list
     keys: dict
+    selected: str | None = None
 
     def posed(self, rng=None):
         """The data and the keys. With `rng`, the nodes get other names and everything comes in another order."""
@@ -135,6 +136,7 @@ class Question:
             "levels": {names[node]: list(range(shape.sizes[node])) for node in shape.observed},
             "assume": [text.format(**names) for text in shuffled(self.assume)],
             "query": self.query.format(**names),
+            "selected": names.get(self.selected),
         }
 
 
@@ -152,13 +154,76 @@ def random_question(rng):
     return Question(shape, rows, query, truth, assume, keys | {"probability": "n"})
 
 
-def _rows(strata, rng):
+def wider_question(rng):
+    """One with a selected sample, nested outcomes, ordered means, or an assumption about all strata together."""
+    shape = random_shape(rng)
+    shape.sizes = dict(list(shape.sizes.items())[:4])
+    shape.arrows, shape.shared = (
+        [each for each in edges if {*each} <= {*shape.sizes}] for edges in (shape.arrows, shape.shared)
+    )
+    last, selected = list(shape.sizes)[-1], rng.random() < 0.5
+    shape.sizes[last] = 2
+    shape.latent = [node for node in shape.latent[:1] if node in shape.sizes and node != last] + [last] * selected
+    strata = [Model(shape, rng) for _ in range(2 if rng.random() < 0.3 else 1)]
+    query, truth = _nested(strata, rng) or _query(strata, rng)
+    assume = [
+        text for make in (_assumption, _ordered_means, _overall) if rng.random() < 0.5 and (text := make(strata, rng))
+    ]
+    kept = [model.counts * (model(last) if selected else 1) for model in strata]
+    if not all(counts.any() for counts in kept):
+        return wider_question(rng)
+    rows = _rows(strata, rng, kept)
+    rows = [(*row[:-1], row[-1] / sum(map(np.sum, kept))) for row in rows]
+    keys = {"probability": "n"} | ({"adjust": "S"} if len(strata) > 1 else {})
+    return Question(shape, rows, query, truth, assume, keys, last if selected else None)
+
+
+def _nested(strata, rng):
+    shape = strata[0].shape
+    chains = [(a, m, y) for m, y in shape.arrows for a in shape.parents(m)]
+    if not chains or rng.random() < 0.5:
+        return None
+    a, m, y = pick(rng, chains)
+    total = 0.0
+    for model in strata:
+        outcomes = np.array([model(y, ((a, 1), (m, level))) for level in range(shape.sizes[m])])
+        total += model.counts @ (np.choose(model(m, ((a, 0),)), outcomes) == 1)
+    return f"P({{{y}}}({{{a}}}=1, {{{m}}}={{{m}}}({{{a}}}=0)) = 1)", total / sum(model.counts.sum() for model in strata)
+
+
+def _ordered_means(strata, rng):
+    shape = strata[0].shape
+    for (cause, effect), by, sign in product(shape.arrows, some(rng, list(shape.sizes), 4), (1, -1)):
+        steps = [
+            np.diff(
+                [
+                    np.average(outcome, weights=w)
+                    for v in range(shape.sizes[by])
+                    if (w := model.counts * (model(by) == v)).any()
+                ]
+            )
+            for model in strata
+            for outcome in (model(effect, ((cause, level),)) for level in range(shape.sizes[cause]))
+        ]
+        if by != effect and (sign * np.concatenate(steps) >= -1e-15).all():
+            name = "monotone_selection(" if by == cause else f"monotone_instrument({{{by}}}, "
+            return f"{name}{{{cause}}}, {{{effect}}}, direction={'up' if sign > 0 else 'down'!r})"
+    return None
+
+
+def _overall(strata, rng):
+    text, chance = _chance(strata[0].shape, rng, plain=0.8)
+    return f"{text} = {chance(strata)!r} overall" if np.isfinite(chance(strata)) else None
+
+
+def _rows(strata, rng, kept=None):
     """The exact table. Now and then one column is empty for some units, and not at random."""
     observed, rows = strata[0].shape.observed, []
     gappy = rng.integers(len(observed)) if rng.random() < 0.1 else None
     for stratum, model in enumerate(strata):
         cells, cell = np.unique([model(node) for node in observed], axis=1, return_inverse=True)
-        for values, count in zip(cells.T.tolist(), np.bincount(cell.ravel(), model.counts).tolist(), strict=True):
+        counts = np.bincount(cell.ravel(), kept[stratum] if kept else model.counts)
+        for values, count in zip(cells.T.tolist(), counts.tolist(), strict=True):
             lost = count // 4 if gappy is not None and rng.random() < 0.3 else 0
             rows.append((stratum, *values, count - lost))
             if lost:

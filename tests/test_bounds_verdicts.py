@@ -79,8 +79,6 @@ def test_dagittys_syntax(graph):
 @pytest.mark.parametrize(
     ("graph", "words"),
     [
-        ("dag { S [selected]; A -> Y -> S }", "'S' is marked as selected"),
-        ("dag { S [s] A -> Y -> S }", "'S' is marked as selected"),
         ("pdag { A -- Y }", "Draw it as a dag"),
         ("A @-> Y", "does not say what causes what"),
         ("U -> A [latent]", "marks no node"),

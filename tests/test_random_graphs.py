@@ -7,7 +7,7 @@ import os
 
 import numpy as np
 import pytest
-from random_models import random_question
+from random_models import random_question, wider_question
 
 import mismeasure
 from mismeasure.errors import InputError, TooLarge
@@ -45,9 +45,9 @@ def answer(question, rng=None, **options):
     return query
 
 
-def check(seed):
+def check(seed, make=random_question):
     rng = np.random.default_rng(seed)
-    question = random_question(rng)
+    question = make(rng)
     found = [answer(question), answer(question, rng), answer(question, rng, method="relaxed")]
     answers = [query for query in found if query]
     # What one form attains, no other may rule out. So any two that are sharp agree.
@@ -62,3 +62,8 @@ def check(seed):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MISMEASURE_GRAPHS", 50))))
 def test_the_truth_lies_inside_the_bounds_of_any_graph(seed):
     check(seed)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MISMEASURE_GRAPHS", 30))))
+def test_so_it_does_with_selection_nested_outcomes_and_ordered_means(seed):
+    check(seed, wider_question)

@@ -9,11 +9,9 @@ from mismeasure.bounding.evidence import prices, witnesses
 from mismeasure.bounding.posing.assumptions import RisingMeans
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
-from mismeasure.bounding.programs.polynomial import ONE, Poly, evaluated
 from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.engines import global_search
-from mismeasure.bounding.solving.linear import RARE
 from mismeasure.bounding.solving.search import End, Extent, Undefined
 from mismeasure.bounding.solving.simplex import MANY_ROWS
 from mismeasure.bounding.strata import parts, pooled
@@ -119,9 +117,6 @@ def query_answer(problem: Problem, verdict: Verdict, query: Query, extent: Exten
     ends, transform = [extent.lower, extent.upper], query.quantity
     if transform.logged and extent.upper.bound <= 0:
         raise InputError(f"query: {query.text!r} takes the log of something that is never positive. Remove the log.")
-    ends = [
-        end if _is_witness(end, verdict.built.needed) else replace(end, attained=None, solution=None) for end in ends
-    ]
     tables = witnesses(problem, verdict.built.viewer, query, ends) if explain and exact else [(), ()]
     bounds = [
         Bound(
@@ -138,10 +133,6 @@ def query_answer(problem: Problem, verdict: Verdict, query: Query, extent: Exten
     edges = sorted([lower.value, *(transform(edge) for hole in holes for edge in hole), upper.value])
     intervals = list(zip(edges[::2], edges[1::2], strict=True))
     return QueryAnswer(query.text, lower, upper, intervals, extent.resolution)
-
-
-def _is_witness(end: End, needed: Poly) -> bool:
-    return needed == ONE or end.solution is None or evaluated(needed, end.solution.point.tolist()) > RARE
 
 
 def _with_intervals(

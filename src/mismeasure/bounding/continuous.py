@@ -14,21 +14,40 @@ from mismeasure.bounding.refinement import refined
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.parallel import Workers
 
-STILL = 1e-3
-"""An end that moves by less than this share of its tolerance does not depend on where an infinite range is cut."""
+REFINING = 0.2
+"""No finer bands are tried after this share of the time limit."""
+STILL = 0.3
+"""When a range grows tenfold, a solver's rounding moves an end by less than this share of its tolerance."""
 
 
 def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool = True) -> Answer:
-    clock, banding = Clock(problem.keys.time_limit, workers.progress), first_banding(problem)
+    clock, banding = Clock(problem.keys.time_limit * REFINING, workers.progress), first_banding(problem)
     first = analysed(relaxation(banding), workers, explain=False)
     if first.status == "refuted":
-        return refutation(problem, first, clock) if explain else first
+        return refutation(problem, first, Clock(problem.keys.time_limit)) if explain else first
     moves = endless_moves(banding, first, lambda other: analysed(relaxation(other), workers, explain=False))
     answer = first
     if sharpen:
         wanted = [(i, side) for i, own in enumerate(moves) for side in (0, 1) if math.isfinite(own[side])]
-        answer = refined(banding, first, wanted, clock, explain=explain)
+        answer, finer = refined(banding, first, wanted, clock, explain=explain)
+        if answer.status == "refuted":
+            return refutation(problem, answer, Clock(problem.keys.time_limit)) if explain else answer
+        if finer is not banding and any(map(_is_coarse, first.queries, answer.queries)):
+            again = analysed(relaxation(finer), workers, explain=False)
+            pairs = zip(answer.queries, again.queries, strict=False)
+            queries = [q if other.interval_trouble else replace(q, confidence=other.confidence) for q, other in pairs]
+            answer = replace(answer, queries=queries or answer.queries)
     return with_moves(answer, moves)
+
+
+def _is_coarse(first: QueryAnswer, last: QueryAnswer) -> bool:
+    """Whether the first bands widened the interval by much, beside what sampling error did."""
+    if not (interval := first.confidence):
+        return False
+    below, above = first.lower.value - interval.lower, interval.upper - first.upper.value
+    return last.lower.value - first.lower.value > below / 4 + last.lower.tolerance or (
+        first.upper.value - last.upper.value > above / 4 + last.upper.tolerance
+    )
 
 
 def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], Answer]) -> list[list[float]]:
@@ -45,10 +64,10 @@ def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], An
         series.append(solve(banding.longer(factor)).queries or series[-1])
         steps = [_steps(a, b) for a, b in zip(series[-2], series[-1], strict=True)]
         if all(step <= least for own, least in zip(steps, noise, strict=True) for step in own) and len(series) == 2:
-            return moves
+            return [[step * 10 / 9 for step in own] for own in steps]
     for own, least, (a, b, c) in zip(moves, noise, zip(*series, strict=True), strict=True):
         for i, (early, late) in enumerate(zip(_steps(a, b), _steps(b, c), strict=True)):
-            own[i] = 0.0 if early <= least else math.inf if late > early / 2 else early + 2 * late
+            own[i] = early * 10 / 9 if early <= least else math.inf if late > early / 2 else early + 2 * late
     return moves
 
 

@@ -27,7 +27,7 @@ Solve = Callable[[Problem, bool], Answer]
 """Answers a problem without quantiles. If told to, it also seeks witnesses for continuous variables."""
 ROUNDING = 1e-9
 AIM = 0.2
-SHARE_OF_TIME, LEAST_SECONDS = 10, 0.05
+SHARE_OF_TIME, LEAST_SECONDS = 4, 0.05
 STEPS_OUT = (0.0, 1.0, 30.0, 1e3, 1e6)
 
 

@@ -9,19 +9,21 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bounding.analysis import NoValue, extent_of, query_answer
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
-from mismeasure.bounding.banding.bands import MOST_EDGES, Banding
+from mismeasure.bounding.banding.bands import MOST_EDGES, MOST_PATTERNS, Banding, first_banding
 from mismeasure.bounding.banding.levels import Levels
 from mismeasure.bounding.banding.problems import relaxation, restriction
 from mismeasure.bounding.banding.tolerance import tolerance
 from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.solving.clock import Clock
+from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.sensitivity import cell_slopes, share_slopes
 from mismeasure.bounding.verdict import judged
 from mismeasure.errors import SolverError, TooLarge
 
 AIM = 0.25
 """The share of the tolerance at which refining stops."""
-MOST_SPLITS, PIECES, ROUNDS, STALLS = 8, 4, 30, 3
+MOST_SPLITS, PIECES, ROUNDS, PATIENCE, PROGRESS = 8, 4, 60, 3, 0.97
 TIED = (
     "The graph makes different arms share values, which no sample of a continuous variable does, so it was kept in "
     "bands. The bounds are valid, but may be wider than need be."
@@ -31,51 +33,62 @@ OPEN = "Finer bands did not close the gap. The bounds are valid, but may be wide
 
 @dataclass(frozen=True, slots=True)
 class Solved:
-    """`slopes` gives, for each query and end, how it moves with each observed cell, where duals say so."""
+    """`slopes` gives, for each query and end, how it moves with each observed cell, where duals say so.
+
+    Data that break the model have no `queries`, and the slopes are then those of their least violation.
+    """
 
     problem: Problem
     queries: list[QueryAnswer]
     slopes: list[list[Floats | None]]
 
 
-def refined(banding: Banding, first: Answer, wanted: list[tuple[int, int]], clock: Clock, *, explain: bool) -> Answer:
-    """Improve on the answer of the first relaxation, at the `wanted` ends: each a query's position and a side."""
-    problem, answer = banding.problem, first
+def refined(
+    banding: Banding, first: Answer, wanted: list[tuple[int, int]], clock: Clock, *, explain: bool
+) -> tuple[Answer, Banding]:
+    """Improve on the answer of the first relaxation, at the `wanted` ends: each a query's position and a side.
+
+    The banding that comes back is the finest that is small enough for an interval.
+    """
+    problem, modest = banding.problem, banding
     tolerances = [tolerance(problem, query, found) for query, found in zip(problem.queries, first.queries, strict=True)]
     queries = [_unattained(query, each) for query, each in zip(first.queries, tolerances, strict=True)]
     exact, stalls, last = relaxation(banding).structure.exact and _can_be_drawn(problem), 0, math.inf
     note = OPEN if exact and not first.notes else None
-    for step in range(ROUNDS if first.status == "compatible" else 0):
+    rounds = ROUNDS if first.status == "compatible" and not banding.arms else 0
+    if rounds and problem.sample.units and _is_tied(banding, clock):
+        note, rounds = TIED, 0
+    for step in range(rounds):
         try:
-            inner, levels = restriction(banding) if not banding.arms else (None, {})
-            witness = _solved(inner, clock, explain=explain) if inner else None
-            if not step and not witness and problem.sample.units and (not inner or _is_tied(banding, clock)):
-                note = TIED if inner else None
-                break
             outer = _solved(relaxation(banding), clock, explain=False) if step else None
+            if outer and not outer.queries:
+                # The data break the model only in detail. A population refutes it so, and a sample need not.
+                if problem.sample.units is None and outer.slopes:
+                    return Answer("refuted", [], first.linear), banding
+                break
+            queries = _improved(queries, outer, None)
+            modest = banding if outer and np.count_nonzero(outer.problem.sample.masses) <= 2 * MOST_PATTERNS else modest
+            restricted, levels = restriction(banding)
+            inner = _solved(restricted, clock, explain=explain)
         except (TooLarge, SolverError):
             break
-        if step and not outer:
-            # The data break the model only in detail. A population refutes it so, and a sample need not.
-            if problem.sample.units is None:
-                return Answer("refuted", [], first.linear)
-            break
-        queries = _improved(queries, outer, witness)
+        queries = _improved(queries, None, inner)
         gaps = {(i, side): _gap(queries[i], side) / tolerances[i] for i, side in wanted}
         gap = max(gaps.values(), default=0.0)
-        if gap <= AIM or not clock.left:
+        stalls, last = 0 if gap < PROGRESS * last else stalls + 1, min(gap, last)
+        if gap <= (AIM if not stalls else 1.0) or not clock.left:
             break
-        stalls, last = 0 if gap < 0.8 * last else stalls + 1, min(gap, last)
-        bends = witness and _bends(banding, witness, levels, [end for end, size in gaps.items() if size > AIM])
-        finer = banding.split(bends, PIECES) if bends and stalls < 2 else _halved(banding)
-        if stalls > STALLS + 3 * math.isinf(gap) or finer.size > MOST_EDGES:
+        bends = _bends(banding, inner, levels, [end for end, size in gaps.items() if size > AIM])
+        patience = PATIENCE * (4 if math.isinf(gap) else 1)
+        finer = banding.split(bends, PIECES) if bends and stalls < patience else _halved(banding)
+        if stalls > patience + 1 or finer.size > MOST_EDGES:
             break
         banding = finer
     if not exact:
         queries = [_unattained(query, each) for query, each in zip(queries, tolerances, strict=True)]
     closed = all(_gap(queries[i], side) <= tolerances[i] for i, side in wanted)
-    notes = [*answer.notes, *([note] if note and not closed else [])]
-    return replace(answer, queries=queries, notes=notes, interrupted=answer.interrupted or clock.interrupted)
+    notes = [*first.notes, *([note] if note and not closed and first.status == "compatible" else [])]
+    return replace(first, queries=queries, notes=notes, interrupted=first.interrupted or clock.interrupted), modest
 
 
 def _can_be_drawn(problem: Problem) -> bool:
@@ -88,26 +101,33 @@ def _can_be_drawn(problem: Problem) -> bool:
     )
 
 
-def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved | None:
-    """The bounds for the data as they are, if those keep the model."""
+def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved:
+    """The bounds for the data as they are."""
     problem = replace(problem, sample=replace(problem.sample, units=None))
     clock.planned = 4 * (1 + 2 * len(problem.queries))
-    if (verdict := judged(problem, clock)).status != "compatible":
-        return None
+    verdict = judged(problem, clock)
+    program, search = verdict.program, verdict.search
+
+    def slopes_of(objective: Objective, point: Floats | None, multipliers: Floats | None) -> Floats | None:
+        if point is None or multipliers is None or len(multipliers) != len(program.rows):
+            return None
+        return cell_slopes(program, share_slopes(program, objective, point, multipliers), problem.sample.masses.ravel())
+
+    if verdict.status == "refuted":
+        violation = None
+        if isinstance(search, LinearSearch):
+            violation = slopes_of(Objective({}), search.simplex.nearest.point, search.simplex.violation_multipliers)
+        return Solved(problem, [], [[violation, violation]] * max(len(problem.queries), 1))
+    if verdict.status != "compatible":
+        return Solved(problem, [], [])
     try:
         extents = [extent_of(problem, verdict, i, clock) for i in range(len(problem.queries))]
     except NoValue:
-        return None
-    program, slopes = verdict.program, []
+        return Solved(problem, [], [])
+    slopes = []
     for objective, extent, query in zip(program.objectives, extents, problem.queries, strict=True):
-        own = [
-            cell_slopes(
-                program, share_slopes(program, side, end.solution.point, end.multipliers), problem.sample.masses.ravel()
-            )
-            if end.solution and end.multipliers is not None and len(end.multipliers) == len(program.rows)
-            else None
-            for side, end in ((objective, extent.lower), (objective.negated(), extent.upper))
-        ]
+        ends = ((objective, extent.lower), (objective.negated(), extent.upper))
+        own = [slopes_of(side, end.solution.point if end.solution else None, end.multipliers) for side, end in ends]
         slopes.append(own if query.quantity.scale > 0 else own[::-1])
     exact = replace(problem, structure=replace(problem.structure, exact=True))
     queries = [query_answer(exact, verdict, q, each, explain) for q, each in zip(problem.queries, extents, strict=True)]
@@ -115,10 +135,14 @@ def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved | None:
 
 
 def _is_tied(banding: Banding, clock: Clock) -> bool:
-    """Whether the graph alone rules out the data's exact values."""
-    bare = replace(banding.problem, assumptions=(), queries=())
-    inner = restriction(replace(banding, problem=bare))[0]
-    return _solved(inner, clock, explain=False) is None
+    """Whether the graph alone rules out the data's exact values. Two bands are enough to show that."""
+    problem = replace(banding.problem, assumptions=(), queries=())
+    if not problem.structure.roots or not any(masses.any() for masses in banding.masses.values()):
+        return False
+    try:
+        return bool(_solved(restriction(first_banding(problem))[0], clock, explain=False).slopes)
+    except (TooLarge, SolverError):
+        return False
 
 
 def _unattained(query: QueryAnswer, allowed: float) -> QueryAnswer:
@@ -129,7 +153,7 @@ def _unattained(query: QueryAnswer, allowed: float) -> QueryAnswer:
 def _improved(queries: list[QueryAnswer], outer: Solved | None, inner: Solved | None) -> list[QueryAnswer]:
     def end(i: int, sign: float) -> Bound:
         bound, proven, reached = (
-            each and (each[i].lower if sign > 0 else each[i].upper)
+            (each[i].lower if sign > 0 else each[i].upper) if each else None
             for each in (queries, outer and outer.queries, inner and inner.queries)
         )
         assert bound
@@ -156,7 +180,7 @@ def _bends(
     """The bands with most data where an end's dual function is not straight."""
     chosen: dict[str, set[int]] = {name: set() for name in banding.columns}
     sample = inner.problem.sample
-    for slopes in (slopes for i, side in ends if (slopes := inner.slopes[i][side]) is not None):
+    for slopes in (slopes for i, side in ends if inner.slopes and (slopes := inner.slopes[i][side]) is not None):
         for name in banding.columns:
             own, axis = levels[name], 1 + sample.names.index(name)
             scores = np.zeros(len(own.low))

@@ -14,7 +14,7 @@ from mismeasure.bounding.posing.problem import Problem
 
 MOST_EDGES, MOST_ALIGNED = 700, 200
 FEWEST_BANDS, MOST_BANDS, MOST_ARMS = 8, 40, 8
-MOST_PATTERNS = 200
+MOST_PATTERNS = 150
 FAR = 1e3
 """An infinite end stands at this many times the data's range beyond them."""
 SAME = 3e-14
@@ -182,7 +182,7 @@ def _band_count(banding: Banding, name: str) -> int:
     cells = np.count_nonzero(problem.sample.masses.sum(axis=tuple(discrete))) * arm_bands ** len(banding.arms)
     count = min(1.5 * units ** (1 / 3), MOST_PATTERNS / cells / (2 if name in uses.valued else 1))
     # Given covariates, each row's values fill only a few of the bands.
-    count = float(np.clip(count * (3 if problem.table else 1), FEWEST_BANDS, MOST_BANDS))
+    count = float(np.clip(count * (3 if problem.table or len(uses.curved) > 1 else 1), FEWEST_BANDS, MOST_BANDS))
     return max(int(count ** (1 / len(columns.keys() - banding.arms) ** 0.6)), 2)
 
 

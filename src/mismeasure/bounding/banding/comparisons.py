@@ -117,6 +117,8 @@ def uses_of(terms: Iterable[Term], continuous: Collection[str]) -> Uses:
     valued = {name for part in every if isinstance(part, Mean) for name in carried(part.term, continuous)}
     bent = [part for part in every if isinstance(part, Apply) and is_curved(part, continuous)]
     curved = {name for part in bent for name in carried(part, continuous)}
+    for form in (affine(arg) for part in bent for arg in part.args):
+        links += _links(form, strict=False) if form and all(read.name in continuous for read in form.slopes) else []
     for _ in continuous:
         valued |= {link.target for link in links if link.source in valued}
     return Uses(named, list(dict.fromkeys(links)), frozenset(tied), frozenset(valued), frozenset(curved))

@@ -133,7 +133,8 @@ def _with_images(banding: Banding, levels: dict[str, Levels], own: dict[str, Lev
     """A variable that is not tied down by data can follow another along a link, or stay just clear of it."""
     parts = {name: [each] for name, each in levels.items()}
     for link in banding.uses.links:
-        if link.target in own and link.source not in own:
+        seen = not banding.problem.graph.confounded(link.target)
+        if link.target in own and (link.source not in own or seen):
             continue
         source, (least, most) = levels[link.source], banding.bands[link.target].edges[[0, -1]]
         for nudge in _nudge(banding, link.target) * np.array(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -12,7 +12,7 @@ from mismeasure.bounding.compiling.constraints import Claims, data_rows, mean_ra
 from mismeasure.bounding.compiling.district import Crowded
 from mismeasure.bounding.compiling.expectation import Expectations, NotIdentified
 from mismeasure.bounding.compiling.observed import Observed
-from mismeasure.bounding.compiling.selection import is_selected, limits_are_attained, needs_share, population_weights
+from mismeasure.bounding.compiling.selection import needs_share, population_weights, selection
 from mismeasure.bounding.compiling.witness import Placed, Viewer
 from mismeasure.bounding.posing.assumptions import Inequality, RisingMeans
 from mismeasure.bounding.posing.problem import Problem
@@ -30,16 +30,12 @@ MAX_SPREAD = 1e11
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
-    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`.
-
-    A solution is a witness only where `needed` is positive.
-    """
+    """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`."""
 
     program: Program
     viewer: Viewer
     left_out: tuple[int, ...]
     arms: frozenset[str]
-    needed: Poly
 
 
 def compiled(problem: Problem) -> Compiled:
@@ -81,9 +77,11 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         if problem.assumptions[source].overall and isinstance(claim, Inequality | RisingMeans)
     }
     claims = [Claims(stratum, draft) for stratum in strata]
-    weighed = sample.selected is not None and needs_share(problem)
+    weighed, positive = needs_share(problem), list[Poly]()
     for stratum, own in zip(strata, claims, strict=True):
-        draft.rows += data_rows(stratum, draft, with_share=weighed)
+        selected = selection(stratum, draft, with_share=weighed) if sample.selected else None
+        positive += selected.positive if selected else []
+        draft.rows += data_rows(stratum, draft, selected)
         for source, claim in stated:
             if not overall or (source, claim) not in overall:
                 assume(own.rows(claim, source), source)
@@ -102,10 +100,10 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
     for source, claim in overall:
         assume(mean_rows(claim, source, structure, draft, pooled), source)
     objectives = [Algebra(draft, pooled).objective(query.quantity.inner) for query in problem.queries]
-    needed = ONE
-    if sample.selected and not limits_are_attained(problem):
-        needed = pooled(Mean(is_selected(sample.selected)))[0]
     draft.rows += [row for own in claims for row in own.finished()]
+    if positive and not all(draft.is_linear(row.poly) for row in draft.rows):
+        # Only in a convex model is every point where one of these is zero a limit of real populations.
+        objectives = [replace(objective, guards=(*objective.guards, *positive)) for objective in objectives]
     networks, placed = _networks(strata, draft)
     known = [node for district in structure.districts() if district not in unknown for node in district]
     arms = {
@@ -115,7 +113,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
     }
     program = draft.finished(networks, objectives)
     viewer = Viewer(program, strata, weights, placed)
-    return Compiled(program, viewer, tuple(sorted(left_out)), frozenset(arms), needed)
+    return Compiled(program, viewer, tuple(sorted(left_out)), frozenset(arms))
 
 
 def _check_spread(rows: Sequence[Row], text: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.expectation import Case, Expectations
-from mismeasure.bounding.compiling.selection import selected_joint
+from mismeasure.bounding.compiling.selection import Selection
 from mismeasure.bounding.posing.assumptions import Claim, Gaps, Inequality, Monotone, Never, RisingMeans
 from mismeasure.bounding.posing.graph import ancestors
 from mismeasure.bounding.posing.structure import Structure
@@ -20,17 +20,15 @@ from mismeasure.bounding.programs.quantities import Algebra, MeanParts
 from mismeasure.notation.terms import Mean, Read, Term, moved, reads, summands
 
 
-def data_rows(stratum: Expectations, draft: Draft, *, with_share: bool) -> Iterator[Row]:
+def data_rows(stratum: Expectations, draft: Draft, selected: Selection | None) -> Iterator[Row]:
     """Each observed cell has its share, given the roots. A row with empty cells may lie in any cell that fits it."""
     structure, observed = stratum.structure, stratum.observed
     roots = list(structure.roots.values())
     names = [name for name in observed.sample.names if name not in roots]
-    if observed.sample.selected:
-        among_selected, rows = selected_joint(stratum, draft, with_share=with_share)
-        yield from rows
+    yield from selected.rows if selected else ()
     sizes = [len(structure.values[name]) for name in names]
     for setting in observed.settings(roots) if names else ():
-        joint = among_selected if observed.sample.selected else stratum.joint(list(map(Read, names)), within=setting)
+        joint = selected.joint if selected else stratum.joint(list(map(Read, names)), within=setting)
         balances: dict[tuple[int, ...], Poly] = {}
         for cell in product(*map(range, sizes)):
             values = tuple(structure.values[name][i] for name, i in zip(names, cell, strict=True))

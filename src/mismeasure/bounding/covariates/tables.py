@@ -57,7 +57,8 @@ def learnt_rows(problem: Problem, flat: Problem, spread: Spread) -> Rows:
         )
     kept = used[spread.entries]
     owners = (np.cumsum(used) - 1)[spread.entries[kept]]
-    codes = [_recoded(spread.codes[kept, i], spread.scales[n], flat.scales[n]) for i, n in enumerate(sample.names)]
+    scales = flat.scales | {name: spread.scales[name] for name in sample.names if name in flat.views}
+    codes = [_recoded(spread.codes[kept, i], spread.scales[n], scales[n]) for i, n in enumerate(sample.names)]
     observed = np.zeros((len(table), sample.masses.size))
     np.add.at(observed, (owners, np.ravel_multi_index(codes, shape)), spread.fractions[kept])
 

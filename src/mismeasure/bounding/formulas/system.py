@@ -12,7 +12,7 @@ from mismeasure.bounding.compiling.compiler import compiled
 from mismeasure.bounding.formulas.facets import too_large
 from mismeasure.bounding.posing.assumptions import NAMED
 from mismeasure.bounding.posing.problem import Problem
-from mismeasure.bounding.programs.polynomial import Poly, degree
+from mismeasure.bounding.programs.polynomial import Poly, degree, substituted
 from mismeasure.bounding.programs.program import DATA, Program
 from mismeasure.errors import InputError
 from mismeasure.keys import as_list
@@ -21,7 +21,7 @@ from mismeasure.notation.resolve import QUANTITIES, mentions_quantity
 from mismeasure.notation.syntax import Node
 
 MOST_CELLS, MOST_KINDS = 128, 20_000
-MOST_DIGITS = 10**7
+MOST_DIGITS = 10**5
 BASE, STEP = 0.3125, 0.0625
 
 
@@ -63,17 +63,17 @@ def refusal(why: str) -> InputError:
 
 def as_fraction(value: float) -> Fraction:
     found = Fraction(value).limit_denominator(MOST_DIGITS)
-    if abs(found - value) > 1e-12 * max(abs(value), 1e-3):
+    if abs(found - value) > 2e-12 * max(abs(value), 1.0):
         raise too_large(f"the number {value:.10g} has too many digits")
     return found
 
 
 def linear_system(problem: Problem) -> System:
     _check_kind(problem)
-    even = np.full(problem.sample.masses.shape, 1 / problem.sample.masses.size)
-    problem = replace(problem, sample=replace(problem.sample, masses=even, units=None))
-    if even.size > MOST_CELLS:
+    if problem.sample.masses.size > MOST_CELLS:
         raise too_large(f"the observed table has more than {MOST_CELLS} cells")
+    if not _are_alike(*(_system_at(problem, {}, tilt=tilt) for tilt in (0.0, 1.0)), limits=True):
+        raise refusal("this one depends on the sizes of the arms. State it in each arm, as with `under each`")
     names = [name for name in _outer_constants(problem) if problem.queries and _enters_linearly(problem, [name])]
     names = names if len(names) < 2 or _enters_linearly(problem, names) else []
     base = _system_at(problem, dict.fromkeys(names, BASE))
@@ -137,9 +137,7 @@ def _enters_linearly(problem: Problem, names: Sequence[str]) -> bool:
         a, b, c = (_system_at(problem, dict.fromkeys(names, BASE + i * STEP)) for i in range(3))
     except InputError:
         return False
-    if not all(
-        np.array_equal(getattr(a, key), getattr(other, key)) for other in (b, c) for key in ("cells", "uses", "values")
-    ):
+    if not (_are_alike(a, b, limits=False) and _are_alike(a, c, limits=False)):
         return False
     moves = [np.vstack([each.limits, each.offsets]) for each in (a, b, c)]
     return np.allclose(moves[0][:, :-1], moves[1][:, :-1]) and np.allclose(
@@ -147,7 +145,15 @@ def _enters_linearly(problem: Problem, names: Sequence[str]) -> bool:
     )
 
 
-def _system_at(problem: Problem, constants: dict[str, float]) -> System:
+def _are_alike(a: System, b: System, *, limits: bool) -> bool:
+    pairs = [(getattr(a, key), getattr(b, key)) for key in ("cells", "uses", "values", *("limits", "offsets") * limits)]
+    return all(x.shape == y.shape and np.allclose(x, y, rtol=1e-10, atol=1e-12) for x, y in pairs)
+
+
+def _system_at(problem: Problem, constants: dict[str, float], *, tilt: float = 0.0) -> System:
+    """For a table with every cell filled. With a `tilt`, its arms differ in size."""
+    masses = 1 + tilt * np.sqrt(np.arange(problem.sample.masses.size).reshape(problem.sample.masses.shape))
+    problem = replace(problem, sample=replace(problem.sample, masses=masses / masses.sum(), units=None))
     problem = problem.with_constants(constants) if constants else problem
     built, sample = compiled(problem), problem.sample
     program, arm_names = built.program, tuple(n for n in sample.names if n in problem.structure.roots.values())
@@ -160,18 +166,20 @@ def _system_at(problem: Problem, constants: dict[str, float]) -> System:
             "here unknowns multiply, as when errors are non-differential. Add the common causes that make it linear"
         )
 
+    arm_of, masses = places // len(outcomes), sample.masses.ravel()
+    arm_sizes = np.bincount(arm_of, masses)[arm_of]
+    sizes = {variable: share.of(masses) for variable, share in program.shares.items() if share.weighs}
+
     def split(poly: Poly, text: str) -> tuple[Floats, Floats]:
         """The coefficients of the unknowns, and the formula of the rest."""
         unknown, formula = np.zeros(len(program.lower)), np.zeros(len(places) + 1)
-        for monomial, coefficient in poly.items():
+        for monomial, coefficient in substituted(poly, sizes).items():
             share = program.shares.get(monomial[0]) if monomial else None
-            if len(monomial) > 1 or (share and len(places if share.given is None else share.given) != len(outcomes)):
-                raise refusal(
-                    f"{text} multiplies probabilities, such as the sizes of the arms. State it in each arm, as with "
-                    "`under each`"
-                )
+            given = np.arange(len(places)) if share is None or share.given is None else share.given
+            if len(monomial) > 1 or len(given) != len(outcomes) * len(np.unique(arm_of[given])):
+                raise refusal(f"{text} multiplies probabilities. Ask for numbers alone")
             if share:
-                formula[places[share.cells]] += coefficient
+                formula[places[share.cells]] += coefficient * arm_sizes[share.cells] / masses[given].sum()
             elif monomial:
                 unknown[monomial[0]] = coefficient
             else:
@@ -183,20 +191,22 @@ def _system_at(problem: Problem, constants: dict[str, float]) -> System:
         unknown, formula = split(
             row.poly, repr(problem.assumptions[row.source].text) if row.source >= 0 else "the graph"
         )
-        if row.source == DATA and np.count_nonzero(formula) == 1 and formula[:-1].min() == -1:
+        if row.source == DATA and np.count_nonzero(formula) == 1 and np.isclose(formula[:-1].min(), -1):
             cells[formula.argmin()] = unknown
             continue
         for sign, side in ((1, row.lower), (-1, row.upper)):
             if np.isfinite(side):
-                uses.append(sign * unknown)
-                limits.append(sign * (np.append(np.zeros(len(places)), side) - formula))
+                unit = sign / (np.abs(unknown).max() or np.abs(formula[:-1]).max() or 1.0)
+                uses.append(unit * unknown)
+                limits.append(unit * (np.append(np.zeros(len(places)), side) - formula))
     values, offsets = [], []
     for query, objective in zip(problem.queries, program.objectives, strict=True):
-        if not objective.linear or degree(objective.denominator):
+        below = substituted(objective.denominator, sizes)
+        if objective.rows or objective.guards or degree(below) or not below:
             raise refusal(f"{query.text!r} is a ratio or a product. Ask for a difference of means or of probabilities")
         unknown, formula = split(objective.numerator, repr(query.text))
-        values.append(unknown / objective.denominator[()])
-        offsets.append(formula / objective.denominator[()])
+        values.append(unknown / below[()])
+        offsets.append(formula / below[()])
     kinds = _kinds(program, np.vstack([cells, *uses, *values]))
     shown, used, worth = np.split(kinds, [len(cells), len(cells) + len(uses)], axis=1)
     formulas = (np.reshape(each, (-1, len(places) + 1)) for each in (limits, offsets))
@@ -213,5 +223,5 @@ def _kinds(program: Program, rows: Floats) -> Floats:
         path = np.repeat(np.arange(len(paths)), last - first)
         arc = np.arange(len(path)) - (np.cumsum(last - first) - last)[path]
         sums = paths[path, 1:] + sum(rows.T[cells[arc]] for cells in layer.cells)
-        paths = np.unique(np.column_stack([layer.target[arc], sums]).round(13) + 0.0, axis=0)
+        paths = np.unique(np.column_stack([layer.target[arc], sums]).round(12) + 0.0, axis=0)
     return paths[:, 1:]

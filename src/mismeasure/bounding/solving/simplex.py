@@ -100,11 +100,13 @@ class Simplex:
         )
         self._node_rows = [[np.full(layer.source[-1] + 1, -1) for layer in n.layers] for n in program.networks]
         self._arc_columns = [[np.full(len(layer.source), -1, np.int32) for layer in n.layers] for n in program.networks]
-        self._partial = []
+        self._partial, assumed = [], sum(row.source >= 0 for row in program.rows)
         for i, network in enumerate(program.networks):
             self._node_rows[i][0] = self._add_rows(*[np.ones(len(network.variables))] * 2)
-            # With many cells, a round of new arcs is nearly as slow as the whole, and the simplex method stalls.
-            crowded = sum(network.table_sizes) > MANY_CELLS and count > MANY_CELLS / 2 and network.arcs <= MOST_INTERIOR
+            # With many rows of assumptions, a round of new arcs is nearly as slow as the whole, and simplex stalls.
+            crowded = (
+                sum(network.table_sizes) > MANY_CELLS and assumed > MANY_CELLS / 2 and network.arcs <= MOST_INTERIOR
+            )
             whole = network.arcs <= WHOLE_NETWORK + 6 * network.variables.size
             if crowded and not whole:
                 self._highs.setOptionValue("solver", "ipm")
