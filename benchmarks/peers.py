@@ -1,6 +1,6 @@
 """The same jobs in other tools, each as a whole process: python benchmarks/peers.py NAME DATA.csv [MODEL]
 
-It prints one answer, then the least ESS (or nan), then the seconds spent after imports where those are timed.
+It prints one answer, and then any of: the least ESS, the seconds spent after imports, and its interval's width.
 """
 
 import sys
@@ -85,10 +85,19 @@ def crowdkit(data):
     return (DawidSkene(n_iter=100).fit(pandas.DataFrame(data).astype(int)).priors_[0],)
 
 
+def dualbounds(data):
+    """The lower end, with the chances of the arms learnt, as ours are."""
+    from dualbounds.generic import DualBounds
+
+    covariates = np.column_stack([column for name, column in data.items() if name.startswith("x")])
+    found = DualBounds(lambda y0, y1, x: y0 < y1, data["Y"], data["A"], covariates).fit(verbose=False)
+    return found.estimates[0], np.nan, np.nan, min(found.cis[1], 1) - max(found.cis[0], 0)
+
+
 def main(name, path, *model):
     table = np.genfromtxt(path, delimiter=",", names=True)
     data = {column: table[column] for column in table.dtype.names}
-    print(*(*globals()[name](data, *model), np.nan, np.nan)[:3])
+    print(*globals()[name](data, *model))
 
 
 if __name__ == "__main__":

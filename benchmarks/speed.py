@@ -56,7 +56,11 @@ def in_python(workload, data):
 def remark(result):
     if "method" in result and "parameters" in result:
         return f"ESS {min(found['ess'] for found in result['parameters'].values()):,.0f}"
-    if (query := (result.get("queries") or [{}])[0]).get("sharp") is False:
+    if (query := (result.get("queries") or [{}])[0]).get("estimated"):
+        return f"width {query['confidence']['upper'] - query['confidence']['lower']:.3f}"
+    if "formula" in query:
+        return f"{len(query['formula']['lower'])} terms"
+    if query.get("sharp") is False:
         low, high = query["attained"] or (0, 0)
         return f"gap {query['upper'] - query['lower'] - (high - low):.1g} left"
     return ""
@@ -70,7 +74,9 @@ def row(name, folder, args):
 
         duckdb.from_df(workload.table).write_csv(str(data := folder / "data.csv"))
         workload.table = None
-    options = [word for key, value in (workload.options or {}).items() for word in (f"--{key}", value)]
+    options = [
+        word for key, value in (workload.options or {}).items() for word in (f"--{key}", value) if word is not True
+    ]
     words = [
         Path(sys.executable).with_name("mismeasure"),
         workload.command,
@@ -96,13 +102,14 @@ def beside(peer, data, workload, answer, seconds, call):
         output, theirs, _ = process([*program, data, *model], data.parent)
     except RuntimeError as error:
         return f"{NAMES.get(tool, tool)} did not run: {str(error).splitlines()[-1]}"
-    value, ess, solving = map(float, output.split())
+    value, ess, solving, width = [*map(float, output.split()), 0, 0, 0][:4]
     for key in workload.answer.split("/"):
         answer = answer[int(key) if isinstance(answer, list) else key]
     if not abs(answer - value) <= workload.within:
         raise SystemExit(f"{peer}: we give {answer}, and it gives {value}")
     theirs = solving if solving > 0 else theirs
     notes = [f"ESS {ess:,.0f}"] * (ess > 0) + ([f"{theirs / call:,.0f}x in Python"] if solving > 0 and call else [])
+    notes += [f"width {width:.3f}"] * (width > 0)
     ratio = float(f"{theirs / seconds:.2g}")
     return f"{NAMES.get(tool, tool)} {theirs:.2f} s, **{ratio:g}x**" + "".join(f" ({note})" for note in notes)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas
+from bounds_coverage import DESIGNS
 from scipy.special import expit
 from scipy.stats import binom
 
@@ -82,6 +83,22 @@ def strata(count, rows=100):
     keys = trial(2, ["P(Y != X) <= 0.05 under each A"]).keys | {"adjust": "site"}
     del keys["probability"]
     return Workload("bounds", keys, pandas.DataFrame({"site": site, "A": arm, "Y": outcome.astype(int)}))
+
+
+def continuous(name, rows):
+    design = DESIGNS[name]
+    return Workload("bounds", design.keys, pandas.DataFrame(design.draw(random(), rows)))
+
+
+def with_covariates():
+    found = continuous("a continuous trial", 1000)
+    return replace(found, peers=("dualbounds",), answer="queries/0/lower", within=0.06)
+
+
+def formulas(*sizes):
+    levels = {name: list(range(size)) for name, size in zip("ZAY", sizes, strict=True)}
+    keys = {"graph": "Z -> A -> Y; A <-> Y", "levels": levels, "query": "P(Y(A=1) = 1) - P(Y(A=0) = 1)"}
+    return Workload("bounds", keys, None, {"symbolic": True})
 
 
 def many_rows(count):
@@ -361,6 +378,14 @@ WORKLOADS = {
     ),
     "100 strata": lambda: strata(100),
     "1,000 strata": lambda: strata(1000),
+    "continuous, a corrupted mean of 100,000 values": lambda: continuous("a corrupted mean", 100_000),
+    "continuous, their median": lambda: continuous("a corrupted median", 100_000),
+    "continuous, Lee's bounds on 100,000 rows": lambda: continuous("Lee's bounds", 100_000),
+    "30 covariates, 1,000 rows": with_covariates,
+    "8 covariates, 100,000 rows": lambda: continuous("a binary trial", 100_000),
+    "formulas, levels 5, 2, 2": lambda: formulas(5, 2, 2),
+    "formulas, levels 3, 2, 3": lambda: formulas(3, 2, 3),
+    "formulas, levels 6, 2, 2": lambda: formulas(6, 2, 2),
     "5 million rows": lambda: many_rows(5_000_000),
     "50 million rows": lambda: many_rows(50_000_000),
     "non-linear, 2 levels": lambda: replace(

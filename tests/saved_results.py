@@ -43,6 +43,7 @@ KINDS = {
     "mean": lambda: mismeasure.mean(JUDGED, **SCORED),
     "plan": lambda: mismeasure.plan(JUDGED, width=0.07, **SCORED),
     "bounds": lambda: mismeasure.bounds(TRIAL, **BOUNDED),
+    "formulas": lambda: mismeasure.bounds(symbolic=True, levels={"Y": [0, 1]}, **BOUNDED | {"count": None}),
     "ladder": lambda: mismeasure.ladder(TRIAL, **BOUNDED),
     "sweep": lambda: mismeasure.sweep(TRIAL, vary="eps=0:0.4:3", **BOUNDED),
     "fit": lambda: mismeasure.fit(cohort()[0], **cohort()[1]),

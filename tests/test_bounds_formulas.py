@@ -117,7 +117,7 @@ def test_a_formula_is_the_numeric_bound_and_the_inequalities_are_the_model(sizes
         assert all(value(each, data, constants) for each in found["implies"]) == (numeric.status == "compatible")
         if numeric.status == "compatible":
             assert ends(found, data, constants) == pytest.approx((numeric.lower, numeric.upper), abs=1e-7)
-    assert statuses == {"compatible", "refuted"}
+    assert statuses == ({"compatible", "refuted"} if found["implies"] else {"compatible"})
 
 
 def test_on_random_graphs_a_formula_is_the_numeric_bound():

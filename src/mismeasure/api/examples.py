@@ -39,8 +39,6 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
     except OSError as error:
         raise InputError(f"{target}: the example cannot be written ({error.strerror}). Name another folder.") from None
     keys, data = read_model(target / "model.toml"), target / "data.csv"
-    if "model" not in keys:
-        return mismeasure.bounds(data, **keys)
     if (target / "simulate.toml") in files:
         design = target / "design.csv"
         rows = None if design in files else SIMULATED_ROWS
@@ -53,4 +51,6 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
             )
     if (target / "validation.toml") in files and not (study := target / "validation.csv").exists():
         mismeasure.simulate(rows=VALIDATED_ROWS, seed=1, out=study, **read_model(target / "validation.toml"))
+    if "model" not in keys:
+        return mismeasure.bounds(data, **keys)
     return mismeasure.fit(data, naive="<->" not in keys["model"], **keys)

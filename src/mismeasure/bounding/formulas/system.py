@@ -187,18 +187,21 @@ def _system_at(problem: Problem, constants: dict[str, float], *, tilt: float = 0
         return unknown, formula
 
     cells, uses, limits = np.zeros((len(places), len(program.lower))), [], []
+    produced = 0
     for row in program.rows:
         unknown, formula = split(
             row.poly, repr(problem.assumptions[row.source].text) if row.source >= 0 else "the graph"
         )
         if row.source == DATA and np.count_nonzero(formula) == 1 and np.isclose(formula[:-1].min(), -1):
-            cells[formula.argmin()] = unknown
+            cells[formula.argmin()], produced = unknown, produced + 1
             continue
         for sign, side in ((1, row.lower), (-1, row.upper)):
             if np.isfinite(side):
                 unit = sign / (np.abs(unknown).max() or np.abs(formula[:-1]).max() or 1.0)
                 uses.append(unit * unknown)
                 limits.append(unit * (np.append(np.zeros(len(places)), side) - formula))
+    if names and produced < len(places):
+        raise refusal("here the columns and the unknowns lie in separate parts of the graph. Add their common causes")
     values, offsets = [], []
     for query, objective in zip(problem.queries, program.objectives, strict=True):
         below = substituted(objective.denominator, sizes)
@@ -210,6 +213,7 @@ def _system_at(problem: Problem, constants: dict[str, float], *, tilt: float = 0
     kinds = _kinds(program, np.vstack([cells, *uses, *values]))
     shown, used, worth = np.split(kinds, [len(cells), len(cells) + len(uses)], axis=1)
     formulas = (np.reshape(each, (-1, len(places) + 1)) for each in (limits, offsets))
+    shown = shown if names else np.ones(shown.shape)
     return System(arm_names, names, arms, outcomes, (), shown, used, next(formulas), worth, next(formulas))
 
 
