@@ -1,13 +1,14 @@
 """Formulas for bounds, in the notation and in LaTeX."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 
-from mismeasure.bounding.formulas.derivation import Formula, Formulas
+from mismeasure.bounding.formulas.derivation import Formulas
+from mismeasure.bounding.formulas.terms import Exact, Formula
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.notation.expressions import quoted
 from mismeasure.present.document import Block, Code, Section, number, series
@@ -24,6 +25,7 @@ class FormulaWriter:
     problem: Problem
     formulas: Formulas
     in_latex: bool = False
+    _arm_terms: dict[tuple[int, Formula], list[tuple[Exact, str]]] = field(default_factory=dict)
 
     def content(self, query: int) -> dict[str, list[str]]:
         lower, upper = self.formulas.bounds[query]
@@ -70,13 +72,15 @@ class FormulaWriter:
 
     def written(self, formula: Formula) -> str:
         terms = sorted(self._terms(formula), key=lambda term: term[0] < 0)
-        text = "".join(f" {'-' if weight < 0 else '+'} {self._product(abs(weight), name)}" for weight, name in terms)
+        text = "".join(
+            f" {'-' if weight < 0 else '+'} {self._product(max(weight, -weight), name)}" for weight, name in terms
+        )
         return (f"-{text[3:]}" if text.startswith(" -") else text[3:]) or "0"
 
     def relation(self, formula: Formula, equal: bool) -> str:
         """That the formula is at least zero, or equal to it, with each term on the side where it is added."""
         at_most, at_least = ("=", "=") if equal else (r"\le", r"\ge") if self.in_latex else ("<=", ">=")
-        left, right = (tuple(max(sign * entry, Fraction(0)) for entry in formula) for sign in (-1, 1))
+        left, right = (tuple(max(sign * entry, 0) for entry in formula) for sign in (-1, 1))
         if not any(left[: self.formulas.system.size]):
             return f"{self.written(right)} {at_least} {self.written(left)}"
         return f"{self.written(left)} {at_most} {self.written(right)}"
@@ -85,15 +89,20 @@ class FormulaWriter:
         found = self.formulas
         return [(each, True) for each in found.equalities] + [(each, False) for each in found.inequalities]
 
-    def _terms(self, formula: Formula) -> Iterator[tuple[Fraction, str]]:
+    def _terms(self, formula: Formula) -> Iterator[tuple[Exact, str]]:
         system, bar = self.formulas.system, r" \mid " if self.in_latex else " | "
         size = len(system.outcomes)
         for i, arm in enumerate(system.arms):
-            own, given = formula[i * size : (i + 1) * size], self._event(dict(zip(system.arm_names, arm, strict=True)))
-            for weight in dict.fromkeys(filter(None, own)):
-                cells = {cell for cell, entry in zip(system.outcomes, own, strict=True) if entry == weight}
-                for setting in self._margins(cells):
-                    yield weight, f"P({self._event(setting)}{bar * bool(given)}{given})"
+            if (key := (i, formula[i * size : (i + 1) * size])) not in self._arm_terms:
+                given = self._event(dict(zip(system.arm_names, arm, strict=True)))
+                self._arm_terms[key] = [
+                    (weight, f"P({self._event(setting)}{bar * bool(given)}{given})")
+                    for weight in dict.fromkeys(filter(None, key[1]))
+                    for setting in self._margins(
+                        {c for c, w in zip(system.outcomes, key[1], strict=True) if w == weight}
+                    )
+                ]
+            yield from self._arm_terms[key]
         names = [*map(self._name, system.constants), ""]
         yield from ((weight, name) for weight, name in zip(formula[system.size :], names, strict=True) if weight)
 
@@ -117,9 +126,9 @@ class FormulaWriter:
     def _name(self, name: str) -> str:
         return rf"\textit{{{latex_text(name)}}}" if self.in_latex else quoted(name)
 
-    def _product(self, weight: Fraction, name: str) -> str:
+    def _product(self, weight: Exact, name: str) -> str:
         text, times = f"{float(weight):.12g}", r" \, " if self.in_latex else " * "
-        if Fraction(text) != weight or "e" in text:
+        if (weight.denominator > 1 and Fraction(text) != weight) or "e" in text:
             text = (r"\tfrac{{{}}}{{{}}}" if self.in_latex else "{} / {}").format(weight.numerator, weight.denominator)
         return text if not name else name if weight == 1 else f"{text}{times}{name}"
 

@@ -3,7 +3,6 @@ rays span, so a facet that slopes in the value is a term of a bound, and an upri
 """
 
 from dataclasses import dataclass
-from fractions import Fraction
 from math import lcm
 
 import numpy as np
@@ -12,7 +11,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bounding.formulas.facets import facets, too_large
 from mismeasure.bounding.formulas.region import Region
 from mismeasure.bounding.formulas.system import System, as_fraction, linear_system
-from mismeasure.bounding.formulas.terms import Formula, by_length, simplest
+from mismeasure.bounding.formulas.terms import Formula, by_length, quotient, simplest
 from mismeasure.bounding.posing.problem import Problem
 
 MOST_DIMENSIONS = 64
@@ -35,12 +34,14 @@ def formulas_of(problem: Problem) -> Formulas:
     system = linear_system(problem)
     if system.size + len(system.limits) > MOST_DIMENSIONS:
         raise too_large(f"it has more than {MOST_DIMENSIONS} cells and limits")
-    _, upright, flat = _facets(system, np.zeros(len(system.cells)))
+    first, upright, flat = _facets(system, system.values[:, 0] if problem.queries else np.zeros(len(system.cells)))
     region = Region(system, upright, flat)
-    bounds = []
+    bounds: list[tuple[list[Formula], list[Formula]]] = []
     for values, offset in zip(system.values.T, system.offsets, strict=True):
-        lower, upper = (region.highest(_facets(system, sign * values)[0]) for sign in (1, -1))
-        shift = list(map(as_fraction, offset.tolist()))
+        lower, upper = map(
+            region.highest, (_facets(system, values)[0] if bounds else first, _facets(system, -values)[0])
+        )
+        shift = [quotient(as_fraction(entry), 1) for entry in offset.tolist()]
         own = (
             [simplest(system, tuple(sign * a + b for a, b in zip(term, shift, strict=True))) for term in terms]
             for sign, terms in ((1, lower), (-1, upper))
@@ -55,22 +56,21 @@ def _facets(system: System, values: Floats) -> tuple[list[Formula], list[Formula
     count, columns = len(system.limits), np.column_stack([system.cells, system.uses, values])
     units = [lcm(*(as_fraction(value).denominator for value in np.unique(column).tolist())) for column in columns.T]
     rays = np.round(columns * np.array(units, float)).astype(np.int64)
-    # Of the kinds that differ only in value, the least is enough.
-    rays = rays[np.lexsort(rays.T[::-1])]
-    rays = rays[np.unique(rays[:, :-1], axis=0, return_index=True)[1]]
     slack = (
         np.eye(count + 1, columns.shape[1], system.size, dtype=np.int64) * np.append(-np.ones(count, int), 1)[:, None]
     )
+    arms = [slice(first, first + len(system.outcomes)) for first in range(0, system.size, len(system.outcomes))]
+    blocks = [slice(system.size, None), *arms]
     limits = [list(map(as_fraction, limit.tolist())) for limit in system.limits]
 
     def formula(facet: list[int], divisor: int) -> Formula:
-        found = [Fraction(entry, divisor) for entry in facet[: system.size]] + [Fraction(0)] * (
-            len(system.constants) + 1
-        )
+        found = [quotient(entry, divisor) for entry in facet[: system.size]] + [0] * (len(system.constants) + 1)
         for entry, unit, limit in zip(facet[system.size :], units[system.size :], limits, strict=False):
-            found = [a + b * entry * unit / divisor for a, b in zip(found, limit, strict=True)] if entry else found
+            found = (
+                [a + quotient(b * entry * unit, divisor) for a, b in zip(found, limit, strict=True)] if entry else found
+            )
         return simplest(system, tuple(found))
 
-    found, flat = (each.tolist() for each in facets(np.vstack([slack, rays])))
+    found, flat = (each.tolist() for each in facets(rays, slack, blocks))
     sloping = [formula(facet, -facet[-1] * units[-1]) for facet in found if facet[-1]]
     return sloping, [formula(facet, 1) for facet in found if not facet[-1]], [formula(each, 1) for each in flat]

@@ -1,6 +1,8 @@
 """The facets of a cone from its rays, by the double description method, in exact whole numbers."""
 
+from collections.abc import Sequence
 from fractions import Fraction
+from itertools import product
 from math import lcm
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from mismeasure.arrays import Bools, Ints
 from mismeasure.errors import TooLarge
 
-MOST_FACETS = 4_000
-MOST_WORK = 6e10
+MOST_FACETS, MOST_WORK = 15_000, 2e10
+ROWS_AT_ONCE = 512
 LARGEST_ENTRY = 2**29
 Matrix = list[list[Fraction]]
 
@@ -51,9 +53,43 @@ def independent(vectors: Ints) -> list[int]:
     return chosen
 
 
-def facets(rays: Ints) -> tuple[Ints, Ints]:
-    """Every f with f . ray >= 0 that is a facet of the cone, and a basis of the f with f . ray = 0 throughout."""
-    rays = np.unique(rays, axis=0)
+def facets(rays: Ints, extra: Ints, blocks: Sequence[slice]) -> tuple[Ints, Ints]:
+    """Every f that is a facet of the cone of the rays and the `extra` ones, and a basis of the f that are zero on it.
+
+    Where the rays combine their `blocks` of columns freely, they are the paths of a small diagram. Its arcs are then
+    far fewer, and each facet of the paths is part of a facet of the arcs.
+    """
+    every, width = np.unique(np.vstack([extra, rays]), axis=0), rays.shape[1]
+    if 1.5 * len(arcs := _arcs(rays, blocks)) > len(every):
+        return _facets(every)
+    lifted = np.vstack([np.pad(extra, ((0, 0), (0, arcs.shape[1] - width))), arcs])
+    found, flat = np.unique(_facets(lifted)[0][:, :width], axis=0), _facets(every[independent(every)])[1]
+    tight, first = np.unique(found @ every.T == 0, axis=0, return_index=True)
+    found, tight = found[first][~tight.all(axis=1)], tight[~tight.all(axis=1)].astype(np.float32)
+    return found[(tight @ tight.T == tight.sum(axis=1, keepdims=True)).sum(axis=1) == 1], flat
+
+
+def _arcs(rays: Ints, blocks: Sequence[slice]) -> Ints:
+    """Each arc's block of a ray, then 1 for the node that it leaves and -1 for the one that it enters.
+
+    Beginnings of rays share a node if they have the same set of ends.
+    """
+    paths = {tuple(tuple(ray[block]) for block in blocks) for ray in rays.tolist()}
+    ends: dict[tuple[tuple[int, ...], ...], set[object]] = {}
+    for path, depth in product(paths, range(1, len(blocks))):
+        ends.setdefault(path[:depth], set()).add(path[depth:])
+    nodes: dict[frozenset[object], int] = {}
+    node_of = {start: nodes.setdefault(frozenset(ends[start]), len(nodes)) for start in sorted(ends)}
+    steps = {(d, node_of.get(p[:d], -1), p[d], node_of.get(p[: d + 1], -1)) for p in paths for d in range(len(blocks))}
+    arcs = np.zeros((len(steps), rays.shape[1] + len(nodes) + 1), np.int64)
+    for arc, (depth, source, part, target) in zip(arcs, sorted(steps, reverse=True), strict=True):
+        arc[: rays.shape[1]][blocks[depth]] = part
+        arc[rays.shape[1] :][[source, target]] = 1, -1
+    return arcs[:, :-1]
+
+
+def _facets(rays: Ints) -> tuple[Ints, Ints]:
+    """The rays are added in their order, on which the work depends. A lexicographic one does well."""
     basis, width = independent(rays), rays.shape[1]
     echelon, pivots = reduced(
         [[*row, *unit] for row, unit in zip(exact(rays[basis]), exact(np.eye(len(basis), dtype=int)), strict=True)]
@@ -92,8 +128,9 @@ def facets(rays: Ints) -> tuple[Ints, Ints]:
 def _neighbours(tight: Bools, inside: Ints, outside: Ints, dimension: int) -> tuple[Ints, Ints, float]:
     """The pairs that meet in a ridge: they share enough rays, and no third facet holds all of those."""
     touches, firsts, seconds = tight.astype(np.float32), [], []
-    shared = touches[outside] @ touches.T
-    cost, is_inside = float(shared.size * tight.shape[1]), np.zeros(len(tight), bool)
+    chunks = np.array_split(outside, -(-len(outside) // ROWS_AT_ONCE))
+    shared = (counts for chunk in chunks for counts in touches[chunk] @ touches.T)
+    cost, is_inside = float(len(outside) * tight.size), np.zeros(len(tight), bool)
     is_inside[inside] = True
     for own, counts in zip(outside.tolist(), shared, strict=True):
         near = np.flatnonzero(counts >= dimension - 2)

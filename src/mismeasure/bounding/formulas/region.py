@@ -5,7 +5,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.formulas.system import System
-from mismeasure.bounding.formulas.terms import Formula, by_length
+from mismeasure.bounding.formulas.terms import Formula, by_length, quotient
 from mismeasure.errors import InputError
 
 MARGIN = 1e-8
@@ -92,5 +92,5 @@ def _add_rows(solver: highspy.Highs, formulas: Floats, *, equal: bool = False, h
 
 
 def _scaled(formula: Formula) -> Formula:
-    least = min((abs(entry) for entry in formula[:-1] if entry), default=1)
-    return tuple(entry / least for entry in formula)
+    least = min((max(entry, -entry) for entry in formula[:-1] if entry), default=1)
+    return tuple(quotient(entry, least) for entry in formula)

@@ -4,7 +4,13 @@ from fractions import Fraction
 
 from mismeasure.bounding.formulas.system import System
 
-Formula = tuple[Fraction, ...]
+Exact = Fraction | int
+Formula = tuple[Exact, ...]
+
+
+def quotient(above: Exact, below: Exact) -> Exact:
+    """A whole number where it is one, since arithmetic in those is many times faster."""
+    return Fraction(above, below) if above % below else above // below
 
 
 def simplest(system: System, formula: Formula) -> Formula:
