@@ -182,7 +182,8 @@ def _band_count(banding: Banding, name: str) -> int:
     cells = np.count_nonzero(problem.sample.masses.sum(axis=tuple(discrete))) * arm_bands ** len(banding.arms)
     count = min(1.5 * units ** (1 / 3), MOST_PATTERNS / cells / (2 if name in uses.valued else 1))
     # Given covariates, each row's values fill only a few of the bands.
-    count = float(np.clip(count * (3 if problem.table or len(uses.curved) > 1 else 1), FEWEST_BANDS, MOST_BANDS))
+    count *= 4 if problem.table else 3 if len(uses.curved) > 1 else 1
+    count = float(np.clip(count, FEWEST_BANDS, MOST_BANDS))
     return max(int(count ** (1 / len(columns.keys() - banding.arms) ** 0.6)), 2)
 
 
@@ -202,6 +203,10 @@ def _evened(banding: Banding, name: str, count: int) -> Banding:
     values, bands = banding.columns[name].values, dict(banding.bands)
     if len(values) <= (1 if name in banding.arms else 2) * count:
         return banding.with_bands(bands | {name: bands[name].with_edges(values, atoms=True)})
+    if all(link.slope == 1 and not link.shift for link in banding.uses.links):
+        for place, mass in reversed(list(enumerate(banding.masses[name].tolist()))):
+            banding = banding.split({name: [place]}, round(mass * count)) if mass * count > 1.5 else banding
+        return banding
     for _ in range(count):
         if not len(heavy := np.flatnonzero(banding.masses[name] > 1.3 / count)):
             break

@@ -9,7 +9,7 @@ So a poor prediction picks a low plane, and costs width alone.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,17 @@ from mismeasure.bounding.solving.sensitivity import share_slopes
 from mismeasure.data.columns import group_codes
 
 MOST_SOLVES, PATIENCE, MOST_GROUPS = 96, 16, 48
-STEP, NEGLIGIBLE = 0.02, 2e-3
+STEP, NEGLIGIBLE = 0.02, 1e-4
+SOFTNESS, JITTER = 0.5, 1.5
+"""In standard errors: of the mean score, and of each cell."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """`doubts` are each row's variance among the planes that share it."""
+
+    values: Floats
+    doubts: Floats
 
 
 class Duals:
@@ -38,25 +48,26 @@ class Duals:
         in_one_arm = np.array([len(np.unique(rows.arms[column > 0])) == 1 for column in given.T], bool)
         chances[:, in_one_arm] *= rows.corrections[:, None]
         self._corrected = self._shares + (rows.observed @ cells - self._shares * (rows.observed @ given)) / chances
-        self._searches: dict[int, LinearSearch] = {}
+        self._cells, self._given, self._rows = cells, given, rows
+        self._searches: dict[int, tuple[LinearSearch, Floats]] = {}
         self._groups = [members[spread_order(self._shares[members])] for members in self._alike()]
 
-    def scores(self, objective: Poly, scale: float) -> Floats:
+    def scores(self, objective: Poly, scale: float) -> Scores:
         """`scale` is the range of the objective."""
 
         def plane(row: int) -> tuple[float, Floats]:
-            search = self._search(row)
-            values = dict(zip(self.program.shares, self._shares[row].tolist(), strict=True))
+            search, shares = self._search(row)
+            values = dict(zip(self.program.shares, shares.tolist(), strict=True))
             value, found = search.dual_bound(substituted(objective, values))
             return value, share_slopes(self.program, Objective(objective), found.point, found.multipliers)
 
         return self._scores(plane, scale)
 
-    def violations(self) -> Floats:
+    def violations(self) -> Scores:
         """Scores whose mean is at most zero if the model holds."""
 
         def plane(row: int) -> tuple[float, Floats]:
-            simplex = self._search(row).simplex
+            simplex = self._search(row)[0].simplex
             if simplex.feasible:
                 return 0.0, np.zeros(len(self.program.shares))
             slopes = share_slopes(self.program, Objective({}), simplex.nearest.point, simplex.violation_multipliers)
@@ -64,29 +75,58 @@ class Duals:
 
         return self._scores(plane, 1.0)
 
-    def _scores(self, plane: Callable[[int], tuple[float, Floats]], scale: float) -> Floats:
-        scores = np.empty(len(self._shares))
-        for members in self._groups:
-            shares, corrected = self._shares[members], self._corrected[members]
-            best, own, idle = np.full(len(members), -np.inf), np.zeros(len(members)), 0
-            portion = max(len(members) / len(scores), 0.2) ** 0.5
-            for place, row in enumerate(members[: round(MOST_SOLVES * portion)].tolist()):
-                value, slopes = plane(row)
-                heights = value + (shares - shares[place]) @ slopes
-                higher = heights > best + 1e-9 * scale
-                idle = 0 if (heights - best)[higher].sum() > NEGLIGIBLE * scale * len(members) / PATIENCE else idle + 1
-                best[higher], own[higher] = heights[higher], value + (corrected[higher] - shares[place]) @ slopes
-                if idle >= PATIENCE * portion:
-                    break
-            scores[members] = own
-        return scores
+    def _scores(self, plane: Callable[[int], tuple[float, Floats]], scale: float) -> Scores:
+        """Planes that are nearly as high as the best share a row.
 
-    def _search(self, row: int) -> LinearSearch:
+        Otherwise, where all rows lie at a kink, leaving a row out would tip its choice by its own outcome.
+        """
+        (scores, doubts), masses = np.empty((2, len(self._shares))), self._rows.table.masses
+        for members in self._groups:
+            constants, slopes = self._planes(members, plane, scale)
+            heights, own = (constants + each[members] @ slopes for each in (self._shares, self._corrected))
+            middle = np.average(own, axis=0, weights=masses[members])
+            sds = np.sqrt(np.average((own - middle) ** 2, axis=0, weights=masses[members]))
+            noise = max(SOFTNESS * float(np.median(sds)) / self._rows.table.weights.sum() ** 0.5, 1e-9 * scale, 1e-300)
+            weights = np.exp((heights - heights.max(axis=1, keepdims=True)) / noise)
+            scores[members] = np.average(own, axis=1, weights=weights)
+            doubts[members] = np.average((own - scores[members, None]) ** 2, axis=1, weights=weights)
+        return Scores(scores, doubts)
+
+    def _planes(
+        self, members: Ints, plane: Callable[[int], tuple[float, Floats]], scale: float
+    ) -> tuple[Floats, Floats]:
+        """Their constants, and their slopes as [share, plane]."""
+        shares, best, planes, idle = self._shares[members], np.full(len(members), -np.inf), list[Floats](), 0
+        portion = max(len(members) / len(self._shares), 0.2) ** 0.5
+        for row in members[: round(MOST_SOLVES * portion)].tolist():
+            value, slopes = plane(row)
+            found = np.append(value - self._search(row)[1] @ slopes, slopes)
+            heights = found[0] + shares @ slopes
+            if not any(
+                np.allclose(heights[:PATIENCE], other[0] + shares[:PATIENCE] @ other[1:], 0, 1e-9 * scale)
+                for other in planes
+            ):
+                planes.append(found)
+            gains, best = (heights - best).clip(0), np.maximum(best, heights)
+            idle = 0 if gains.mean() > NEGLIGIBLE * scale else idle + 1
+            if idle >= PATIENCE * portion:
+                break
+        return np.array(planes)[:, 0], np.array(planes)[:, 1:].T
+
+    def _search(self, row: int) -> tuple[LinearSearch, Floats]:
+        """The program for a table within sampling error of the row's, so that the planes beside a kink are found too."""
         if row not in self._searches:
+            rows, random = self._rows, np.random.default_rng(len(self._searches))
+            counts = np.maximum(rows.table.weights @ rows.observed, 4.0)
+            table = rows.predicted[row] * np.exp(JITTER * random.standard_normal(len(counts)) / np.sqrt(counts))
+            table *= (np.bincount(rows.arms, rows.predicted[row]) / np.bincount(rows.arms, table).clip(1e-300))[
+                rows.arms
+            ]
+            values = table @ self._cells / np.maximum(table @ self._given, 1e-300)
             lower, upper, shares = self.program.lower.copy(), self.program.upper.copy(), list(self.program.shares)
-            lower[shares] = upper[shares] = self._shares[row]
+            lower[shares] = upper[shares] = values
             folded = replace(self.program, lower=lower, upper=upper, objectives=()).folded()
-            self._searches[row] = LinearSearch(folded, seconds=self._seconds)
+            self._searches[row] = LinearSearch(folded, seconds=self._seconds), values
         return self._searches[row]
 
     def _alike(self) -> Iterator[Ints]:

@@ -15,7 +15,7 @@ from mismeasure.bounding.banding.levels import rounded_levels
 from mismeasure.bounding.banding.problems import on_levels
 from mismeasure.bounding.compiling.compiler import compiled
 from mismeasure.bounding.continuous import endless_moves, with_moves
-from mismeasure.bounding.covariates.duals import Duals, spread_order
+from mismeasure.bounding.covariates.duals import Duals, Scores, spread_order
 from mismeasure.bounding.covariates.fractions import ONE, fraction
 from mismeasure.bounding.covariates.tables import Rows, learnt_rows
 from mismeasure.bounding.posing.assumptions import Assumption, Inequality, RisingMeans
@@ -189,15 +189,17 @@ class _Estimator:
         columns = [self._rows.table.values[name] for name in self._problem.views if name in self._rows.table.values]
         return max((float(np.nanmax(column) - np.nanmin(column)) for column in columns), default=0.0) or math.inf
 
-    def _mean(self, scores: Floats) -> _Estimate:
+    def _mean(self, scores: Scores) -> _Estimate:
         table, survey = self._rows.table, self._rows.table.survey
         assert survey is not None
         shares = table.masses / table.masses.sum()
-        mean = float(shares @ scores)
-        deviations = survey.deviations(*survey.cluster_totals((shares * (scores - mean))[None], table.weights))
+        mean = float(shares @ scores.values)
+        deviations = survey.deviations(*survey.cluster_totals((shares * (scores.values - mean))[None], table.weights))
         # A rare cell that nobody fell in adds nothing to the variance, so one more extreme unit is allowed for.
-        unseen = np.ptp(scores) / table.weights.sum()
-        return _Estimate(mean, math.sqrt(float((deviations**2).sum()) + unseen**2), survey.df)
+        unseen = np.ptp(scores.values) / table.weights.sum()
+        # Near a kink the shares of the planes move with the data, so they count as if each row had drawn one.
+        choice = shares**2 / table.weights @ scores.doubts
+        return _Estimate(mean, math.sqrt(float((deviations**2).sum()) + unseen**2 + choice), survey.df)
 
     @staticmethod
     def _with_tables(problem: Problem, tables: Floats) -> Problem:
