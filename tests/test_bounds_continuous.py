@@ -270,3 +270,32 @@ def test_two_reports_hold_the_truth_between_them():
         confidence=False,
     ).queries
     assert_sharp(found, pairs.max(axis=1).mean() - 3, pairs.min(axis=1).mean() + 3, 100)
+
+
+@pytest.mark.parametrize(
+    ("assume", "query", "expected"),
+    [
+        ("9000 * Y <= X <= 11000 * Y", "E[X]", (4500, 5500)),
+        ("900 * Y <= X <= 1100 * Y", "E[X]", (450, 550)),
+        ("E[X] <= 40000", "E[X]", (0, 40000)),
+        ("E[X] = 40000", "P(X > 80000)", (0, 0.5)),
+        ("P(X != Y) <= 0.1", "P(log(1 + X) > 30)", (0, 0.1)),
+        ("P(X != Y) <= 0.1", "P(X - Y > 20000)", (0, 0.1)),
+    ],
+)
+def test_an_infinite_range_reaches_as_far_as_the_model_asks(assume, query, expected):
+    found = reported(np.linspace(0.01, 0.99, 99), INCOME, assume=assume, query=query)
+    assert (found.lower, found.upper) == pytest.approx(expected, abs=2e-3 * expected[1])
+
+
+def test_a_long_tail_or_a_huge_range_does_not_excuse_loose_bounds():
+    y = np.random.default_rng(0).lognormal(10, 2, 1001)
+    found = reported(y, INCOME, assume="X = Y", query="quantile(X, 0.5)")
+    assert found.lower == found.upper == np.median(y)
+    (found,) = reported(scores() / 10, {"range": [0, 1e12]}, assume="abs(X - Y) <= 1", query="E[X]").queries
+    assert not found.sharp or found.upper.value - found.lower.value < 2.3
+
+
+def test_a_quantile_of_events_is_one_of_their_values():
+    found = reported(scores(), assume="X = Y", query="quantile(0.5 * (Y > 70), 0.9)")
+    assert found.lower == found.upper == 0.5

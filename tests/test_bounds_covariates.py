@@ -106,6 +106,8 @@ def test_thin_strata_suggest_covariates():
         ({"x": [None, *range(199)]}, {}, "row 1: the covariate is empty"),
         ({"p": [0.0, *[0.5] * 199]}, {"propensity": "p"}, "row 1: a propensity is a chance"),
         ({"p": [0.9] * 200}, {"propensity": "p"}, "chance of the arm that each row got"),
+        ({"p": [0.9] * 200, "c": np.arange(200) // 2}, {"propensity": "p", "cluster": "c"}, "arm that each row got"),
+        ({"A": [0] * 100 + [1] * 100, "x": range(200)}, {}, "all but decide 'A'"),
         ({"p": [0.5] * 200}, {"propensity": "p", "graph": "A -> Y; A <-> Y"}, "no arm"),
         ({"p": [0.5] * 200}, {"propensity": "p", "covariates": []}, "needs `covariates`"),
         ({"A": [1] * 5 + [0] * 195}, {}, "only 5 units"),
@@ -116,3 +118,9 @@ def test_thin_strata_suggest_covariates():
 def test_refusals(columns, keys, words):
     with pytest.raises(InputError, match=words):
         mismeasure.bounds(trial(200) | columns, **GAIN | {"covariates": "x"} | keys)
+
+
+def test_no_events_are_no_proof_of_no_risk():
+    data, keys = trial(300) | {"Y": [0] * 300}, GAIN | {"query": "E[Y(A=1) - Y(A=0)]"}
+    without = interval(mismeasure.bounds(data, **keys))
+    assert interval(mismeasure.bounds(data, covariates="x", **keys)) == pytest.approx(without, abs=0.006)

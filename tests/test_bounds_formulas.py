@@ -50,8 +50,9 @@ def formulas(sizes, **keys):
     ).to_dict()
 
 
-def test_balke_and_pearls_lower_bound():
-    """Balke and Pearl (1997), with p[y, a, z] for P(Y = y and A = a | Z = z)."""
+@pytest.mark.parametrize("instrument", ["Z -> A", "Z -> A; Z <-> A", "Z <-> A"])
+def test_balke_and_pearls_lower_bound(instrument):
+    """Balke and Pearl (1997), with p[y, a, z] for P(Y = y and A = a | Z = z). The paper's Proposition 2 adds graphs."""
     sizes = {"Y": 2, "A": 2, "Z": 2}
     data = random_table(np.random.default_rng(0), sizes)
     p = data["p"].reshape(2, 2, 2) / data["p"].reshape(2, 2, 2).sum(axis=(0, 1))
@@ -65,7 +66,7 @@ def test_balke_and_pearls_lower_bound():
             p[0, 0, z] - p[0, 1, z] - p[1, 0, z] - p[0, 1, w] - p[0, 0, w],
         )
     ]
-    found = formulas(sizes, **INSTRUMENT)
+    found = formulas(sizes, **INSTRUMENT | {"graph": f"{instrument}; A -> Y; A <-> Y"})
     assert sorted(value(term, data) for term in found["queries"][0]["formula"]["lower"]) == pytest.approx(
         sorted(published)
     )
@@ -83,7 +84,7 @@ def test_balke_and_pearls_lower_bound():
         (["P(Y != X) <= 1 / 3", "Y >= X"], {"0", "P(Y = 1) - 1 / 3"}, {"P(Y = 1)"}),
     ],
 )
-def test_the_papers_bounds_for_one_proxy(assume, lower, upper):
+def test_one_proxy_under_the_papers_linear_assumptions(assume, lower, upper):
     formula = mismeasure.bounds(symbolic=True, assume=assume, constants={"eps": 0.1}, **PROXY).to_dict()["queries"][0]
     assert {side: set(terms) for side, terms in formula["formula"].items()} == {"lower": lower, "upper": upper}
 

@@ -24,12 +24,24 @@ def option(name: str, value: object = None) -> str:
 class InputError(ValueError):
     """The model, the data or an option cannot be used. The message gives the place, the cause and the fix.
 
-    `message` holds each option in both wordings, so another error can take it over.
+    `message` holds each option in both wordings, so another error can take it over. An error in a text of the
+    notation has its `spot`: the line, and the position in that.
     """
+
+    spot: tuple[str, int] | None = None
 
     def __init__(self, message: str) -> None:
         super().__init__(OPTION.sub(r"\2", message))
         self.message = message
+
+    def worded(self, wording: Callable[[str, str], str]) -> str:
+        """With each option as `wording` gives it, from its name and its value, which may be empty."""
+
+        def reworded(found: re.Match[str]) -> str:
+            flag, _, value = found[1].partition(" ")
+            return wording(flag[2:].replace("-", "_"), value)
+
+        return OPTION.sub(reworded, self.message)
 
     @property
     def for_command(self) -> str:

@@ -29,6 +29,10 @@ class Doc:
     typed_as: Any = None
 
 
+class ColumnDoc(Doc):
+    """That of a field which names a column of the data, or several."""
+
+
 class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """Options that settle how a file is read."""
 

@@ -25,6 +25,14 @@ def summaries() -> dict[str, str]:
 
 def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
     """Write an example's `model.toml` and `data.csv` into a folder (by default its name), and run it."""
+    target = write_example(name, folder)
+    keys, data = read_model(target / "model.toml"), target / "data.csv"
+    if "model" not in keys:
+        return mismeasure.bounds(data, **keys)
+    return mismeasure.fit(data, naive="<->" not in keys["model"], **keys)
+
+
+def write_example(name: str, folder: str | os.PathLike[str] | None) -> Path:
     if name not in summaries():
         raise InputError(f"There is no example {name!r}. {suggestion(name, summaries(), kind='examples')}")
     target = Path(name if folder is None else folder)
@@ -38,7 +46,7 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
             path.write_bytes(content)
     except OSError as error:
         raise InputError(f"{target}: the example cannot be written ({error.strerror}). Name another folder.") from None
-    keys, data = read_model(target / "model.toml"), target / "data.csv"
+    data = target / "data.csv"
     if (target / "simulate.toml") in files:
         design = target / "design.csv"
         rows = None if design in files else SIMULATED_ROWS
@@ -51,6 +59,4 @@ def example(name: str, folder: str | os.PathLike[str] | None = None) -> Result:
             )
     if (target / "validation.toml") in files and not (study := target / "validation.csv").exists():
         mismeasure.simulate(rows=VALIDATED_ROWS, seed=1, out=study, **read_model(target / "validation.toml"))
-    if "model" not in keys:
-        return mismeasure.bounds(data, **keys)
-    return mismeasure.fit(data, naive="<->" not in keys["model"], **keys)
+    return target

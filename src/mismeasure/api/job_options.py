@@ -8,7 +8,7 @@ from mismeasure.api.request import Seed, stated_options
 from mismeasure.arrays import Interval
 from mismeasure.debiasing.keys import SAMPLED_WITH
 from mismeasure.errors import InputError, option
-from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
+from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, ColumnDoc, Doc, Reading, checked_level
 from mismeasure.notation.scales import spelled
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ Column = str | None
 Rate = float | str | None
 SampledBy = Annotated[
     str | Sequence[str] | None,
-    Doc(
+    ColumnDoc(
         "A column, such as the test, within whose levels the rows with a truth were drawn. There may be several.",
         typed_as=list[str] | None,
     ),
@@ -79,13 +79,13 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
         Rate, Doc("A number (0.94), a range (0.8..0.9) or validation counts (103/122).", typed_as=str | None)
     ] = None
     specificity: Annotated[Rate, Doc("As for the sensitivity.", typed_as=str | None)] = None
-    truth: Annotated[Column, Doc("The column of true values, filled in for a random subset of rows.")] = None
-    count: Annotated[Column, Doc(COUNT)] = None
-    weight: Annotated[Column, Doc(WEIGHT)] = None
-    cluster: Annotated[Column, Doc(CLUSTER)] = None
-    strata: Annotated[Column, Doc(STRATA)] = None
+    truth: Annotated[Column, ColumnDoc("The column of true values, filled in for a random subset of rows.")] = None
+    count: Annotated[Column, ColumnDoc(COUNT)] = None
+    weight: Annotated[Column, ColumnDoc(WEIGHT)] = None
+    cluster: Annotated[Column, ColumnDoc(CLUSTER)] = None
+    strata: Annotated[Column, ColumnDoc(STRATA)] = None
     sampled_by: SampledBy = None
-    sampled_with: Annotated[Column, Doc(SAMPLED_WITH)] = None
+    sampled_with: Annotated[Column, ColumnDoc(SAMPLED_WITH)] = None
     positive_if: Annotated[
         str | None, Doc("What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'.")
     ] = None

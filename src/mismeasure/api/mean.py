@@ -15,7 +15,7 @@ from mismeasure.api.job_options import (
 )
 from mismeasure.api.request import Data, function_of, keys_of, stated_options
 from mismeasure.debiasing.keys import SAMPLED_WITH
-from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, Doc, Reading, checked_level
+from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, ColumnDoc, Doc, Reading, checked_level
 
 if TYPE_CHECKING:
     from mismeasure.present.mean import MeanResult
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 TRUTH = "The column of true scores, filled in for some rows."
 Tests = Annotated[
-    str | Sequence[str], Doc("A column of a judge's scores, on any scale. There may be several.", typed_as=list[str])
+    str | Sequence[str],
+    ColumnDoc("A column of a judge's scores, on any scale. There may be several.", typed_as=list[str]),
 ]
 
 
@@ -31,13 +32,13 @@ class ScoreOptions(Reading, frozen=True, kw_only=True):
     """How a score was sampled and validated."""
 
     KEYS: ClassVar[type[Reading]] = Reading
-    by: Annotated[Column, Doc("A column of groups, which are also compared.")] = None
-    count: Annotated[Column, Doc(COUNT)] = None
-    weight: Annotated[Column, Doc(WEIGHT)] = None
-    cluster: Annotated[Column, Doc(CLUSTER)] = None
-    strata: Annotated[Column, Doc(STRATA)] = None
+    by: Annotated[Column, ColumnDoc("A column of groups, which are also compared.")] = None
+    count: Annotated[Column, ColumnDoc(COUNT)] = None
+    weight: Annotated[Column, ColumnDoc(WEIGHT)] = None
+    cluster: Annotated[Column, ColumnDoc(CLUSTER)] = None
+    strata: Annotated[Column, ColumnDoc(STRATA)] = None
     sampled_by: SampledBy = None
-    sampled_with: Annotated[Column, Doc(SAMPLED_WITH)] = None
+    sampled_with: Annotated[Column, ColumnDoc(SAMPLED_WITH)] = None
     levels: Annotated[
         str | Sequence[float] | None,
         Doc("The truth's whole scale, such as 1,2,3,4,5. A value off it is an error.", typed_as=str | None),
@@ -66,7 +67,7 @@ class MeanRequest(ScoreOptions, frozen=True):
     """
 
     data: Data
-    truth: Annotated[str, Doc(TRUTH)]
+    truth: Annotated[str, ColumnDoc(TRUTH)]
     test: Tests
     above: Annotated[float | None, Doc(ABOVE)] = None
     below: Annotated[float | None, Doc(BELOW)] = None

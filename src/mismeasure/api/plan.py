@@ -9,7 +9,7 @@ from mismeasure.api.bounds import Runner
 from mismeasure.api.job_options import Column
 from mismeasure.api.mean import TRUTH, ScoreOptions
 from mismeasure.api.request import Seed, function_of
-from mismeasure.keys import Doc
+from mismeasure.keys import ColumnDoc, Doc
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,10 +32,10 @@ class PlanRequest(ScoreOptions, frozen=True):
 
     data: Annotated[Any, Doc("The pilot's data or, with a model, any columns that have no line.")] = None
     keys: Annotated[Mapping[str, Any], Doc("The model.")] = {}
-    truth: Annotated[Column, Doc(TRUTH)] = None
+    truth: Annotated[Column, ColumnDoc(TRUTH)] = None
     test: Annotated[
         str | Sequence[str] | None,
-        Doc("A column of a judge's scores. There may be several.", typed_as=list[str] | None),
+        ColumnDoc("A column of a judge's scores. There may be several.", typed_as=list[str] | None),
     ] = None
     width: Annotated[float | None, Doc("The whole width of the interval that is wanted.")] = None
     next: Annotated[int | None, Doc("Draw so many rows to label, where they help most.")] = None

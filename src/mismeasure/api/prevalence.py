@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from mismeasure.api.job_options import Column, StudyOptions
 from mismeasure.api.request import function_of, keys_of
 from mismeasure.errors import InputError, option
-from mismeasure.keys import Doc, Reading
+from mismeasure.keys import ColumnDoc, Doc, Reading
 
 if TYPE_CHECKING:
     from mismeasure.present.jobs import JobResult
@@ -41,12 +41,12 @@ class PrevalenceRequest(StudyOptions, frozen=True):
     data: Annotated[Any, Doc("The data, in place of the counts.")] = None
     positive: Annotated[int | None, Doc("The number of positive results.")] = None
     tested: Annotated[int | None, Doc("The number tested.")] = None
-    test: Annotated[Column, Doc("The column of test results.")] = None
+    test: Annotated[Column, ColumnDoc("The column of test results.")] = None
     validation: Annotated[
         Any, Doc("The data of a separate validation study, with the test and truth columns.", typed_as=str | None)
     ] = None
     validation_count: Annotated[Column, Doc("That study's column of counts, if it has another name there.")] = None
-    by: Annotated[Column, Doc("A column of groups. Two groups are also compared.")] = None
+    by: Annotated[Column, ColumnDoc("A column of groups. Two groups are also compared.")] = None
     shared_rates: Annotated[bool, Doc("Give all groups the same error rates.")] = False
 
     def run(self) -> "JobResult":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from mismeasure.api.job_options import Column, JobOptions
 from mismeasure.api.request import Data, function_of, keys_of
-from mismeasure.keys import Doc
+from mismeasure.keys import ColumnDoc
 
 if TYPE_CHECKING:
     from mismeasure.present.raters import RatersResult
@@ -18,13 +18,15 @@ class RatersRequest(JobOptions, frozen=True):
     """
 
     data: Data
-    item: Annotated[str, Doc("The column that names what was rated.")]
-    rater: Annotated[str, Doc("The column that names who rated it.")]
-    rating: Annotated[str, Doc("The column of ratings.")]
-    truth: Annotated[Column, Doc("The column with the true class of some items, such as gold questions.")] = None
+    item: Annotated[str, ColumnDoc("The column that names what was rated.")]
+    rater: Annotated[str, ColumnDoc("The column that names who rated it.")]
+    rating: Annotated[str, ColumnDoc("The column of ratings.")]
+    truth: Annotated[Column, ColumnDoc("The column with the true class of some items, such as gold questions.")] = None
     count: Annotated[
         Column,
-        Doc("The column that says how many items share an item's pattern of ratings. It is the same in all its rows."),
+        ColumnDoc(
+            "The column that says how many items share an item's pattern of ratings. It is the same in all its rows."
+        ),
     ] = None
 
     def run(self) -> "RatersResult":

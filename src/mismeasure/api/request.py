@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, ParamSpec, Protocol, TypeVar, get_args, get_origin, get_type_hints
 
@@ -37,6 +38,10 @@ class Field:
     kind: Any
     default: Any
     doc: Doc
+
+
+def request_of(command: str) -> Any:
+    return getattr(import_module(f"mismeasure.api.{command}"), f"{command.capitalize()}Request")
 
 
 def fields_of(struct: Any) -> list[Field]:

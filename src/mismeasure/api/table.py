@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from mismeasure.api.job_options import StudyOptions
 from mismeasure.api.request import Data, function_of, keys_of
 from mismeasure.errors import InputError, option
-from mismeasure.keys import Doc
+from mismeasure.keys import ColumnDoc, Doc
 
 if TYPE_CHECKING:
     from mismeasure.present.jobs import JobResult
@@ -19,8 +19,8 @@ class TableRequest(StudyOptions, frozen=True):
     """
 
     data: Data
-    exposure: Annotated[str, Doc("The column of exposure.")]
-    outcome: Annotated[str, Doc("The column of outcomes, or of case status.")]
+    exposure: Annotated[str, ColumnDoc("The column of exposure.")]
+    outcome: Annotated[str, ColumnDoc("The column of outcomes, or of case status.")]
     misclassified: Annotated[Literal["exposure", "outcome"], Doc("Which of the two is in error.")] = "exposure"
     differential: Annotated[
         bool, Doc("Let the error rates differ by the other variable. State two as 0.9,0.8, for its levels 0 and 1.")

@@ -211,6 +211,11 @@ def _notes(problem: Problem, verdict: Verdict, queries: list[QueryAnswer], clock
         )
     elif not notes and not all(query.sharp for query in queries):
         notes.append(f"The search {_shortfall(queries, clock)} The bounds are valid, but may be wider than need be.")
+    if problem.sample.selected and not all(query.sharp for query in queries):
+        notes.append(
+            "A selected sample cannot rule out that what decides selection is very rare, and there the search proves "
+            "little. It helps to assume a least and a greatest share, such as 0.001 <= P(Y = 1) <= 0.5."
+        )
     if (
         queries
         and queries[0].confidence

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from mismeasure.bounding.analysis import analysed, refutation
@@ -12,6 +13,7 @@ from mismeasure.bounding.banding.tolerance import tolerance
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.refinement import refined
 from mismeasure.bounding.solving.clock import Clock
+from mismeasure.errors import SolverError, TooLarge
 from mismeasure.parallel import Workers
 
 REFINING = 0.2
@@ -22,7 +24,7 @@ STILL = 0.3
 
 def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool = True) -> Answer:
     clock, banding = Clock(problem.keys.time_limit * REFINING, workers.progress), first_banding(problem)
-    first = analysed(relaxation(banding), workers, explain=False)
+    banding, first = far_enough(banding, lambda other: analysed(relaxation(other), workers, explain=False))
     if first.status == "refuted":
         return refutation(problem, first, Clock(problem.keys.time_limit)) if explain else first
     moves = endless_moves(banding, first, lambda other: analysed(relaxation(other), workers, explain=False))
@@ -50,13 +52,27 @@ def _is_coarse(first: QueryAnswer, last: QueryAnswer) -> bool:
     )
 
 
+def far_enough(banding: Banding, solve: Callable[[Banding], Answer]) -> tuple[Banding, Answer]:
+    """A model is not refuted for needing values beyond where an infinite range was cut."""
+    answer = solve(banding)
+    if answer.status == "refuted" and _is_cut_short(banding):
+        with suppress(TooLarge, SolverError):
+            if (further := solve(longer := banding.longer(1e3))).status != "refuted":
+                return longer, further
+    return banding, answer
+
+
+def _is_cut_short(banding: Banding) -> bool:
+    return any(math.isinf(end) for name in banding.uses.valued for end in banding.problem.ranges[name])
+
+
 def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], Answer]) -> list[list[float]]:
     """How much further out each end of each query, and of its interval, lies once infinite ranges are not cut short.
 
     The ranges are made ten times as long, twice over. An end is infinite unless its moves shrink.
     """
     problem, moves = banding.problem, [[0.0] * 4 for _ in first.queries]
-    if not any(math.isinf(end) for name in banding.uses.valued for end in problem.ranges[name]):
+    if not _is_cut_short(banding):
         return moves
     noise = [STILL * tolerance(problem, q, found) for q, found in zip(problem.queries, first.queries, strict=True)]
     series = [first.queries]

@@ -12,16 +12,16 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
-from mismeasure.bounding.banding.comparisons import carried, uses_of
+from mismeasure.bounding.banding.comparisons import carried, is_comparison, uses_of
 from mismeasure.bounding.banding.enclosure import enclosure
 from mismeasure.bounding.banding.tolerance import SHARP, term_extent, term_width
-from mismeasure.bounding.compiling.constraints import term_values
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Quantile, Query
+from mismeasure.bounding.programs.circuit import Circuit
 from mismeasure.bounding.programs.quantities import Transformed
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import InputError
-from mismeasure.notation.terms import Constant, Read, reads
+from mismeasure.notation.terms import Apply, Constant, Read, Term, reads
 
 Solve = Callable[[Problem, bool], Answer]
 """Answers a problem without quantiles. If told to, it also seeks witnesses for continuous variables."""
@@ -143,15 +143,12 @@ class _Search:
             high = min(most, highest)
         elif (high := next((v for v in (max(last, low) + steps).tolist() if reaches(v)), math.inf)) == math.inf:
             return high, high
-        near = AIM * self.tolerance
         while len(inside := self.candidates[(self.candidates > low) & (self.candidates < high)]):
-            if len(inside) > 8 and high - low <= near:
-                return low, high
             middle = float(inside[len(inside) // 2])
             low, high = (low, middle) if reaches(middle) else (middle, high)
         if not self.continuous or not reaches(high, strictly=True):
             return high, high
-        while high - low > near:
+        while high - low > AIM * min(self.tolerance, SHARP * max(abs(low), abs(high), self.tolerance)):
             middle = (low + high) / 2
             low, high = (low, middle) if reaches(middle) else (middle, high)
         return low, high
@@ -181,9 +178,7 @@ class _Search:
         """The values at which the chance is likely to jump."""
         problem, term = self.problem, self.quantile.term
         if not self.continuous:
-            events = any(read.name in problem.ranges for read in reads(term))
-            low, high = term_extent(problem, term)
-            return np.arange(low, high + 1) if events else np.array(term_values(term, problem.structure))
+            return np.array(_step_values(term, problem))
         if not isinstance(term, Read):
             return np.zeros(1)
         assert problem.counts is not None
@@ -191,3 +186,20 @@ class _Search:
         seen = {name: scale.array for name, scale in problem.counts.scales.items() if name in problem.ranges}
         images = [k.slope * seen[k.source] + k.shift for k in uses.links if k.target == term.name and k.source in seen]
         return np.unique(np.concatenate([seen.get(term.name, []), uses.named[term.name], *images]))
+
+
+def _step_values(term: Term, problem: Problem) -> tuple[float, ...]:
+    """Those of a term that continuous variables enter only through comparisons, each of which may go either way."""
+    circuit = Circuit()
+
+    def wire(part: Term) -> int:
+        if isinstance(part, Constant):
+            return circuit.constant(part.value)
+        if isinstance(part, Read):
+            return circuit.choice(part, problem.scales[part.name].values)
+        assert isinstance(part, Apply)
+        if is_comparison(part) and any(read.name in problem.ranges for read in reads(part)):
+            return circuit.choice(part, (0.0, 1.0))
+        return circuit.apply(part.operator, *map(wire, part.args))
+
+    return circuit.gates[wire(term)].domain

@@ -3,14 +3,14 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 import mismeasure
-from mismeasure.api.request import Field, fields_of, options_of
+from mismeasure.api.request import Field, fields_of, options_of, request_of
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.cli.options import OUTPUT, RUNNING, Output, Running, Whole
 from mismeasure.errors import InputError
@@ -47,19 +47,15 @@ def app_for(arguments: Sequence[str]) -> App:
         help_format="plaintext",
         suppress_keyboard_interrupt=False,
     )
-    plain: dict[str, Callable[..., int]] = {"show": show, "example": example}
+    plain: dict[str, Callable[..., int]] = {"show": show, "example": example, "app": page}
     names = [*WITH_MODEL, *JOBS, *WITH_FILES, *plain]
     for place, name in enumerate([name for name in names if name in arguments[:1]] or names):
         app.command(plain.get(name) or _command(name), name=name, sort_key=place)
     return app
 
 
-def _request(name: str) -> Any:
-    return getattr(import_module(f"mismeasure.api.{name}"), f"{name.capitalize()}Request")
-
-
 def _command(name: str) -> Callable[..., int]:
-    request = _request(name)
+    request = request_of(name)
 
     def command(*files: Any, output: Output = OUTPUT, running: Running = RUNNING, **options: Any) -> int:
         flag, _, method, endings = OWN_FILES.get(name, ("", "", "", TABLES))
@@ -178,3 +174,21 @@ def example(name: str | None = None, folder: Path | None = None, /, *, output: O
         return 0
     output.check()
     return output.deliver(mismeasure.example(name, folder))
+
+
+def page(*, port: Whole = 0, no_browser: bool = False) -> int:
+    """Open a page in the browser that runs every job, on this machine alone.
+
+    Parameters
+    ----------
+    port
+        The port to listen on. By default it is any free one.
+    no_browser
+        Only print the page's address.
+    """
+    if not find_spec("shiny"):
+        raise InputError('The page needs Shiny. In the folder of mismeasure, install it with: pip install ".[app]"')
+    from mismeasure.app.server import serve
+
+    serve(port, browser=not no_browser)
+    return 0

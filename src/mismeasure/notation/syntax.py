@@ -26,7 +26,9 @@ class Text:
     def error(self, at: int, message: str) -> InputError:
         first = max(self.content.rfind("\n", 0, at) + 1, at - CONTEXT)
         line = self.content[first : at + CONTEXT].split("\n")[0].replace("\t", " ")
-        return InputError(f"{self.place}: {message}\n  {line}\n  {' ' * (at - first)}^")
+        error = InputError(f"{self.place}: {message}\n  {line}\n  {' ' * (at - first)}^")
+        error.spot = line, at - first
+        return error
 
     def parsed(self, parser: Lark) -> Tree[Token]:
         if len(self.content) > MAX_LENGTH:

@@ -295,6 +295,15 @@ def answer_records(answer: Answer) -> list[dict[str, Any]]:
     ] or [{"status": answer.status}]
 
 
+def brief_section(answer: Answer) -> Section:
+    """The bounds alone, or why there are none."""
+    if answer.status == "refuted":
+        return Section("", ["The data refute these assumptions, so there are no bounds. Loosen one, or leave it out."])
+    return Section(
+        "", [*([bounds_grid(answer.queries)] if answer.queries else []), *_status_words(answer), *answer.notes]
+    )
+
+
 def bounds_grid(queries: list[QueryAnswer]) -> Grid:
     return Grid(["query", *_headings(queries[0])], [[query.query, *_cells(query)] for query in queries])
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import base64
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
@@ -29,15 +29,33 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def fragment(sections: Sequence[Section]) -> str:
-    return _templates().get_template("sections.html").render(sections=sections)
+def fragment(sections: Sequence[Section], level: int = 2) -> str:
+    """`level` is that of the headings."""
+    return _templates().get_template("sections.html").render(sections=sections, level=level)
+
+
+def embedded(picture: Picture) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.encoded('svg')).decode()}"
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    """As the command takes them."""
+    words: list[str] = []
+    for key, value in options.items():
+        option = f"--{key.replace('_', '-')}"
+        repeated = isinstance(value, list | tuple)
+        for each in [",".join(map(str, value))] if repeated and key == "levels" else value if repeated else [value]:
+            words += (
+                [option] if each is True else [f"{option}={each}"] if str(each).startswith("-") else [option, str(each)]
+            )
+    return words
 
 
 def page(
     sections: Sequence[Section], pictures: Sequence[Picture], provenance: Provenance, file_sha256: str | None
 ) -> str:
     shown = [section for section in sections if section.blocks]
-    images = [(picture.caption, base64.b64encode(picture.encoded("svg")).decode()) for picture in pictures]
+    images = [(each.caption, embedded(each), each.stacked and embedded(each.stacked)) for each in pictures]
     title = f"{Path(provenance.origin).name}: {provenance.command}"
     rest = [*shown[1:], Section("To reproduce this", _reproduction(provenance, file_sha256))]
     return _templates().get_template("page.html").render(title=title, first=shown[:1], images=images, rest=rest)
@@ -47,14 +65,7 @@ def _reproduction(provenance: Provenance, file_sha256: str | None) -> list[Block
     path, job = Path(provenance.origin), provenance.command in JOBS or not provenance.model
     data = [path.name] if file_sha256 else [] if provenance.origin in WITHOUT_FILE else ["DATA"]
     words = ["mismeasure", provenance.command, *provenance.files, *([] if job else ["model.toml"]), *data]
-    for key, value in provenance.options.items():
-        option = f"--{key.replace('_', '-')}"
-        repeated = isinstance(value, list | tuple)
-        for each in [",".join(map(str, value))] if repeated and key == "levels" else value if repeated else [value]:
-            words += (
-                [option] if each is True else [f"{option}={each}"] if str(each).startswith("-") else [option, str(each)]
-            )
-    blocks: list[Block] = [Code(shlex.join(words))]
+    blocks: list[Block] = [Code(shlex.join([*words, *flags(provenance.options)]))]
     if provenance.model:
         blocks += ["It builds these models:" if job else "The file model.toml holds:", Code(provenance.model)]
     if file_sha256:

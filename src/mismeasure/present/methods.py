@@ -27,7 +27,9 @@ REFERENCES = {
         "Partial identifiability in discrete data with measurement error. Uncertainty in Artificial Intelligence."
     ),
     "Hoffman and Gelman, 2014": "The No-U-Turn sampler. Journal of Machine Learning Research 15, 1593-1623.",
-    "Ji, Lei and Spector, 2023": "Model-agnostic covariate-assisted inference on partially identified causal effects. arXiv:2310.08115.",
+    "Ji, Lei and Spector, 2023": (
+        "Model-agnostic covariate-assisted inference on partially identified causal effects. arXiv:2310.08115."
+    ),
     "Lash, Fox and Fink, 2009": "Applying Quantitative Bias Analysis to Epidemiologic Data. Springer.",
     "Robins, Rotnitzky and Zhao, 1994": (
         "Estimation of regression coefficients when some regressors are not always observed. Journal of the American "

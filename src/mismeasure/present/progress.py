@@ -4,15 +4,21 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from mismeasure.parallel import Progress, silent
 
 PATIENCE = 0.5
+WATCHER: ContextVar[Progress | None] = ContextVar("watcher", default=None)
+"""Where it is set, it is told of progress in place of the terminal."""
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
+    if watcher := WATCHER.get():
+        yield watcher
+        return
     if not (sys.stderr and sys.stderr.isatty()):
         yield silent
         return

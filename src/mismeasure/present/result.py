@@ -35,6 +35,7 @@ class Result(ABC):
     """
 
     file_sha256: str | None = field(default=None, kw_only=True)
+    _drawn: dict[str, Picture] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def answered(self) -> bool:
@@ -116,6 +117,9 @@ class Result(ABC):
     def plot_kinds(self) -> list[str]:
         return list(self._pictures())
 
+    def pictures(self) -> dict[str, Picture]:
+        return {kind: self._picture(kind) for kind in self.plot_kinds}
+
     def plot(self, kind: str | None = None, ax: Axes | Sequence[Axes] | None = None) -> Figure:
         """Draw one of `plot_kinds`, by default the first.
 
@@ -134,7 +138,7 @@ class Result(ABC):
         from mismeasure.present.html import page
 
         sections = [*self.sections(), Section("Methods, for a paper", self._methods_blocks())]
-        content = page(sections, [make() for make in self._pictures().values()], self._provenance(), self.file_sha256)
+        content = page(sections, list(self.pictures().values()), self._provenance(), self.file_sha256)
         with replacing(path, [self._provenance().origin], PAGES) as scratch:
             scratch.write_text(content, encoding="utf-8")
 
@@ -161,7 +165,7 @@ class Result(ABC):
             kept._records(),
             kept._table(),
         )
-        pictures = {kind: make() for kind, make in kept._pictures().items() if not (fit and kind in fit.row_plots)}
+        pictures = {kind: kept._picture(kind) for kind in kept.plot_kinds if not (fit and kind in fit.row_plots)}
         members |= {
             f"plots/{kind}.{form}": each.encoded(form) for kind, each in pictures.items() for form in ("svg", "png")
         }
@@ -196,7 +200,9 @@ class Result(ABC):
             raise InputError("plot: this result has none. Leave the option out.")
         if kind is not None and kind not in pictures:
             raise InputError(f"plot: this result has no plot {kind!r}. {suggestion(kind, pictures, kind='kinds')}")
-        return pictures[kind or next(iter(pictures))]()
+        if (kind := kind or next(iter(pictures))) not in self._drawn:
+            self._drawn[kind] = pictures[kind]()
+        return self._drawn[kind]
 
     def _repr_html_(self) -> str:
         from mismeasure.present.html import fragment

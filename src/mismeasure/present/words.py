@@ -35,7 +35,7 @@ def graph_words(problem: Problem) -> Iterator[str]:
         for node, parents in graph.parents.items()
         if node in problem.sample.names and not (parents or graph.confounded(node))
     ]
-    if free:
+    if free and len(graph.parents) > 1:
         yield f"{series(free)} {'is' if len(free) == 1 else 'are'} as good as randomised."
     if len(roots := list(dict.fromkeys([*free, *problem.structure.roots.values()]))) > 1:
         yield f"The joint distribution of {series(roots)} is taken from the data."

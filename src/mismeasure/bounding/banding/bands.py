@@ -16,7 +16,7 @@ MOST_EDGES, MOST_ALIGNED = 700, 200
 FEWEST_BANDS, MOST_BANDS, MOST_ARMS = 8, 40, 8
 MOST_PATTERNS = 150
 FAR = 1e3
-"""An infinite end stands at this many times the data's range beyond them."""
+"""An infinite end stands at this many times the data's range beyond them, or the reach of the model's numbers."""
 SAME = 3e-14
 
 
@@ -127,6 +127,9 @@ class Banding:
             if with_atoms and link.source in self.columns and link.target not in self.columns:
                 atoms = self._images(link, source.edges[source.atoms])
                 bands[link.target] = bands[link.target].with_edges(atoms, atoms=True)
+            if not earlier and self.uses.named[link.source]:
+                named = self._images(link, np.array(self.uses.named[link.source]))
+                bands[link.target] = bands[link.target].with_edges(named, atoms=True)
         return replace(self, bands=bands)
 
     def _images(self, link: Link, values: Floats) -> Floats:
@@ -161,7 +164,10 @@ def first_banding(problem: Problem) -> Banding:
     causes = {parent for parents in graph.parents.values() for parent in parents} & problem.sample.complete
     arms = frozenset(name for name in causes & columns.keys() if not graph.parents[name] and not graph.confounded(name))
     extents = {name: data_extent(counts, problem.ranges, name) for name in problem.ranges}
-    bands = {name: _named_bands(problem.ranges[name], extents[name], uses, name) for name in problem.ranges}
+    reaches = _reaches(extents, uses)
+    bands = {
+        name: _named_bands(problem.ranges[name], extents[name], reaches[name], uses, name) for name in problem.ranges
+    }
     banding = Banding(problem, uses, columns, arms, {name: counts.numbers(name) for name in columns}, extents, {})
     banding = banding.with_bands(bands)
     for name in columns:
@@ -187,13 +193,24 @@ def _band_count(banding: Banding, name: str) -> int:
     return max(int(count ** (1 / len(columns.keys() - banding.arms) ** 0.6)), 2)
 
 
-def _named_bands(extent: Interval, seen: Interval, uses: Uses, name: str) -> Bands:
+def _reaches(extents: Mapping[str, Interval], uses: Uses) -> dict[str, float]:
+    """How far from its data the model's own numbers could take each variable."""
+    reaches = {
+        name: max(high - low, uses.sizes[name] - min(abs(low), abs(high))) for name, (low, high) in extents.items()
+    }
+    for link in uses.links:
+        images = link.slope * np.array(extents[link.source]) + link.shift
+        reaches[link.target] = max(reaches[link.target], float(np.abs(images - extents[link.target]).max()))
+    return reaches
+
+
+def _named_bands(extent: Interval, seen: Interval, reach: float, uses: Uses, name: str) -> Bands:
     named = np.array([value for value in uses.named[name] if extent[0] <= value <= extent[1]])
     low, high = float(named.min(initial=seen[0])), float(named.max(initial=seen[1]))
     # Over one long band, a curved term would be held to next to nothing.
     steps = np.append(0.0, np.geomspace(0.25, FAR, 9) if name in uses.curved else FAR)
-    below = low - (high - low) * steps if math.isinf(extent[0]) else [extent[0]]
-    above = high + (high - low) * steps if math.isinf(extent[1]) else [extent[1]]
+    below = low - reach * steps if math.isinf(extent[0]) else [extent[0]]
+    above = high + reach * steps if math.isinf(extent[1]) else [extent[1]]
     edges = np.union1d(np.union1d(below, above), np.array(seen)[np.isinf(extent)])
     return Bands(edges, np.isin(edges, [edges[0], seen[0], extent[1]])).with_edges(named, atoms=True)
 

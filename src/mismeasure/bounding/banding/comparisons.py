@@ -30,6 +30,7 @@ class Link:
 class Uses:
     """`named` are the values that a variable is compared with, and `tied` the variables that are tested for equality
     with a number or with themselves. The values of those in `valued` enter a mean, and the `curved` do so non-linearly.
+    `sizes` gives each the largest number that is added to it, or that its mean is held to.
     """
 
     named: dict[str, list[float]]
@@ -37,6 +38,7 @@ class Uses:
     tied: frozenset[str]
     valued: frozenset[str]
     curved: frozenset[str]
+    sizes: dict[str, float]
 
 
 def is_comparison(term: Term) -> bool:
@@ -121,7 +123,25 @@ def uses_of(terms: Iterable[Term], continuous: Collection[str]) -> Uses:
         links += _links(form, strict=False) if form and all(read.name in continuous for read in form.slopes) else []
     for _ in continuous:
         valued |= {link.target for link in links if link.source in valued}
-    return Uses(named, list(dict.fromkeys(links)), frozenset(tied), frozenset(valued), frozenset(curved))
+    return Uses(
+        named,
+        list(dict.fromkeys(links)),
+        frozenset(tied),
+        frozenset(valued),
+        frozenset(curved),
+        _sizes(every, continuous),
+    )
+
+
+def _sizes(terms: Iterable[Term], continuous: Collection[str]) -> dict[str, float]:
+    sizes = dict.fromkeys(continuous, 0.0)
+    for term in terms:
+        pieces = list(summands(apply("-", *term.args) if isinstance(term, Apply) and is_comparison(term) else term))
+        number = abs(sum(weight * part.value for weight, part in pieces if isinstance(part, Constant)))
+        for weight, part in pieces:
+            for name in carried(part.term if isinstance(part, Mean) else part, continuous) if weight else ():
+                sizes[name] = max(sizes[name], number / abs(weight))
+    return sizes
 
 
 def _links(form: Affine, *, strict: bool) -> Iterator[Link]:

@@ -39,7 +39,7 @@ def on_levels(banding: Banding, levels: Mapping[str, Levels], spread: Spread, *,
     problem, counts = banding.problem, banding.problem.counts
     assert counts is not None
     scales = problem.scales | {name: each.scale for name, each in levels.items()}
-    rewriter = Rewriter(levels, scales, banding.arms, restricted=restricted)
+    rewriter = Rewriter(levels, scales, banding, restricted=restricted)
     cut = frozenset() if restricted or banding.aligned else banding.uses.valued - banding.arms
     assumptions = [
         replace(each, claims=tuple(map(rewriter.claim, (*each.claims, *_implied_means(each, cut)))))

@@ -12,6 +12,7 @@ from functools import reduce
 import numpy as np
 
 from mismeasure.arrays import Array, Floats
+from mismeasure.bounding.banding.bands import Banding
 from mismeasure.bounding.banding.comparisons import Affine, affine, is_comparison, is_curved, without_abs
 from mismeasure.bounding.banding.enclosure import ROUNDING, Box, derivative, enclosure, truth
 from mismeasure.bounding.banding.levels import Levels
@@ -29,10 +30,11 @@ class Rewriter:
     """`doubts` gathers the events in which a restriction's levels do not settle a comparison."""
 
     def __init__(
-        self, levels: Mapping[str, Levels], scales: Mapping[str, Scale], arms: frozenset[str], *, restricted: bool
+        self, levels: Mapping[str, Levels], scales: Mapping[str, Scale], banding: Banding, *, restricted: bool
     ) -> None:
         self.doubts: list[Term] = []
-        self._levels, self._scales, self._arms, self._restricted = levels, scales, arms, restricted
+        self._levels, self._scales, self._arms, self._restricted = levels, scales, banding.arms, restricted
+        self._ranges = banding.problem.ranges
         self._made: dict[Term, Term] = {}
         self._values = {name: Lookup((self._axis(name),), each.values) for name, each in levels.items()}
 
@@ -69,12 +71,23 @@ class Rewriter:
 
     def _comparison(self, term: Apply) -> Term:
         boxes, form = self._boxes(term), affine(apply("-", *term.args))
-        must, can = enclosure(term, boxes) if form is None else truth(term.operator, self._signs(term, form, boxes))
+        if not self._restricted:
+            boxes |= {read: self._unending(read.name, *box) for read, box in boxes.items() if read.name in self._ranges}
+        with np.errstate(invalid="ignore"):
+            must, can = enclosure(term, boxes) if form is None else truth(term.operator, self._signs(term, form, boxes))
         if not self._restricted:
             return self._tabulated(term, must, can)
         if (must != can).any():
             self.doubts.append(self._tabulated(term, can - must))
         return self._tabulated(term, must)
+
+    def _unending(self, name: str, low: Floats, high: Floats) -> Box:
+        """In a comparison, the last band towards an infinite end needs no stand-in for that."""
+        least, most = self._ranges[name]
+        return (
+            np.where((low == low.min()) & math.isinf(least), least, low),
+            np.where((high == high.max()) & math.isinf(most), most, high),
+        )
 
     def _signs(self, term: Apply, form: Affine, boxes: Mapping[Read, Box]) -> dict[int, Array]:
         """Whether the affine function can be negative, zero and positive at each combination of levels."""
@@ -82,13 +95,16 @@ class Rewriter:
         least, most = (
             sum((side(*pair) for pair in ends), np.array(form.constant)) for side in (np.minimum, np.maximum)
         )
-        noise = ROUNDING * sum((np.abs(pair).max(axis=0) for pair in ends), np.array(abs(form.constant)))
+        noise = ROUNDING * sum(
+            (np.nan_to_num(np.abs(pair), posinf=0).max(axis=0) for pair in ends), np.array(abs(form.constant))
+        )
         slopes = {read: slope for read, slope in form.slopes.items() if read.name in self._levels}
         together: Array = np.array(False)
         if len(slopes) == 2 and math.prod(slopes.values()) < 0:
             corners = [sum((pair[i] for pair in ends), form.constant) for i in (0, 1)]
             first, second = (self._along(term, read, "sources" if self._restricted else "ends") for read in slopes)
             together = (first >= 0) & (second >= 0) & ((first == second) == self._restricted)
+            together = together & np.isfinite(corners[0]) & np.isfinite(corners[1])
             if not self._restricted:
                 # One is rounded up and the other down only from the triangle on one side of the diagonal.
                 corners.append(sum((s * self._at(term, r) for r, s in form.slopes.items()), form.constant))

@@ -1,6 +1,7 @@
 """How near a witness must come to a bound of continuous variables for that to be called sharp."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.notation.terms import Constant, Mean, Term, reads, summands
 
-SHARP = 1e-3
+SHARP, ROOM = 1e-3, 20.0
 
 
 def tolerance(problem: Problem, query: Query, found: QueryAnswer) -> float:
@@ -23,7 +24,11 @@ def tolerance(problem: Problem, query: Query, found: QueryAnswer) -> float:
     if all(isinstance(part, Mean) for _, part in parts):
         sizes = [abs(w) * term_width(problem, part.term) for w, part in parts if isinstance(part, Mean)]
         if 0 < max(sizes, default=0.0) < math.inf:
-            return SHARP * max(sizes)
+            # Where a range is far wider than the data, a share of it would pass any answer.
+            ends = [abs(end.value) for end in (found.lower, found.upper) if math.isfinite(end.value)]
+            unranged = replace(problem, ranges=dict.fromkeys(problem.ranges, (-math.inf, math.inf)))
+            seen = [abs(w) * term_width(unranged, part.term) for w, part in parts if isinstance(part, Mean)]
+            return SHARP * min(max(sizes), max(*ends, 0.0, ROOM * max(seen)) or math.inf)
     return SHARP * (
         min((abs(end.value) for end in (found.lower, found.upper) if math.isfinite(end.value)), default=1.0) or 1.0
     )

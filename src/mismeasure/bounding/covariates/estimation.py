@@ -14,7 +14,7 @@ from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.levels import rounded_levels
 from mismeasure.bounding.banding.problems import on_levels
 from mismeasure.bounding.compiling.compiler import compiled
-from mismeasure.bounding.continuous import endless_moves, with_moves
+from mismeasure.bounding.continuous import endless_moves, far_enough, with_moves
 from mismeasure.bounding.covariates.duals import Duals, Scores, spread_order
 from mismeasure.bounding.covariates.fractions import ONE, fraction
 from mismeasure.bounding.covariates.tables import Rows, learnt_rows
@@ -32,14 +32,13 @@ from mismeasure.notation.terms import Constant, Term, apply
 from mismeasure.tails import student_quantile, student_tail
 
 METHOD = "cross-fitted duals"
-STAND_INS = 64
+STAND_INS, UNSEEN = 64, 1.6
 ROOT_STEPS = 24
 
 
 def estimated_answer(problem: Problem, *, explain: bool) -> Answer:
     if problem.ranges:
-        banding = first_banding(problem)
-        answer = _banded_answer(banding)
+        banding, answer = far_enough(first_banding(problem), _banded_answer)
         answer = with_moves(answer, endless_moves(banding, answer, _banded_answer)) if answer.queries else answer
     else:
         counts = problem.counts
@@ -124,7 +123,8 @@ class _Estimator:
         if not (folded := program.folded()).linear or not all(each.linear for each in folded.objectives):
             raise InputError(
                 "covariates: they need a linear model, and here unknowns multiply, as when errors are "
-                "non-differential. Add the common causes that make it linear, set method = 'relaxed', or use `adjust`."
+                "non-differential or the arm has empty cells. Add the common causes that make it linear, set method "
+                "= 'relaxed', or use `adjust`."
             )
         if any(
             each.low < 0
@@ -146,7 +146,7 @@ class _Estimator:
         self._least = cache(self._least_of)
 
     def test(self) -> FitTest:
-        """The strongest evidence against the model, given how many ways were tried."""
+        """The strongest evidence against the model, given how many ways were tried, and that its own edge is a kink."""
         estimates = [self._mean(self._duals.violations())]
         for objective, equal in zip(self._objectives[self._first_slack :], self._equal, strict=True):
             for sign in (-1.0, 1.0)[: 1 + equal]:
@@ -154,7 +154,7 @@ class _Estimator:
                     self._mean(self._duals.scores(combined([(sign, objective.numerator)]), _width(objective)))
                 )
         worst = min((estimate.test for estimate in estimates), key=lambda test: test.p_value)
-        return replace(worst, p_value=min(worst.p_value * len(estimates), 1.0))
+        return replace(worst, p_value=min(worst.p_value * (1 + len(estimates)), 1.0))
 
     def end(self, query: int, sign: int, level: float | None) -> float:
         """The least value of the query times `sign`, or its lower confidence limit."""
@@ -182,23 +182,27 @@ class _Estimator:
                 weights[self._first_slack + i] = -(price if equal else max(price, 0.0))
         poly = combined((weight, self._objectives[i].numerator) for i, weight in weights.items())
         scale = sum(abs(weight) * _width(self._objectives[i]) for i, weight in weights.items())
-        return self._mean(self._duals.scores(poly, min(scale, self._spread(query) * (1 + abs(ratio)))))
+        most = self._spread() * (1 + abs(ratio))
+        jump = max((abs(weight) for monomial, weight in poly.items() if monomial), default=0.0)
+        return self._mean(self._duals.scores(poly, min(scale, most)), min(jump, most))
 
-    def _spread(self, query: int) -> float:
+    def _spread(self) -> float:
         """An infinite range's stand-in would make every gain look negligible."""
         columns = [self._rows.table.values[name] for name in self._problem.views if name in self._rows.table.values]
         return max((float(np.nanmax(column) - np.nanmin(column)) for column in columns), default=0.0) or math.inf
 
-    def _mean(self, scores: Scores) -> _Estimate:
+    def _mean(self, scores: Scores, jump: float = 1.0) -> _Estimate:
+        """`jump` is the most by which one unit's own value can differ."""
         table, survey = self._rows.table, self._rows.table.survey
         assert survey is not None
         shares = table.masses / table.masses.sum()
         mean = float(shares @ scores.values)
         deviations = survey.deviations(*survey.cluster_totals((shares * (scores.values - mean))[None], table.weights))
-        # A rare cell that nobody fell in adds nothing to the variance, so one more extreme unit is allowed for.
-        unseen = np.ptp(scores.values) / table.weights.sum()
-        # Near a kink the shares of the planes move with the data, so they count as if each row had drawn one.
-        choice = shares**2 / table.weights @ scores.doubts
+        # A rare cell that nobody fell in adds nothing to the variance, so a unit or two there are allowed for.
+        arms = np.bincount(self._rows.arms, table.weights @ self._rows.observed)
+        unseen = max(np.ptp(scores.values) / arms.sum(), UNSEEN * jump / arms[arms > 0].min())
+        # Near a kink the shares of the planes move with the data, and tie each pair of rows both ways.
+        choice = 2 * shares**2 / table.weights @ scores.doubts
         return _Estimate(mean, math.sqrt(float((deviations**2).sum()) + unseen**2 + choice), survey.df)
 
     @staticmethod
@@ -218,7 +222,7 @@ def _last_positive(function: Callable[[float], float], low: float, high: float) 
         return low
     trials = [high] if math.isfinite(high) else [max(start, 0.0) + 10.0**power for power in range(7)]
     if (stop := next((trial for trial in trials if function(trial) <= 0), None)) is None:
-        return trials[-1]
+        return high
     above, below = function(start), function(stop)
     for step in range(ROOT_STEPS):
         if stop - start <= 1e-3 * max(abs(start), abs(stop)):

@@ -14,7 +14,7 @@ from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.data.columns import Table, group_codes
 from mismeasure.data.counts import Spread
-from mismeasure.errors import InputError, TooLarge
+from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.keys import as_list
 from mismeasure.learning.features import Features
 from mismeasure.learning.ridge import fit_ridge
@@ -25,6 +25,7 @@ FEWEST_IN_ARM, FEWEST_TO_LEARN = 20, 10
 HEAVY = 0.05
 """A value of a continuous variable that this share of the rows have is a class of its own."""
 LEAST_CHANCE, LEAST_PROPENSITY = 2e-3, 0.02
+MOST_DECIDED = 0.08
 SHRINKAGE = (1e-3, 0.03, 0.3, 3.0, 1e4)
 """Penalties of the covariates, and no smaller ones of their products, for each unit that is learnt from."""
 
@@ -78,6 +79,8 @@ def learnt_rows(problem: Problem, flat: Problem, spread: Spread) -> Rows:
     propensities = learner.chances(np.ones(len(table), bool), own_arms, arms.max() + 1, LEAST_PROPENSITY)
     if known is not None:
         propensities[:, np.unique(own_arms)] = np.column_stack([1 - known, known])
+    elif not keys.propensity:
+        _check_overlap(table, propensities[:, np.unique(own_arms)], roots)
     predicted = np.zeros(observed.shape)
     for arm in np.unique(own_arms).tolist():
         chances = propensities[:, [arm]] * learner.chances(
@@ -116,15 +119,26 @@ def _known_chances(table: Table, propensity: str | None, arms: Ints, roots: Sequ
     present = np.unique(arms)
     for arm in present.tolist():
         weights = (arms == arm) / chances
-        mean = np.average(weights, weights=table.masses)
-        spread = np.sqrt(table.masses**2 / table.weights @ (weights - mean) ** 2) / table.masses.sum()
-        if abs(mean - 1) > 5 * spread + 0.02 and table.survey and table.survey.clusters is None:
+        mean, shares = np.average(weights, weights=table.masses), table.masses / table.masses.sum()
+        assert table.survey is not None
+        totals = table.survey.cluster_totals((shares * (weights - mean))[None], table.weights)
+        if abs(mean - 1) > 5 * np.sqrt((table.survey.deviations(*totals) ** 2).sum()) + 0.02:
             raise InputError(
                 f"propensity: weighted by one over {propensity!r}, an arm stands for {mean:.2g} times all the rows. "
                 "The column must hold the chance of the arm that each row got: for a control, 1 less its chance of "
                 "treatment."
             )
     return np.where(arms == present[-1], chances, 1 - chances) if len(present) == 2 else None
+
+
+def _check_overlap(table: Table, propensities: Floats, roots: Sequence[str]) -> None:
+    least = np.minimum(LEAST_PROPENSITY, np.average(propensities, axis=0, weights=table.masses) / 4)
+    if (share := np.average((propensities <= 1.05 * least).any(axis=1), weights=table.masses)) > MOST_DECIDED:
+        raise InputError(
+            f"covariates: in {share:.0%} of the rows they all but decide {listing(roots)}, so the data do not show "
+            "what another arm would do there. Keep only the rows that could have had any arm, or use `adjust` on a "
+            "few strata, which takes the worst case where an arm is absent."
+        )
 
 
 def _check_arms(table: Table, arms: Ints) -> None:

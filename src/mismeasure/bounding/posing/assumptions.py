@@ -109,7 +109,7 @@ def claim_terms(claim: Claim) -> tuple[Term, ...]:
         case Never(event):
             return (event,)
         case Inequality(smaller, larger):
-            return smaller, larger
+            return (apply("-", larger, smaller),)
         case Gaps(truth, report):
             return truth, report
         case Monotone(cause, effect):

@@ -7,6 +7,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import matplotlib
 import numpy as np
@@ -26,20 +27,28 @@ BLUE, ORANGE, SKY, GREEN, RED, PINK, GREY = (
     "#555555",
 )
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY)
-DPI, MOST_PIXELS = 150, 40_000_000
+DPI, MOST_PIXELS, NARROW = 150, 40_000_000, 4.4
 Panel = Callable[[Axes], None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Picture:
-    """`size` is each panel's, in inches. `files` are the forms in which it was saved."""
+    """`size` is each panel's, in inches. `files` are the forms in which it has been encoded."""
 
     caption: str
     panels: Sequence[Panel]
     size: tuple[float, float] = (6.5, 3.6)
     columns: int = 1
     widths: Sequence[float] | None = None
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @cached_property
+    def stacked(self) -> "Picture | None":
+        """For a narrow screen: with one panel below another, if they stand side by side."""
+        if min(self.columns, len(self.panels)) == 1:
+            return None
+        panels = [panel for panel in self.panels if panel is not Axes.set_axis_off]
+        return Picture(self.caption, panels, (min(self.size[0], NARROW), self.size[1]))
 
     def drawn(self, ax: Axes | Sequence[Axes] | None) -> Figure:
         if ax is None:
@@ -60,7 +69,7 @@ class Picture:
         with matplotlib.rc_context({"svg.hashsalt": "mismeasure"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             self._onto(Figure(layout="constrained")).savefig(stream, format=kind, dpi=DPI, metadata=undated)
-        return stream.getvalue()
+        return self.files.setdefault(kind, stream.getvalue())
 
     def _onto(self, figure: Figure) -> Figure:
         columns = min(self.columns, len(self.panels))
@@ -86,7 +95,7 @@ def stored_picture(caption: str, files: Mapping[str, bytes]) -> Picture:
         ax.imshow(imread(io.BytesIO(files["png"])), interpolation="none")
         ax.set_axis_off()
 
-    return Picture(caption, [panel], (width / DPI, height / DPI), files=files)
+    return Picture(caption, [panel], (width / DPI, height / DPI), files=dict(files))
 
 
 def plain(text: str, width: int = 48, lines: int = 3) -> str:
