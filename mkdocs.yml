@@ -5,7 +5,7 @@ validation:
   anchors: warn
 nav:
   - Which engine: index.md
-  - Tutorials: [bounds.md, bounds-wider.md, fit.md, results.md]
+  - Tutorials: [page.md, bounds.md, bounds-wider.md, fit.md, results.md]
   - Whole analyses: [participation.md, judges.md, debias.md, cohort.md, validation.md, survey.md, bias-analysis.md]
   - Common jobs: [prevalence.md, table.md, raters.md]
   - Measurement models: [occupancy.md, item-response.md, factors.md, hurdles.md, no-gold-standard.md]

@@ -65,7 +65,7 @@ def test_the_ladder_draws_the_bounds(labelled):
 def test_the_report_fits_the_screen_and_runs_nothing(labelled, tmp_path, width):
     labelled.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert not re.search(r'(src|href)="(?!data:)', page)
+    assert not re.search(r'(src|srcset|href)="(?!data:)', page)
     probe = """<script>onload = () => { const page = frames[0].document; document.body.textContent = JSON.stringify([
         page.documentElement.scrollWidth,
         [...page.images].filter(image => image.naturalWidth > 0).length, page.title]) }</script>"""

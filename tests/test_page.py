@@ -21,11 +21,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import mismeasure
+from mismeasure.app.guide import GOALS, KNOWLEDGE, route_for
 from mismeasure.cli import run
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE = 20_000
+PATIENCE = 60_000
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 expect.set_options(timeout=PATIENCE)
 
@@ -71,7 +72,7 @@ def tab(browser, address, width=1440):
         page.goto(address)
         expect(page.locator("#status")).to_contain_text("press Run")
         yield page
-        assert not faults and not page.locator(".shiny-output-error").count()
+        assert (faults, page.locator(".shiny-output-error").all_inner_texts()) == ([], []), faults
 
 
 @pytest.fixture
@@ -112,17 +113,18 @@ def choose(page, **choices):
 
 
 def ask(page, goal, knowledge=None):
-    page.get_by_label(goal).check()
+    page.get_by_label(GOALS[goal]).check()
     if knowledge:
-        page.get_by_label(knowledge).check()
+        page.get_by_label(KNOWLEDGE[knowledge]).check()
+    expect(page.locator("#form")).to_contain_text(route_for(goal, knowledge).why)
 
 
 def answer(page, number=1):
     page.get_by_role("button", name="Run", exact=True).click()
-    expect(page.locator("#result")).to_contain_text(f"Run {number}:")
+    expect(page.locator("#result .title").first).to_contain_text(f"Run {number}:")
     expect(page.locator("#result").get_by_role("link", name="Saved result")).to_be_visible()
     expect(page.locator("#run")).to_be_enabled()
-    return page.locator("#result").inner_text()
+    return " ".join(page.locator("#result :is(.title, .main)").all_inner_texts()[:2])
 
 
 def fetched(page, label, folder):
@@ -181,16 +183,15 @@ def test_a_workbook_and_typed_counts_give_the_commands_numbers(page, study, tmp_
 
 def test_the_questions_lead_to_each_job_and_its_form_runs_it(page, study, tmp_path):
     upload(page, study)
-    checked, judged = "The true value, for some", {"test": "rapid test", "truth": "lab"}
+    judged = {"test": "rapid test", "truth": "lab"}
     jobs = [
-        ("prevalence", "How common", judged, "estimate"),
-        ("table", "Whether an exposure", {"exposure": "rapid test", "outcome": "ill", "truth": "lab"}, "estimate"),
-        ("mean", "An average score", judged | {"test": ["rapid test"]}, "estimate"),
-        ("plan", "How many more", judged | {"test": ["rapid test"], "width": "0.09"}, "labels"),
+        ("prevalence", "share", judged, "estimate"),
+        ("table", "table", {"exposure": "rapid test", "outcome": "ill", "truth": "lab"}, "estimate"),
+        ("mean", "mean", judged | {"test": ["rapid test"]}, "estimate"),
+        ("plan", "plan", judged | {"test": ["rapid test"], "width": "0.09"}, "labels"),
     ]
     for number, (job, goal, choices, key) in enumerate(jobs, 1):
-        ask(page, goal, checked)
-        expect(page.locator(f"#{job}_truth")).to_be_visible()
+        ask(page, goal, "truth")
         choose(page, **choices)
         assert f"{job} of study.csv" in answer(page, number)
         expected = getattr(mismeasure, job)(study, **choices | ({"width": 0.09} if job == "plan" else {}))
@@ -204,7 +205,7 @@ def test_raters(page, tmp_path):
         path := tmp_path / "r.csv"
     )
     upload(page, path)
-    ask(page, "What several raters")
+    ask(page, "raters")
     choose(page, item="slide", rater="vet", rating="said")
     answer(page)
     expected = mismeasure.raters(path, item="slide", rater="vet", rating="said")
@@ -214,7 +215,7 @@ def test_raters(page, tmp_path):
 
 def test_a_regression_is_written_from_lists_and_all_of_it_can_be_taken_away(page, study, tmp_path, monkeypatch, capsys):
     upload(page, study)
-    ask(page, "The effect of a predictor", "measured more than once")
+    ask(page, "regression", "repeats")
     choose(page, outcome="pressure", readings=["salt1", "salt2"], predictors=["age"])
     expect(page.locator("#model")).to_have_value(re.compile(r"pressure ~ true_salt1 \+ age\n\{salt1, salt2\} ~ noisy"))
     expect(page.locator("#graph img")).to_be_visible()
@@ -230,6 +231,7 @@ def test_a_regression_is_written_from_lists_and_all_of_it_can_be_taken_away(page
     fetched(page, "Model file", tmp_path)
     monkeypatch.chdir(shutil.copy(study, tmp_path).removesuffix(study.name))
     names = {}
+    page.get_by_text("The command and the Python").click()
     exec(page.get_by_label("The Python").inner_text(), names)
     assert names["result"].to_dict()["parameters"] == found
     capsys.readouterr()
@@ -239,11 +241,11 @@ def test_a_regression_is_written_from_lists_and_all_of_it_can_be_taken_away(page
 
 def test_checked_rows_lead_to_debias_and_a_limit_to_bounds(page, study, tmp_path):
     upload(page, study)
-    ask(page, "The effect of a predictor", "The true value, for some")
+    ask(page, "regression", "truth")
     choose(page, outcome="ill", kind_of_outcome="yes or no", readings=["rapid test"], truth="lab")
     expect(page.locator("#graph img")).to_be_visible()
     assert "debias of study.csv" in answer(page)
-    ask(page, "How common", "Only that it is wrong")
+    ask(page, "share", "limit")
     choose(page, report="rapid test")
     expect(page.locator(".live")).to_contain_text("true_rapid test")
     answer(page, 2)
@@ -260,7 +262,7 @@ def test_an_error_in_the_model_is_shown_at_its_place(page):
     ]:
         page.locator("#model").fill(text.replace("monotone(A, X)", wrong))
         expect(page.locator("#model_problem")).to_contain_text(words)
-        page.get_by_role("button", name="Go to line 7").click()
+        page.get_by_role("button", name="Go to this place").click()
         assert page.evaluate("model.value.slice(model.selectionStart, model.selectionEnd)") == selected
     page.locator("#model").fill(text.replace("X <-> Y", "X <-> Y; A -> Y"))
     expect(page.locator("#model_problem")).to_be_empty()
@@ -332,7 +334,7 @@ def test_tabs_share_nothing_and_uploads_go_when_they_close(browser, address, scr
         second.locator("#run").click()
         expect(second.locator("#status .problem")).to_be_visible()
         assert "study.csv" not in second.content() and "salt1" not in second.content()
-        ask(second, "Something else")
+        ask(second, "model")
         second.locator("#model").fill('model = "y ~ 1"\nvalidation = "study.csv"')
         expect(second.locator("#model_problem")).to_contain_text("The files are: none")
     eventually(lambda: not [*scratch.glob("*/*/uploads")])

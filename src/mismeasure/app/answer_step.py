@@ -27,8 +27,8 @@ CANCELLED = "The run was cancelled. Your data and your choices are as they were.
 class AnswerStep:
     """`_notice` is what came of the latest try, if that was no answer."""
 
-    def __init__(self, tab: Tab, call: Callable[[], Call]) -> None:
-        self._tab, self._call = tab, call
+    def __init__(self, tab: Tab, call: Callable[[], Call], is_upload: Callable[[str], bool]) -> None:
+        self._tab, self._call, self._is_upload = tab, call, is_upload
         self._runs: dict[int, Run] = {}
         self._shown: reactive.Value[Run | None] = reactive.value(None)
         self._notice: reactive.Value[Failure | str | None] = reactive.value(None)
@@ -38,7 +38,7 @@ class AnswerStep:
         for event, effect in (("run", self._start), ("cancel", self._cancel), ("opened", self._open)):
             reactive.effect(reactive.event(tab.inputs[event])(effect))
         reactive.effect(lambda: tab.tell(busy={"hidden": not self._started()}, run={"disabled": bool(self._started())}))
-        for name in ("status", "progress", "result", "earlier"):
+        for name in ("status", "progress", "result"):
             tab.outputs(id=name, suspend_when_hidden=False)(render.ui(getattr(self, f"_show_{name}")))
 
     def _start(self) -> None:
@@ -52,9 +52,10 @@ class AnswerStep:
         self._status = Status("Working", None)
         self._notice.set(None)
         self._started.set(time.monotonic())
-        self._task = self._tab.start(lambda: self._run(call, len(self._runs) + 1))
+        own_files = [name for name in call.files() if not self._is_upload(name)]
+        self._task = self._tab.start(lambda: self._run(call, len(self._runs) + 1, own_files))
 
-    async def _run(self, call: Call, number: int) -> None:
+    async def _run(self, call: Call, number: int, own_files: list[str]) -> None:
         tab, folder = self._tab, self._tab.folder / f"run{number}"
 
         async def listen(message: Any) -> None:
@@ -78,7 +79,7 @@ class AnswerStep:
 
         shutil.rmtree(folder, ignore_errors=True)
         try:
-            await tab.runner.run(listen, tasks.run, call, folder)
+            await tab.runner.run(listen, tasks.run, call, folder, own_files)
         except asyncio.CancelledError:
             await stopped(CANCELLED)
         await tab.publish(self._started, None)
@@ -119,8 +120,8 @@ class AnswerStep:
         return views.progress(self._status, time.monotonic() - started)
 
     def _show_result(self) -> TagChild:
-        return views.result(run, self._address) if (run := self._shown()) else None
-
-    def _show_earlier(self) -> TagChild:
-        shown = self._shown()
-        return views.earlier([run for run in reversed(self._runs.values()) if shown and run.number != shown.number])
+        if not (shown := self._shown()):
+            return None
+        return views.result(
+            shown, [run for run in reversed(self._runs.values()) if run.number != shown.number], self._address
+        )

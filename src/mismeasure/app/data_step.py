@@ -42,6 +42,9 @@ class DataStep:
         example = self._example()
         return [*self._uploaded(), *(example[0] if isinstance(example, tuple) else []), *filter(None, [self.name()])]
 
+    def is_upload(self, name: str) -> bool:
+        return name in self._uploaded()
+
     def other_files(self) -> list[str]:
         return [name for name in self.files() if name != self.name()]
 

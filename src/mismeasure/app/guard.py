@@ -64,6 +64,8 @@ class Guard:
             return PlainTextResponse("This page answers only at the address that `mismeasure app` printed.", 403)
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return PlainTextResponse("This page takes no requests from other pages.", 403)
+        if token == "favicon.ico":
+            return PlainTextResponse("", 204)
         if not (slash and secrets.compare_digest(token.encode(), self.token.encode())):
             return PlainTextResponse("Open the whole address that `mismeasure app` printed, with its last slash.", 403)
         size = headers.get("content-length", "0")

@@ -28,7 +28,6 @@ def layout() -> Tag:
         tags.div(ui.output_ui("status"), role="status"),
         tags.div(ui.output_ui("progress"), ui.input_action_button("cancel", "Cancel"), id="busy", hidden=""),
         ui.output_ui("result"),
-        ui.output_ui("earlier"),
         class_="card answer",
         aria_labelledby="answer",
     )
@@ -42,7 +41,7 @@ def layout() -> Tag:
         hidden="",
     )
     head = tags.head(
-        tags.link(rel="stylesheet", href="page.css"), tags.link(rel="icon", href="data:,"), tags.script(src="page.js")
+        tags.link(rel="stylesheet", href="page.css"), tags.link(rel="icon", href="icon.svg"), tags.script(src="page.js")
     )
     return ui.page_fluid(head, header, closed, tags.main(steps, answer), title="mismeasure", lang="en")
 

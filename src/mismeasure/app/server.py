@@ -23,7 +23,8 @@ from mismeasure.errors import InputError, option
 
 def open_tab(inputs: Inputs, outputs: Outputs, session: Session) -> None:
     tab = Tab(inputs, outputs, session)
-    AnswerStep(tab, DetailsStep(tab, DataStep(tab)).call)
+    data = DataStep(tab)
+    AnswerStep(tab, DetailsStep(tab, data).call, data.is_upload)
 
 
 def serve(port: int, *, browser: bool) -> None:
@@ -36,6 +37,7 @@ def serve(port: int, *, browser: bool) -> None:
     with listener, tempfile.TemporaryDirectory(prefix="mismeasure-", ignore_cleanup_errors=True) as folder:
         tempfile.tempdir = folder
         page = App(layout(), open_tab, static_assets=Path(__file__).parent / "www")
+        assert isinstance(page.ui, dict)
         config = uvicorn.Config(
             Guard(page, token, port, inline_scripts(page.ui["html"])),
             log_level="critical",

@@ -4,7 +4,7 @@ import shutil
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mismeasure.present.result import Result
 
 FIRST_ROWS, WIDEST_CELL, MOST_LEVELS = 5, 40, 30
-LIVE_SECONDS = 5.0
+LIVE_SECONDS, GRAPH_SCALE = 5.0, 0.62
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +115,7 @@ def limited_error(call: Call, report: str, group: str, count: str, limit: float)
 def graph(call: Call) -> Iterator[tuple[str, str]]:
     """The picture of a model and its caption, once the model has been checked against the data."""
     picture = {"bounds": _bounds_graph, "fit": _fit_graph, "debias": _debias_graph}[engine_of(call.keys)](call)
-    yield embedded(picture), picture.caption
+    yield embedded(replace(picture, size=(GRAPH_SCALE * picture.size[0], picture.size[1]))), picture.caption
 
 
 def _bounds_graph(call: Call) -> "Picture":
@@ -189,16 +189,16 @@ def _widest(model: str, data: str | None, stamp: int) -> list[Interval]:
     return [(query.lower.value, query.upper.value) for query in briefly(problem).queries]
 
 
-def run(call: Call, folder: Path) -> Iterator[Answered | Status | Written]:
-    """The answer comes first, and then the files that go with it."""
+def run(call: Call, folder: Path, own_files: list[str]) -> Iterator[Answered | Status | Written]:
+    """The answer comes first, and then the files that go with it. The user has no copy of the data in `own_files`."""
     folder.mkdir()
     result = getattr(mismeasure, call.command)(call.data, **call.keys | call.options)
     yield Answered(result.sections(), result.answered and result.passes_checks)
     yield Status("Drawing the plots", None)
-    yield _written(result, call, folder)
+    yield _written(result, call, folder, own_files)
 
 
-def _written(result: "Result", call: Call, folder: Path) -> Written:
+def _written(result: "Result", call: Call, folder: Path, own_files: list[str]) -> Written:
     figures, downloads = [], {"report.html": "Report"}
     for kind, picture in result.pictures().items():
         forms = {f"{kind}.svg": picture} | ({f"{kind}-narrow.svg": picture.stacked} if picture.stacked else {})
@@ -221,6 +221,9 @@ def _written(result: "Result", call: Call, folder: Path) -> Written:
             with suppress(InputError):
                 getattr(result, method)(folder / name)
                 downloads[name] = label
+    for name in own_files:
+        shutil.copy(name, folder / name)
+        downloads[name] = f"Data, {name}"
     if out := call.options.get("out"):
         shutil.move(out, folder / out)
         downloads[out] = "Rows to label"

@@ -57,11 +57,10 @@ def first_rows(name: str, found: Preview) -> Tag:
 def model_problem(failure: Failure, text: str) -> Tag:
     if (at := _place(failure, text)) is None:
         return problem(failure.message)
-    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
     offset = len(text[:at].encode("utf-16-le")) // 2
     return problem(
         failure.message,
-        tags.button(f"Go to line {line}, column {column}", type="button", class_="btn", data_place=offset),
+        tags.button("Go to this place", type="button", class_="btn", data_place=offset),
     )
 
 
@@ -131,7 +130,7 @@ def progress(status: Status, seconds: float) -> Tag:
     return tags.div(tags.p(f"{status.activity}... {seconds:.0f} s"), bar)
 
 
-def result(run: Run, address: Callable[[Run, str], str]) -> Tag:
+def result(run: Run, others: Sequence[Run], address: Callable[[Run, str], str]) -> Tag:
     first, *rest = [section for section in run.answered.sections if section.blocks]
     doubt = None if run.answered.trusted else problem("Do not use this answer as it stands. Read what follows for why.")
     return tags.div(
@@ -139,8 +138,9 @@ def result(run: Run, address: Callable[[Run, str], str]) -> Tag:
         doubt,
         tags.div(sections([first]), class_="main"),
         *_figures(run, address),
-        sections(rest),
+        _earlier(others),
         _take_away(run, address),
+        sections(rest),
     )
 
 
@@ -176,16 +176,16 @@ def _take_away(run: Run, address: Callable[[Run, str], str]) -> Tag:
     return tags.div(
         tags.h3("Take it away"),
         tags.div(*links, class_="downloads"),
-        tags.p(
-            "To get the same numbers again, put your data and any model file in one folder, and run either:",
-            class_="help",
+        tags.details(
+            tags.summary("The command and the Python that give the same numbers"),
+            tags.p("Put your data and any model file in one folder, and run either there.", class_="help"),
+            *(tags.pre(code, aria_label=label, tabindex="0", role="group") for label, code in codes.items()),
         ),
-        *(tags.pre(code, aria_label=label, tabindex="0", role="group") for label, code in codes.items()),
         class_="take_away",
     )
 
 
-def earlier(runs: Sequence[Run]) -> Tag | None:
+def _earlier(runs: Sequence[Run]) -> Tag | None:
     """Each with its main table, to compare with the one that is open."""
     cards = []
     for run in runs:
@@ -196,4 +196,4 @@ def earlier(runs: Sequence[Run]) -> Tag | None:
         )
         changed = tags.p(tags.code(run.call.command_line()), class_="help")
         cards.append(tags.div(tags.p(run.title, button, class_="title"), changed, sections([Section("", [main])])))
-    return tags.div(tags.h3("Other runs"), *cards, class_="earlier") if cards else None
+    return tags.div(tags.h3("Other runs"), *cards, id="earlier", class_="earlier") if cards else None

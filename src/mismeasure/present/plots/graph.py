@@ -104,5 +104,11 @@ def _draw(
         )
         for k in shown
     ]
-    ax.legend(handles=keys, loc="lower center", ncols=3, frameon=False, fontsize=9)
+    ax.legend(
+        handles=keys,
+        loc="lower center",
+        ncols=3 if ax.figure.bbox.width > 5.5 * ax.figure.dpi else 1,
+        frameon=False,
+        fontsize=9,
+    )
     ax.set_axis_off()
