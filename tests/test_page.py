@@ -253,6 +253,61 @@ def test_checked_rows_lead_to_debias_and_a_limit_to_bounds(page, study, tmp_path
     assert (query["lower"], query["upper"]) == pytest.approx((share - 0.1, share + 0.1))
 
 
+def test_run_uses_the_form_as_it_stands(page, study, tmp_path):
+    def model_of_run(number):
+        answer(page, number)
+        return mismeasure.read_model(fetched(page, "Model file", tmp_path))["model"]
+
+    upload(page, study)
+    ask(page, "regression", "sd")
+    choose(page, outcome="pressure", readings=["salt1"], sd="0.7")
+    expect(page.locator("#graph img")).to_be_visible()
+    choose(page, sd="0.2")
+    assert "sd=0.2" in model_of_run(1)
+    ask(page, "model")
+    page.locator("#model").fill('model = "pressure ~ age"')
+    assert model_of_run(2) == "pressure ~ age"
+    ask(page, "regression", "sd")
+    expect(page.locator("#model")).to_have_value(re.compile("sd=0.2"))
+    assert "sd=0.2" in model_of_run(3)
+
+
+def test_typed_counts_are_counts_for_every_question(page, tmp_path):
+    page.get_by_label("Counts", exact=True).check()
+    page.get_by_label("What you counted").select_option("typed")
+    page.locator("#typed").fill("exposed,case,N\n1,1,60\n0,1,40\n1,0,20\n0,0,80")
+    ask(page, "table", "limit")
+    choose(page, report="exposed", group="case")
+    answer(page)
+    (query,) = saved(page, tmp_path)["queries"]
+    assert (query["lower"], query["upper"]) == pytest.approx((0.2, 0.6))
+    ask(page, "share", "rates")
+    choose(page, test="exposed", sensitivity="0.9", specificity="0.9")
+    answer(page, 2)
+    assert saved(page, tmp_path)["estimate"] == pytest.approx((0.4 - 0.1) / 0.8)
+
+
+def test_another_studys_columns_are_listed_and_words_are_read_as_yes_and_no(page, study, tmp_path):
+    data = pandas.read_csv(study)
+    data[["rapid test", "lab"]].dropna().rename(columns={"lab": "PCR"}).to_csv(other := tmp_path / "other.csv")
+    words = {"ill": data["ill"].map({1: "case", 0: "control"}), "rapid test": data["rapid test"].map({1: "Y", 0: "N"})}
+    data.assign(**words).to_csv(worded := tmp_path / "worded.csv")
+    upload(page, study, other, worded)
+    ask(page, "share", "study")
+    choose(page, test="rapid test", validation="other.csv")
+    choose(page, truth="PCR")
+    answer(page)
+    expected = mismeasure.prevalence(study, test="rapid test", validation=other, truth="PCR")
+    assert saved(page, tmp_path)["estimate"] == expected.to_dict()["estimate"]
+    page.get_by_label("The file to analyse").select_option("worded.csv")
+    expect(page.locator("#preview")).to_contain_text("worded.csv has")
+    ask(page, "regression", "rates")
+    choose(page, outcome="ill", kind_of_outcome="yes or no", readings=["rapid test"])
+    choose(page, sensitivity="0.9", specificity="0.9")
+    answer(page, 2)
+    assert saved(page, tmp_path)["parameters"]["ill.true_rapid test[Y]"]["mean"] == pytest.approx(1.8, abs=0.6)
+
+
 def test_an_error_in_the_model_is_shown_at_its_place(page):
     open_example(page, "trial")
     text, before = page.locator("#model").input_value(), page.locator("#graph img").get_attribute("src")

@@ -27,7 +27,7 @@ CANCELLED = "The run was cancelled. Your data and your choices are as they were.
 class AnswerStep:
     """`_notice` is what came of the latest try, if that was no answer."""
 
-    def __init__(self, tab: Tab, call: Callable[[], Call], is_upload: Callable[[str], bool]) -> None:
+    def __init__(self, tab: Tab, call: Callable[[], Call | None], is_upload: Callable[[str], bool]) -> None:
         self._tab, self._call, self._is_upload = tab, call, is_upload
         self._runs: dict[int, Run] = {}
         self._shown: reactive.Value[Run | None] = reactive.value(None)
@@ -35,19 +35,33 @@ class AnswerStep:
         self._started: reactive.Value[float | None] = reactive.value(None)
         self._task: asyncio.Task[None] | None = None
         self._status, self._route = Status("Starting", None), tab.session.dynamic_route("file", self._file)
-        for event, effect in (("run", self._start), ("cancel", self._cancel), ("opened", self._open)):
+        self._pressed = reactive.value(False)
+        reactive.effect(priority=-1)(self._start)
+        for event, effect in (
+            ("run", self._press),
+            ("cancel", self._cancel),
+            ("opened", self._open),
+        ):
             reactive.effect(reactive.event(tab.inputs[event])(effect))
         reactive.effect(lambda: tab.tell(busy={"hidden": not self._started()}, run={"disabled": bool(self._started())}))
         for name in ("status", "progress", "result"):
             tab.outputs(id=name, suspend_when_hidden=False)(render.ui(getattr(self, f"_show_{name}")))
 
+    def _press(self) -> None:
+        self._pressed.set(True)
+
     def _start(self) -> None:
-        if self._task and not self._task.done():
+        """Once Run is pressed, and every choice made before that has had its effect."""
+        if not self._pressed():
             return
         try:
-            call = self._call()
+            if (call := self._call()) is None:
+                return
         except InputError as error:
+            call = None
             self._notice.set(failure_of(error))
+        self._pressed.set(False)
+        if call is None or (self._task and not self._task.done()):
             return
         self._status = Status("Working", None)
         self._notice.set(None)

@@ -18,6 +18,7 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Reading
 
 COUNTS, TYPED = "counts.csv", "typed.csv"
+COUNT_NAMES = ("n", "count", "counts", "freq", "frequency")
 OF_TABLE = {"exposure": "exposed", "outcome": "case", "count": "n"}
 """The columns of a typed 2 by 2 table, by their parts."""
 
@@ -40,7 +41,8 @@ class DataStep:
 
     def files(self) -> list[str]:
         example = self._example()
-        return [*self._uploaded(), *(example[0] if isinstance(example, tuple) else []), *filter(None, [self.name()])]
+        names = [*self._uploaded(), *(example[0] if isinstance(example, tuple) else []), *filter(None, [self.name()])]
+        return list(dict.fromkeys(names))
 
     def is_upload(self, name: str) -> bool:
         return name in self._uploaded()
@@ -54,6 +56,11 @@ class DataStep:
 
     def shape(self) -> str | None:
         return str(self._tab.read("shape")) if self._tab.read("source") == "counts" else None
+
+    def counted(self) -> dict[str, str]:
+        """The option that names the column of typed counts."""
+        header = re.split(r"[\s,;|\"]+", self._typed().strip().partition("\n")[0])
+        return next(({"count": name} for name in header if name.lower() in COUNT_NAMES), {})
 
     def reading(self) -> dict[str, Any]:
         return self._reading.options() if self._tab.read("source") == "file" or self.shape() == "typed" else {}

@@ -1,5 +1,6 @@
 """The second and third steps: the job that fits the question, and its form."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,13 @@ from mismeasure.app.calls import Call
 from mismeasure.app.data_step import OF_TABLE, DataStep
 from mismeasure.app.drafting import ALWAYS_ASKED, LimitedErrorForm, RegressionForm
 from mismeasure.app.forms import Form
-from mismeasure.app.guide import KNOWLEDGE, ROUTES, Route, route_for
+from mismeasure.app.guide import KNOWLEDGE, MODELLED, ROUTES, Route, route_for
 from mismeasure.app.model_step import NOT_ASKED, ModelStep
 from mismeasure.app.tab import Tab
 from mismeasure.app.worker import Failure, failure_of
 from mismeasure.errors import InputError
-from mismeasure.present.model_text import as_toml
-from mismeasure.recipes.drafts import regression_keys
+from mismeasure.keys import TABLES
 
-MODELLED = ("regression", "limited_error", "model")
 OPTIONAL = ("count", "by", "cohort", "binary", "width")
 """Fields that a route shows, and that may still be left alone."""
 OF_COUNTS = ("sensitivity", "specificity", "confidence", "seed")
@@ -30,23 +29,25 @@ TO_LABEL = "to_label.csv"
 
 class DetailsStep:
     def __init__(self, tab: Tab, data: DataStep) -> None:
-        self._tab, self._data, self._last_draft = tab, data, ""
+        self._tab, self._data = tab, data
+        self._taken: tuple[Route, str | Failure | None] | None = None
+        self._study: reactive.Value[tasks.Preview | Failure | None] = reactive.value(None)
         self._draft: reactive.Value[str | Failure | None] = reactive.value(None)
         self.route = reactive.calc(lambda: route_for(tab.read("goal"), tab.read("knowledge")))
-        self._model = ModelStep(tab, data, lambda: self.route().job in MODELLED)
-        for effect in (self._write_draft, self._take_draft):
-            reactive.effect(effect)
+        self._model = ModelStep(tab, data, lambda: self.route().job)
+        reactive.effect(priority=3)(self._write_draft)
+        reactive.effect(priority=2)(self._take_draft)
+        reactive.effect(self._look_at_study)
         for name in ("knowledge_choice", "form", "draft_problem"):
             tab.outputs(id=name)(render.ui(getattr(self, f"_show_{name}")))
 
-    def call(self) -> Call:
+    def call(self) -> Call | None:
+        """None while the model is still being written."""
         route, data = self.route(), self._data
         if route.job in MODELLED:
             if isinstance(draft := self._draft(), Failure):
                 raise InputError(draft.message)
-            if draft is None and route.job != "model":
-                raise InputError("The model is still being written. Wait a moment.")
-            return self._model.call()
+            return None if draft is None and route.job != "model" else self._model.call()
         options = self._options(route)
         if data.shape() == "tested":
             counts = {name: self._tab.read(name) for name in ("positive", "tested")}
@@ -69,7 +70,9 @@ class DetailsStep:
         return self._settled(route) | first.options(self._needed(route)) | more.options()
 
     def _settled(self, route: Route) -> dict[str, str]:
-        return OF_TABLE if self._data.shape() == "table" and route.job == "table" else {}
+        if self._data.shape() == "table" and route.job == "table":
+            return OF_TABLE
+        return {} if route.job == "regression" else self._data.counted()
 
     @staticmethod
     def _needed(route: Route) -> list[str]:
@@ -81,7 +84,7 @@ class DetailsStep:
         if route.job == "regression":
             first = [f for f in fields_of(RegressionForm) if f.name in (*ALWAYS_ASKED, *route.fields)]
         elif route.job == "limited_error":
-            first = fields_of(LimitedErrorForm)
+            first = [f for f in fields_of(LimitedErrorForm) if f.name not in self._settled(route)]
         else:
             fields = {f.name: f for f in (options_of(request_of(route.job)) if route.job != "model" else [])}
             fields = {name: f for name, f in fields.items() if name not in (*NOT_ASKED, *self._settled(route))}
@@ -97,17 +100,18 @@ class DetailsStep:
 
     def _write_draft(self) -> None:
         route, data, tab = self.route(), self._data, self._tab
+        data.version()
+        tab.settle(self._draft, None)
         try:
             if route.job == "regression":
                 form = RegressionForm(**self._options(route))
                 if form.kind_of_outcome == "a time to an event" and not form.event:
                     raise InputError("“Event” is empty. Choose the column that says whose time ended in the event.")
-                tab.settle(self._draft, as_toml(regression_keys(form.regression(), data.columns())))
+                tab.ask(self._draft, tasks.regression, Call("fit", data.name(), data.reading()), form.regression())
             elif route.job == "limited_error":
                 limits = LimitedErrorForm(**self._options(route))
                 if not 0 <= limits.wrong <= 1:
                     raise InputError("“Wrong” is a share from 0 to 1. Write 10% as 0.1.")
-                tab.settle(self._draft, None)
                 call = Call("bounds", data.name(), data.reading())
                 tab.ask(
                     self._draft,
@@ -118,20 +122,32 @@ class DetailsStep:
                     limits.count or "",
                     limits.wrong,
                 )
-            else:
-                tab.settle(self._draft, data.example_model() if route.job == "model" else None)
+            elif route.job == "model":
+                tab.settle(self._draft, data.example_model())
         except InputError as error:
             tab.settle(self._draft, failure_of(error))
 
     def _take_draft(self) -> None:
-        """The user's own edits stay until a choice changes the draft."""
-        if isinstance(draft := self._draft(), str) and draft != self._last_draft:
-            self._last_draft = draft
-            ui.update_text_area("model", value=draft)
+        """The user's own edits stay until the question or a choice changes the draft."""
+        route, draft = self.route(), self._draft()
+        if isinstance(draft, str) and (route, draft) != self._taken:
+            self._model.write(draft)
+        if isinstance(draft, str) or not self._taken or route != self._taken[0]:
+            self._taken = route, draft
         self._tab.tell(modelling={"hidden": self.route().job not in MODELLED or isinstance(draft, Failure)})
 
+    def _look_at_study(self) -> None:
+        self._data.version()
+        self._tab.settle(self._study, None)
+        route = self.route()
+        name = self._tab.read(f"{route.job}_validation") if "validation" in route.fields else None
+        if name in self._data.other_files():
+            with suppress(InputError):  # The first step shows it.
+                self._tab.ask(self._study, tasks.preview, name, self._data.reading())
+
     def _show_knowledge_choice(self) -> TagChild:
-        choices = {key: KNOWLEDGE[key] for key in ROUTES[self._tab.read("goal")]}
+        known = ROUTES[self._tab.read("goal")]
+        choices = {key: KNOWLEDGE[key] for key in known if key == "rates" or self._data.shape() != "tested"}
         held = self._tab.peek("knowledge")
         label = "What do you know about the error?"
         return (
@@ -147,8 +163,12 @@ class DetailsStep:
                 views.hint(route.why),
                 views.hint("Add your data in the first step, and their columns will be listed here."),
             ]
+        lists = dict.fromkeys(TABLES, data.other_files())
+        if "validation" in route.fields:
+            study = self._study()
+            lists |= dict.fromkeys(("truth", "truth_name"), study.columns if isinstance(study, tasks.Preview) else [])
         first, more = (
-            replace(form, read=self._tab.peek).controls(data.columns(), data.other_files(), self._needed(route))
+            replace(form, read=self._tab.peek).controls(data.columns(), lists, self._needed(route))
             for form in self._forms(route)
         )
         folded = tags.details(tags.summary("More options"), tags.div(*more, class_="fields")) if more else None

@@ -25,7 +25,7 @@ class RegressionForm(msgspec.Struct, frozen=True, kw_only=True):
     specificity: Annotated[float | None, Doc("The share of true negatives that read as negative.")] = None
     truth: Annotated[str | None, ColumnDoc("The predictor's true value, filled in for some rows.")] = None
     validation: Annotated[str | None, Doc("The file of the other study. Its readings have the same names.")] = None
-    truth_name: Annotated[str | None, Doc("The name of that file's column of true values.")] = None
+    truth_name: Annotated[str | None, ColumnDoc("That file's column of true values.")] = None
 
     def regression(self) -> Regression:
         rates = None if self.sensitivity is None or self.specificity is None else (self.sensitivity, self.specificity)

@@ -1,7 +1,7 @@
 """Controls made from the fields of a request, and the options that they hold."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -25,9 +25,11 @@ class Form:
     fields: Sequence[Field]
     read: Callable[[str], Any]
 
-    def controls(self, columns: Sequence[str], files: Sequence[str], needed: Sequence[str] = ()) -> list[Tag]:
-        """Each keeps what it held, if that is still a choice."""
-        return [self._control(field, columns[:MOST_CHOICES], files, field.name in needed) for field in self.fields]
+    def controls(
+        self, columns: Sequence[str], lists: Mapping[str, Sequence[str]], needed: Sequence[str] = ()
+    ) -> list[Tag]:
+        """Each keeps what it held, if that is still a choice. A field in `lists` offers those names for the columns."""
+        return [self._control(f, lists.get(f.name, columns)[:MOST_CHOICES], f.name in needed) for f in self.fields]
 
     def options(self, needed: Sequence[str] = ()) -> dict[str, Any]:
         """Those that differ from their defaults."""
@@ -43,7 +45,7 @@ class Form:
     def id_of(self, name: str) -> str:
         return f"{self.prefix}_{name}"
 
-    def _control(self, field: Field, columns: Sequence[str], files: Sequence[str], needed: bool) -> Tag:
+    def _control(self, field: Field, columns: Sequence[str], needed: bool) -> Tag:
         key, kinds, held = self.id_of(field.name), _kinds(field), self.read(self.id_of(field.name))
         required = needed or field.default is inspect.Parameter.empty
         default = None if field.default is inspect.Parameter.empty else field.default
@@ -55,8 +57,7 @@ class Form:
                 key, label, list(columns), selected=[name for name in held or () if name in columns]
             )
         elif isinstance(field.doc, ColumnDoc) or field.name in TABLES:
-            names = files if field.name in TABLES else columns
-            choices = {"": "Choose..." if required else "None", **{name: name for name in names}}
+            choices = {"": "Choose..." if required else "None", **{name: name for name in columns}}
             control = ui.input_select(key, label, choices, selected=held if held in choices else "")
         elif words := [kind for kind in kinds if isinstance(kind, str)]:
             choices = {"": "As the file shows"} if default is None else {}

@@ -21,6 +21,7 @@ KNOWLEDGE = {
     "nothing": "Nothing: the raters' agreement must show it",
 }
 RATES = ("sensitivity", "specificity")
+MODELLED = ("regression", "limited_error", "model")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,12 @@ ROUTES = {
             "The checked rows show how the table errs.",
             ("exposure", "outcome", "misclassified", "truth", "count", "cohort"),
         ),
-        "limit": LIMITS,
+        "limit": Route(
+            "limited_error",
+            "Bounds give every difference between the groups that your limit leaves possible. The report is the "
+            "column that has the errors, and the group is the other one.",
+            ("group",),
+        ),
     },
     "regression": {
         "repeats": Route("regression", "The spread of the readings shows their error.", ("binary",)),

@@ -58,7 +58,7 @@ def _when(condition: str, *content: TagChild) -> Tag:
 def _data() -> list[TagChild]:
     kinds = "CSV or other text, Excel, Stata, SPSS, SAS, Parquet or JSON lines"
     cells = [number_box(f"cell_{a}{y}", label) for (a, y), label in CELLS.items()]
-    reading = Form("reading", fields_of(Reading), lambda _: None).controls([], [])
+    reading = Form("reading", fields_of(Reading), lambda _: None).controls([], {})
     return [
         tags.div(ui.input_radio_buttons("source", "Start from", SOURCES, inline=True), class_="segments"),
         _when(
@@ -86,7 +86,10 @@ def _data() -> list[TagChild]:
             _when(
                 "input.shape === 'typed'",
                 ui.input_text_area(
-                    "typed", "A header, then one line for each row", rows=6, placeholder="test,n\n1,30\n0,70"
+                    "typed",
+                    "A header, then the rows. A column named n gives their counts.",
+                    rows=6,
+                    placeholder="test,n\n1,30\n0,70",
                 ),
             ),
         ),

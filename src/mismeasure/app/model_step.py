@@ -12,6 +12,7 @@ from mismeasure.app import tasks, views
 from mismeasure.app.calls import Call, engine_of, model_keys
 from mismeasure.app.data_step import DataStep
 from mismeasure.app.forms import Form
+from mismeasure.app.guide import MODELLED
 from mismeasure.app.tab import Tab
 from mismeasure.app.worker import Failure, failure_of
 from mismeasure.errors import InputError
@@ -30,10 +31,12 @@ COMMANDS = {
 
 
 class ModelStep:
-    """`_checked` is the latest model that passed its check, and `_serial` counts the changes to its switches."""
+    """`_text` is the model, even before the editor shows it, and `_serial` counts the changes to its switches."""
 
-    def __init__(self, tab: Tab, data: DataStep, is_shown: Callable[[], bool]) -> None:
-        self._tab, self._data, self._is_shown = tab, data, is_shown
+    def __init__(self, tab: Tab, data: DataStep, job: Callable[[], str]) -> None:
+        self._tab, self._data, self._job = tab, data, job
+        self._text, self._on_their_way = reactive.value(""), list[str]()
+        reactive.effect(priority=4)(self._take_edits)
         self._graph: reactive.Value[tuple[str, str] | Failure | None] = reactive.value(None)
         self._live: reactive.Value[tasks.Live | Failure | None] = reactive.value(None)
         self._picture: reactive.Value[tuple[str, str] | None] = reactive.value(None)
@@ -45,6 +48,21 @@ class ModelStep:
             reactive.effect(effect)
         for name in ("model_problem", "graph", "switches", "live", "command_form", "command_options"):
             tab.outputs(id=name, suspend_when_hidden=False)(render.ui(getattr(self, f"_show_{name}")))
+
+    def write(self, text: str) -> None:
+        self._on_their_way.append(text)
+        self._text.set(text)
+        ui.update_text_area("model", value=text)
+
+    def _take_edits(self) -> None:
+        """The editor also sends back what was written to it, perhaps after something newer has been."""
+        text = self._tab.read("model") or ""
+        if text in self._on_their_way:
+            del self._on_their_way[: self._on_their_way.index(text) + 1]
+        else:
+            self._on_their_way.clear()
+        if not self._on_their_way:
+            self._text.set(text)
 
     def call(self) -> Call:
         call = self._written()
@@ -60,7 +78,7 @@ class ModelStep:
         return Call(command, call.data, options, keys)
 
     def _written(self) -> Call:
-        keys = model_keys(self._tab.read("model") or "") | self._data.reading()
+        keys = self._data.counted() | model_keys(self._text()) | self._data.reading()
         call = Call(engine_of(keys), self._data.name(), keys=keys)
         call.check_files(self._data.files())
         return call
@@ -68,7 +86,7 @@ class ModelStep:
     def _switched(self) -> tuple[list[int], dict[str, float]] | None:
         """Which assumptions are on, and the constants' values, if the switches are those of this model."""
         shown, held = self._switches(), self._tab.read("switched")
-        if not shown or not held or held["model"] != shown[2]:
+        if self._job() != "model" or not shown or not held or held["model"] != shown[2]:
             return None
         if blank := [name for name, value in held["constants"].items() if value is None]:
             raise InputError(f"The constant {blank[0]!r} is empty. Type a number, or drag its slider.")
@@ -87,7 +105,7 @@ class ModelStep:
         tab = self._tab
         self._data.version()
         try:
-            call = self._written() if self._is_shown() and (tab.read("model") or "").strip() else None
+            call = self._written() if self._job() in MODELLED and self._text().strip() else None
         except InputError as error:
             tab.settle(self._graph, failure_of(error))
             return
@@ -96,11 +114,12 @@ class ModelStep:
         else:
             tab.settle(self._graph, None)
         wanted: Any = (as_list(call.keys.get("assume", [])), call.keys.get("constants", {})) if call else None
+        is_drafted = self._job() != "model"
         with reactive.isolate():
             self._engine.set(call.command if call else None)
             if not (call and call.data and call.command == "bounds"):
                 self._switches.set(None)
-            elif not (shown := self._switches()) or shown[:2] != wanted:
+            elif is_drafted or not (shown := self._switches()) or shown[:2] != wanted:
                 self._serial += 1
                 self._switches.set((wanted[0], wanted[1], self._serial))
 
@@ -129,8 +148,9 @@ class ModelStep:
         return tags.figure(tags.img(src=picture[0], alt=picture[1]), tags.figcaption(picture[1]))
 
     def _show_switches(self) -> TagChild:
+        """A form that drafts a model is its only control."""
         shown = self._switches()
-        return views.switches(*shown) if shown and (shown[0] or shown[1]) else None
+        return views.switches(*shown) if self._job() == "model" and shown and (shown[0] or shown[1]) else None
 
     def _show_live(self) -> TagChild:
         found = self._live()
@@ -149,4 +169,4 @@ class ModelStep:
         if not (engine := self._engine()):
             return None
         form = replace(self._options_form(self._command(engine)), read=self._tab.peek)
-        return tags.div(*form.controls([], []), class_="fields")
+        return tags.div(*form.controls([], {}), class_="fields")

@@ -25,7 +25,8 @@ from mismeasure.present.document import Grid, Section
 from mismeasure.present.files import PAPERS
 from mismeasure.present.html import embedded
 from mismeasure.present.model_text import as_toml
-from mismeasure.recipes.drafts import limited_error_keys
+from mismeasure.recipes.drafts import Regression, limited_error_keys, regression_keys
+from mismeasure.recipes.tables import job_table, negative_first
 
 if TYPE_CHECKING:
     from mismeasure.present.plots.canvas import Picture
@@ -94,6 +95,16 @@ def example(name: str) -> Iterator[tuple[list[str], str]]:
                 files.append(str(shutil.move(target / f"{kind}.csv", f"{name}_{kind}.csv")))
                 model = model.replace(f"{kind}.csv", files[-1])
     yield files, model
+
+
+def regression(call: Call, wanted: Regression) -> Iterator[str]:
+    with opened(call.data, checked(call.options, Reading), []) as source:
+        columns = [column.name.strip() for column in source.columns]
+        keys = regression_keys(wanted, columns)
+        names = [name for name in (wanted.outcome, *wanted.readings, wanted.truth, wanted.event) if name in columns]
+        scales = job_table(source, {name: name for name in names}, ids=(), scales={}, count=None).scales
+    levels = {name: pair for name, scale in scales.items() if (pair := negative_first(scale))}
+    yield as_toml(keys | ({"levels": levels} if levels else {}))
 
 
 def limited_error(call: Call, report: str, group: str, count: str, limit: float) -> Iterator[str]:

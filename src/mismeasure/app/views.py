@@ -13,6 +13,7 @@ from mismeasure.app.worker import Failure, Status
 from mismeasure.arrays import Interval
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.html import fragment
+from mismeasure.present.model_text import as_toml
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,9 +139,9 @@ def result(run: Run, others: Sequence[Run], address: Callable[[Run, str], str]) 
         doubt,
         tags.div(sections([first]), class_="main"),
         *_figures(run, address),
-        _earlier(others),
         _take_away(run, address),
         sections(rest),
+        _earlier(others),
     )
 
 
@@ -194,6 +195,7 @@ def _earlier(runs: Sequence[Run]) -> Tag | None:
         button = tags.button(
             "Open", type="button", class_="btn", data_run=run.number, aria_label=f"Open run {run.number}"
         )
-        changed = tags.p(tags.code(run.call.command_line()), class_="help")
+        model = tags.details(tags.summary("Its model"), tags.pre(as_toml(run.call.keys))) if run.call.keys else None
+        changed = [tags.p(tags.code(run.call.command_line()), class_="help"), model]
         cards.append(tags.div(tags.p(run.title, button, class_="title"), changed, sections([Section("", [main])])))
     return tags.div(tags.h3("Other runs"), *cards, id="earlier", class_="earlier") if cards else None

@@ -124,7 +124,7 @@ class _Search:
     def _crossing(
         self, side: int, kind: str, *, lowest: float = -math.inf, highest: float = math.inf
     ) -> tuple[float, float]:
-        """Two values between which the least t lies at which the chance's upper end, or its lower, reaches the share."""
+        """Two values between which the least t lies at which the chance's upper or lower end reaches the share."""
 
         def reaches(value: float, *, strictly: bool = False) -> bool:
             found = self._chance(value, strictly, kind)

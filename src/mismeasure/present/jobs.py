@@ -315,13 +315,13 @@ def _job_text(job: Job | FitJob, show_data: bool) -> str:
 def _part_warnings(part: Part) -> Iterator[str]:
     answer, query = part.answer, part.query
     if answer.status == "undecided":
-        yield "It could not be settled whether the data fit these error rates."
+        yield "It could not be settled whether the data fit the assumptions on the errors."
     elif answer.test and answer.status == "refuted":
         yield f"The data refute these error rates (p = {answer.test.p_value:.2g}). Check them."
     elif answer.test:
         yield (
-            f"The sample is at odds with these error rates, within noise (p = {answer.test.p_value:.2g}). The "
-            "answer is that of the nearest table that fits them."
+            f"The sample is at odds with the assumptions on the errors, within noise (p = {answer.test.p_value:.2g}). "
+            "The answer is that of the nearest table that fits them."
         )
     if query and not query.sharp:
         yield "The bounds are valid, but may be wider than need be."

@@ -69,6 +69,12 @@ def declared_scale(levels: Levels) -> Scale | None:
         return Scale.declared(parts, option("levels"))
 
 
+def negative_first(scale: Scale) -> list[str]:
+    """Two labels in their order, if they are a pair such as no and yes."""
+    is_pair = len(scale) == 2 and _pair(scale.names)
+    return sorted(scale.names, key=lambda name: name.casefold() in POSITIVE) if is_pair else []
+
+
 def read_job(
     data: Any,
     reading: Reading,

@@ -1,4 +1,4 @@
-"""What a model's terms do with its continuous variables: the values that they name, and the variables that they link."""
+"""What a model's terms do with its continuous variables: the values that they name, and the variables they link."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace

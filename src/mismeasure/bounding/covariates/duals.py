@@ -114,7 +114,7 @@ class Duals:
         return np.array(planes)[:, 0], np.array(planes)[:, 1:].T
 
     def _search(self, row: int) -> tuple[LinearSearch, Floats]:
-        """The program for a table within sampling error of the row's, so that the planes beside a kink are found too."""
+        """The program for a table within sampling error of the row's, so that planes beside a kink are found too."""
         if row not in self._searches:
             rows, random = self._rows, np.random.default_rng(len(self._searches))
             counts = np.maximum(rows.table.weights @ rows.observed, 4.0)
