@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,24 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_numbers(trial):
         watcher.join()
     assert stopped
     assert json.loads(spread.stdout) == json.loads(serial)
+
+
+def test_plans_comparisons_and_sweeps_of_fits_give_the_same_numbers_on_dask():
+    x, error, noise = np.random.default_rng(0).normal(size=(3, 200))
+    data = {"w": x + error / 2, "y": x + noise}
+    known = {"model": "y ~ x\nw ~ noisy(x, sd=s)", "latent": ["x"], "constants": {"s": 0.5}, "query": "y.x"}
+    designed = {"model": "x ~ 1\nw ~ noisy(x)\ny ~ x", "priors": {"intercepts": 0, "y.x": 0.3, "sds": 1}}
+    jobs = [
+        partial(mismeasure.sweep, data, vary="s=0.1:0.6:4", **known),
+        partial(mismeasure.compare, data, models={"flat": {"model": "y ~ 1"}, "line": {"model": "y ~ w"}}),
+        partial(mismeasure.plan, vary=["validated=40", "rows=200"], studies=4, query="y.x", **designed),
+    ]
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        for job in jobs:
+            before = cluster.scheduler.n_tasks
+            assert job(executor=client.get_executor()).to_dict() == job().to_dict()
+            assert cluster.scheduler.n_tasks > before
 
 
 def test_a_fit_can_be_swept():
