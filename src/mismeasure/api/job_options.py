@@ -24,9 +24,13 @@ SampledBy = Annotated[
         typed_as=list[str] | None,
     ),
 ]
-COUNT = "The column that says how many units a row stands for."
-ABOVE = "Exit with 3 unless the whole confidence interval is above this."
-BELOW = "Exit with 3 unless the whole confidence interval is below this."
+SampledWith = Annotated[Column, ColumnDoc(SAMPLED_WITH)]
+Count = Annotated[Column, ColumnDoc("The column that says how many units a row stands for.")]
+Weight = Annotated[Column, ColumnDoc(WEIGHT)]
+Cluster = Annotated[Column, ColumnDoc(CLUSTER)]
+Strata = Annotated[Column, ColumnDoc(STRATA)]
+Above = Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is above this.")]
+Below = Annotated[float | None, Doc("Exit with 3 unless the whole confidence interval is below this.")]
 
 
 def columns_of(names: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -68,8 +72,8 @@ class JobOptions(Reading, frozen=True, kw_only=True):
 
 
 class Thresholds(JobOptions, frozen=True, kw_only=True):
-    above: Annotated[float | None, Doc(ABOVE)] = None
-    below: Annotated[float | None, Doc(BELOW)] = None
+    above: Above = None
+    below: Below = None
 
 
 class StudyOptions(Thresholds, frozen=True, kw_only=True):
@@ -80,12 +84,12 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
     ] = None
     specificity: Annotated[Rate, Doc("As for the sensitivity.", typed_as=str | None)] = None
     truth: Annotated[Column, ColumnDoc("The column of true values, filled in for a random subset of rows.")] = None
-    count: Annotated[Column, ColumnDoc(COUNT)] = None
-    weight: Annotated[Column, ColumnDoc(WEIGHT)] = None
-    cluster: Annotated[Column, ColumnDoc(CLUSTER)] = None
-    strata: Annotated[Column, ColumnDoc(STRATA)] = None
+    count: Count = None
+    weight: Weight = None
+    cluster: Cluster = None
+    strata: Strata = None
     sampled_by: SampledBy = None
-    sampled_with: Annotated[Column, ColumnDoc(SAMPLED_WITH)] = None
+    sampled_with: SampledWith = None
     positive_if: Annotated[
         str | None, Doc("What counts as positive, if not 1 or yes: '>=2', or labels such as 'high,severe'.")
     ] = None

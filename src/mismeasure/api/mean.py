@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from mismeasure.api.job_options import (
-    ABOVE,
-    BELOW,
-    COUNT,
+    Above,
+    Below,
+    Cluster,
     Column,
+    Count,
     SampledBy,
+    SampledWith,
+    Strata,
+    Weight,
     check_thresholds,
     columns_of,
     sampling_rule,
 )
 from mismeasure.api.request import Data, function_of, keys_of, stated_options
-from mismeasure.debiasing.keys import SAMPLED_WITH
-from mismeasure.keys import CLUSTER, CONFIDENCE, STRATA, WEIGHT, ColumnDoc, Doc, Reading, checked_level
+from mismeasure.keys import CONFIDENCE, ColumnDoc, Doc, Reading, checked_level
 
 if TYPE_CHECKING:
     from mismeasure.present.mean import MeanResult
@@ -33,12 +36,12 @@ class ScoreOptions(Reading, frozen=True, kw_only=True):
 
     KEYS: ClassVar[type[Reading]] = Reading
     by: Annotated[Column, ColumnDoc("A column of groups, which are also compared.")] = None
-    count: Annotated[Column, ColumnDoc(COUNT)] = None
-    weight: Annotated[Column, ColumnDoc(WEIGHT)] = None
-    cluster: Annotated[Column, ColumnDoc(CLUSTER)] = None
-    strata: Annotated[Column, ColumnDoc(STRATA)] = None
+    count: Count = None
+    weight: Weight = None
+    cluster: Cluster = None
+    strata: Strata = None
     sampled_by: SampledBy = None
-    sampled_with: Annotated[Column, ColumnDoc(SAMPLED_WITH)] = None
+    sampled_with: SampledWith = None
     levels: Annotated[
         str | Sequence[float] | None,
         Doc("The truth's whole scale, such as 1,2,3,4,5. A value off it is an error.", typed_as=str | None),
@@ -69,8 +72,8 @@ class MeanRequest(ScoreOptions, frozen=True):
     data: Data
     truth: Annotated[str, ColumnDoc(TRUTH)]
     test: Tests
-    above: Annotated[float | None, Doc(ABOVE)] = None
-    below: Annotated[float | None, Doc(BELOW)] = None
+    above: Above = None
+    below: Below = None
 
     def run(self) -> "MeanResult":
         from mismeasure.present.mean import MeanResult

@@ -24,11 +24,11 @@ def both_ways(
     jobs: dict[str, Job | FitJob] = {"bounds": bounded}
     problem, fitted = pose_job(bounded), None
     grouped = command == "prevalence" and study.group
-    if command == "prevalence" and study.needs_no_model:
+    if study.is_debiased(command):
         parts = debiased_parts(study, measures)
     else:
         parts = bound_groups(study, problem, measures) if grouped else bound_measures(problem, measures)
-    if study.table.survey is None and (study.sampled_by or not study.sampled_with):
+    if study.table.survey is None and study.has_sampling_strata:
         jobs["fit"] = job = study_job(study, [measure.query(False) for measure in measures], random_group=random_group)
         fitted = job_result(job, options["seed"], study.level)
     return JobResult(command, options, study, measures, jobs, parts, BoundsResult(problem, joined(parts)), fitted)

@@ -18,6 +18,7 @@ from mismeasure.errors import InputError
 from mismeasure.keys import Reading
 
 COUNTS, TYPED = "counts.csv", "typed.csv"
+NO_DATA_YET = "There are no data yet. In the first step, drop in a file, type counts or open an example."
 COUNT_NAMES = ("n", "count", "counts", "freq", "frequency")
 OF_TABLE = {"exposure": "exposed", "outcome": "case", "count": "n"}
 """The columns of a typed 2 by 2 table, by their parts."""

@@ -10,7 +10,7 @@ from shiny import reactive, render, ui
 from mismeasure.api.request import Field, fields_of, options_of, request_of
 from mismeasure.app import tasks, views
 from mismeasure.app.calls import Call
-from mismeasure.app.data_step import OF_TABLE, DataStep
+from mismeasure.app.data_step import NO_DATA_YET, OF_TABLE, DataStep
 from mismeasure.app.drafting import ALWAYS_ASKED, LimitedErrorForm, RegressionForm
 from mismeasure.app.forms import Form
 from mismeasure.app.guide import KNOWLEDGE, MODELLED, ROUTES, Route, route_for
@@ -57,9 +57,7 @@ class DetailsStep:
                 )
             return Call(route.job, None, counts | options)
         if data.name() is None:
-            raise InputError(
-                "There are no data yet. In the first step, drop in a file, type counts or open an example."
-            )
+            raise InputError(NO_DATA_YET)
         options |= {"out": TO_LABEL} if "next" in options else {}
         call = Call(route.job, data.name(), options | data.reading())
         call.check_files(data.files())
@@ -134,7 +132,7 @@ class DetailsStep:
             self._model.write(draft)
         if isinstance(draft, str) or not self._taken or route != self._taken[0]:
             self._taken = route, draft
-        self._tab.tell(modelling={"hidden": self.route().job not in MODELLED or isinstance(draft, Failure)})
+        self._tab.tell(modelling={"hidden": route.job not in MODELLED or isinstance(draft, Failure)})
 
     def _look_at_study(self) -> None:
         self._data.version()

@@ -10,7 +10,7 @@ from shiny import reactive, render, ui
 from mismeasure.api.request import options_of, request_of
 from mismeasure.app import tasks, views
 from mismeasure.app.calls import Call, engine_of, model_keys
-from mismeasure.app.data_step import DataStep
+from mismeasure.app.data_step import NO_DATA_YET, DataStep
 from mismeasure.app.forms import Form
 from mismeasure.app.guide import MODELLED
 from mismeasure.app.tab import Tab
@@ -72,9 +72,7 @@ class ModelStep:
             keys = {key: value for key, value in keys.items() if value not in ([], {})}
         options = self._options_form(command := self._command(engine)).options()
         if call.data is None and not options.get("symbolic"):
-            raise InputError(
-                "There are no data yet. In the first step, drop in a file, type counts or open an example."
-            )
+            raise InputError(NO_DATA_YET)
         return Call(command, call.data, options, keys)
 
     def _written(self) -> Call:

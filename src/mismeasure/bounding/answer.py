@@ -38,13 +38,9 @@ class Bound:
 
     @property
     def gap(self) -> float:
-        return (
-            math.inf
-            if self.attained is None
-            else 0.0
-            if self.attained == self.value
-            else abs(self.attained - self.value)
-        )
+        if self.attained is None:
+            return math.inf
+        return 0.0 if self.attained == self.value else abs(self.attained - self.value)
 
     @property
     def sharp(self) -> bool:

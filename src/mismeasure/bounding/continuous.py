@@ -23,11 +23,14 @@ STILL = 0.3
 
 
 def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool = True) -> Answer:
+    def solve(banding: Banding) -> Answer:
+        return analysed(relaxation(banding), workers, explain=False)
+
     clock, banding = Clock(problem.keys.time_limit * REFINING, workers.progress), first_banding(problem)
-    banding, first = far_enough(banding, lambda other: analysed(relaxation(other), workers, explain=False))
+    banding, first = far_enough(banding, solve)
     if first.status == "refuted":
         return refutation(problem, first, Clock(problem.keys.time_limit)) if explain else first
-    moves = endless_moves(banding, first, lambda other: analysed(relaxation(other), workers, explain=False))
+    moves = endless_moves(banding, first, solve)
     answer = first
     if sharpen:
         wanted = [(i, side) for i, own in enumerate(moves) for side in (0, 1) if math.isfinite(own[side])]
@@ -35,7 +38,7 @@ def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, shar
         if answer.status == "refuted":
             return refutation(problem, answer, Clock(problem.keys.time_limit)) if explain else answer
         if finer is not banding and any(map(_is_coarse, first.queries, answer.queries)):
-            again = analysed(relaxation(finer), workers, explain=False)
+            again = solve(finer)
             pairs = zip(answer.queries, again.queries, strict=False)
             queries = [q if other.interval_trouble else replace(q, confidence=other.confidence) for q, other in pairs]
             answer = replace(answer, queries=queries or answer.queries)

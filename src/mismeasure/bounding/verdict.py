@@ -49,11 +49,15 @@ def judged(problem: Problem, clock: Clock) -> Verdict:
 
 
 def conflict(problem: Problem, clock: Clock) -> list[int]:
+    return to_blame(problem, lambda fewer: judged(discrete(fewer), clock).status == "refuted")
+
+
+def to_blame(problem: Problem, is_refuted: Callable[[Problem], bool]) -> list[int]:
     """Assumptions that are refuted together, but not once any one of them is dropped."""
     kept = list(range(len(problem.assumptions)))
     for position in reversed(range(len(kept))):
         rest = [i for i in kept if i != position]
-        if judged(discrete(problem.assuming(rest)), clock).status == "refuted":
+        if is_refuted(problem.assuming(rest)):
             kept = rest
     return kept
 

@@ -46,6 +46,11 @@ class Spread:
     entries: Ints
     fractions: Floats
 
+    @staticmethod
+    def whole(scales: dict[str, Scale], codes: Ints) -> "Spread":
+        """Each row of `codes` takes all of its own entry."""
+        return Spread(scales, codes, np.arange(len(codes)), np.ones(len(codes)))
+
 
 @dataclass(frozen=True, slots=True)
 class Counts:

@@ -226,7 +226,7 @@ class JobResult(Result):
 
     @property
     def _is_debiased(self) -> bool:
-        return self.command == "prevalence" and self.study.needs_no_model
+        return self.study.is_debiased(self.command)
 
     def _without_rows(self) -> Result:
         return replace(self, show_data=False)

@@ -32,7 +32,7 @@ def checked_study(study: Study, command: str) -> Study:
             )
     if study.validated:
         _check_validated(study)
-        if study.sampled_by or not study.sampled_with:
+        if study.has_sampling_strata:
             _check_random(study, command)
     elif absent := [name for name in RATES if name not in study.rates]:
         raise InputError(

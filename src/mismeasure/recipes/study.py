@@ -61,6 +61,14 @@ class Study:
         return self.truth in self.table.values
 
     @property
+    def has_sampling_strata(self) -> bool:
+        """Whether its rule of validation can be put as strata, as a random subsample's can."""
+        return bool(self.sampled_by or not self.sampled_with)
+
+    def is_debiased(self, command: str) -> bool:
+        return command == "prevalence" and self.needs_no_model
+
+    @property
     def needs_no_model(self) -> bool:
         """Whether the validated rows alone speak of the errors, in each group apart."""
         return self.validated and not self.rates and not (self.group and self.shared)

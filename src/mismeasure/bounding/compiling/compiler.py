@@ -14,7 +14,6 @@ from mismeasure.bounding.compiling.expectation import Expectations, NotIdentifie
 from mismeasure.bounding.compiling.observed import Observed
 from mismeasure.bounding.compiling.selection import needs_share, population_weights, selection
 from mismeasure.bounding.compiling.witness import Placed, Viewer
-from mismeasure.bounding.posing.assumptions import Inequality, RisingMeans
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.structure import District
 from mismeasure.bounding.programs.diagram import MAX_ARCS, Blueprint, diagram
@@ -71,11 +70,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
             draft.rows += rows
 
     stated = [(source, claim) for source, each in enumerate(problem.assumptions) for claim in each.claims]
-    overall = {
-        (source, claim): None
-        for source, claim in stated
-        if problem.assumptions[source].overall and isinstance(claim, Inequality | RisingMeans)
-    }
+    overall = {(source, claim): None for source, each in enumerate(problem.assumptions) for claim in each.pooled}
     claims = [Claims(stratum, draft) for stratum in strata]
     weighed, positive = needs_share(problem), list[Poly]()
     for stratum, own in zip(strata, claims, strict=True):

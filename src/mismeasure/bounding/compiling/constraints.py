@@ -10,7 +10,15 @@ import numpy as np
 from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.expectation import Case, Expectations
 from mismeasure.bounding.compiling.selection import Selection
-from mismeasure.bounding.posing.assumptions import Claim, Gaps, Inequality, Monotone, Never, RisingMeans
+from mismeasure.bounding.posing.assumptions import (
+    Claim,
+    Gaps,
+    Inequality,
+    Monotone,
+    Never,
+    RisingMeans,
+    as_inequalities,
+)
 from mismeasure.bounding.posing.graph import ancestors
 from mismeasure.bounding.posing.structure import Structure
 from mismeasure.bounding.programs.circuit import Circuit, Domain
@@ -97,7 +105,7 @@ def term_range(term: Term, structure: Structure) -> Interval:
 def mean_rows(
     claim: Inequality | RisingMeans, source: int, structure: Structure, draft: Draft, mean: MeanParts
 ) -> list[Row]:
-    claims = [claim] if isinstance(claim, Inequality) else claim.inequalities(structure.values[claim.by.name])
+    claims = as_inequalities(claim, structure.values)
     mean = cache(mean)
     return [row for c in claims for row in Algebra(draft, mean).inequality(c.smaller, c.larger, c.equal, source)]
 

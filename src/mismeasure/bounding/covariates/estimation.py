@@ -18,7 +18,7 @@ from mismeasure.bounding.continuous import endless_moves, far_enough, with_moves
 from mismeasure.bounding.covariates.duals import Duals, Scores, spread_order
 from mismeasure.bounding.covariates.fractions import ONE, fraction
 from mismeasure.bounding.covariates.tables import Rows, learnt_rows
-from mismeasure.bounding.posing.assumptions import Assumption, Inequality, RisingMeans
+from mismeasure.bounding.posing.assumptions import Assumption, Inequality, as_inequalities
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.bounding.programs.polynomial import combined
@@ -26,6 +26,7 @@ from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.programs.quantities import Transformed
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.uncertainty.nearest import REFUTED_BELOW
+from mismeasure.bounding.verdict import to_blame
 from mismeasure.data.counts import Spread
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Constant, Term, apply
@@ -43,14 +44,10 @@ def estimated_answer(problem: Problem, *, explain: bool) -> Answer:
     else:
         counts = problem.counts
         assert counts is not None
-        entries = np.arange(len(counts.codes))
-        answer = _answer(problem, problem, Spread(counts.scales, counts.codes, entries, np.ones(len(entries))))
+        answer = _answer(problem, problem, Spread.whole(counts.scales, counts.codes))
     if answer.status != "refuted" or not explain:
         return answer
-    kept = list(range(len(problem.assumptions)))
-    for position in reversed(range(len(kept))):
-        if estimated_answer(problem.assuming([i for i in kept if i != position]), explain=False).status == "refuted":
-            kept.remove(position)
+    kept = to_blame(problem, lambda fewer: estimated_answer(fewer, explain=False).status == "refuted")
     return replace(answer, conflict=[problem.assumptions[i].text for i in kept])
 
 
@@ -107,19 +104,15 @@ class _Estimator:
         self._is_ratio = [below != ONE for _, below in fractions]
         local, slacks = [], list[tuple[Term, Term, bool]]()
         for each in problem.assumptions:
-            tied = [claim for claim in each.claims if each.overall and isinstance(claim, Inequality | RisingMeans)]
+            tied = each.pooled
             local.append(Assumption(each.text, tuple(claim for claim in each.claims if claim not in tied)))
-            for claim in tied:
-                plain = (
-                    [claim]
-                    if isinstance(claim, Inequality)
-                    else claim.inequalities(problem.structure.values[claim.by.name])
-                )
-                slacks += [(*fraction(apply("-", c.larger, c.smaller), each.text), c.equal) for c in plain]
+            plain = (c for claim in tied for c in as_inequalities(claim, problem.structure.values))
+            slacks += [(*fraction(apply("-", c.larger, c.smaller), each.text), c.equal) for c in plain]
         terms = [*(term for pair in fractions for term in pair), *(slack for slack, _, _ in slacks)]
         asked = tuple(Query("", Transformed(term)) for term in [*terms, *(below for _, below, _ in slacks)])
         linear = replace(problem, assumptions=tuple(local), queries=asked)
-        program = compiled(self._with_tables(linear, rows.predicted.mean(axis=0)[None])).program
+        typical = self._with_tables(linear, rows.predicted.mean(axis=0)[None])
+        program = compiled(typical).program
         if not (folded := program.folded()).linear or not all(each.linear for each in folded.objectives):
             raise InputError(
                 "covariates: they need a linear model, and here unknowns multiply, as when errors are "
@@ -132,9 +125,7 @@ class _Estimator:
         ):
             raise InputError("covariates: a divisor could be negative. Ask about a difference, or use `adjust`.")
         self._objectives, self._first_slack = program.objectives[: len(terms)], 2 * len(fractions)
-        self._ranges = compiled(
-            replace(self._with_tables(linear, rows.predicted.mean(axis=0)[None]), queries=problem.queries)
-        ).program.objectives
+        self._ranges = compiled(replace(typical, queries=problem.queries)).program.objectives
         self._duals = Duals(program, rows, problem.keys.time_limit)
         self._equal = [equal for _, _, equal in slacks]
         self._whole = None

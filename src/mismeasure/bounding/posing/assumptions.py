@@ -1,7 +1,7 @@
 """What each kind of assumption means. A named one is a function here, listed in NAMED."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise, product
 
@@ -87,6 +87,11 @@ class Assumption:
     claims: tuple[Claim, ...]
     overall: bool = False
 
+    @property
+    def pooled(self) -> list[Inequality | RisingMeans]:
+        """The claims that tie the strata together."""
+        return [claim for claim in self.claims if self.overall and isinstance(claim, Inequality | RisingMeans)]
+
 
 def assumption(node: Node, scope: Scope, graph: Graph) -> Assumption:
     overall, whole = node.kind == "overall", node
@@ -102,6 +107,10 @@ def assumption(node: Node, scope: Scope, graph: Graph) -> Assumption:
             )
     plain = (each for claim in claims for each in _spelled_out(claim, scope, overall=overall))
     return Assumption(whole.text.content, tuple(plain), overall)
+
+
+def as_inequalities(claim: Inequality | RisingMeans, values: Mapping[str, Sequence[float]]) -> list[Inequality]:
+    return [claim] if isinstance(claim, Inequality) else list(claim.inequalities(values[claim.by.name]))
 
 
 def claim_terms(claim: Claim) -> tuple[Term, ...]:

@@ -45,4 +45,4 @@ def shown_counts(counts: Counts, cuts: Mapping[str, Floats]) -> Counts:
         if name in cuts:
             scales[name] = shown_scale(cuts[name])
             codes[:, i] = np.where(codes[:, i] < 0, -1, np.searchsorted(cuts[name], counts.numbers(name)))
-    return counts.regrouped(Spread(scales, codes, np.arange(len(codes)), np.ones(len(codes))))
+    return counts.regrouped(Spread.whole(scales, codes))
