@@ -1,12 +1,12 @@
 """Seeded inputs for the speed benchmark. Each is a command, its keys or options, and a table."""
 
-import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
+import awkward
 import numpy as np
 import pandas
+from base import Workload, random, real
 from bounds_coverage import DESIGNS
 from scipy.special import expit
 from scipy.stats import binom
@@ -15,24 +15,8 @@ PRIORS = {"intercepts": "normal(0, 1.5)", "slopes": "normal(0, 1)", "sds": "expo
 FAR = "P(abs(Y - X) > 2) <= eps under each A"
 WRONG = "P(Y != X) <= 0.1 under each A"
 MONOTONE = ["monotone(A, X)", "monotone(X, Y)", FAR]
+SLACKS = ["monotone(A, X, slack=0.02)", "monotone(X, Y, slack=0.02)", FAR, "symmetric(X, Y, slack=0.01) under each A"]
 EFFECT = "E[X(A=1) - X(A=0)]"
-
-
-@dataclass
-class Workload:
-    """Each of `peers` is a function of peers.py and its model. Its first number is compared with ours at `answer`."""
-
-    command: str
-    keys: dict
-    table: pandas.DataFrame | None
-    options: dict | None = None
-    peers: tuple[str, ...] = ()
-    answer: str | None = None
-    within: float = 1e-5
-
-
-def random():
-    return np.random.default_rng(2027)
 
 
 def trial(levels, assume, arms=2, units=None, **options):
@@ -147,12 +131,6 @@ def regression(rows, *, binary=False, noisy=1, peer=True):
     lines.append(f"y ~ {'bernoulli' if binary else 'normal'}({' + '.join([*latent, 'z'])})")
     keys = {"model": "\n".join(lines), "latent": latent, "priors": PRIORS}
     return _fit(keys, table, "regression" if peer else None, "y.x0")
-
-
-def real(name):
-    """A public data set from the folder that --data names, or None."""
-    path = Path(os.environ.get("MISMEASURE_DATA", "absent")) / name
-    return pandas.read_csv(path) if path.is_file() else None
 
 
 def cohort(rows, covariates=4, again=0.1):
@@ -367,6 +345,7 @@ WORKLOADS = {
     "trial, 21 levels, every assumption": lambda: trial(
         21, [*MONOTONE, "symmetric(X, Y, slack=0.01) under each A", "decaying(X, Y) under each A"]
     ),
+    "trial, 30 levels, several slacks": lambda: trial(30, SLACKS),
     "three arms, 11 levels": lambda: trial(11, MONOTONE, arms=3),
     "instrument, 100 levels": lambda: judges(100),
     "vitamin A, with its interval": vitamin_a,
@@ -423,6 +402,7 @@ WORKLOADS = {
     "occupancy, 20,000 sites": lambda: occupancy(20_000, peer=False),
     "item response": items,
     "item response, 200 items": lambda: items(count=200, peer=False),
+    **awkward.WORKLOADS,
     "prevalence from counts": lambda: Workload(
         "prevalence",
         {},

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -48,7 +48,7 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         try:
             "".encode(self.encoding)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError(f"{self.encoding!r} is no encoding of text, such as cp1252, latin-1 or utf-16") from None
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
             raise ValueError(f"the separator must be one character, or the word tab or space, not {self.separator!r}")
@@ -81,14 +81,11 @@ class ModelKeys(Reading, frozen=True, kw_only=True):
         return {name: Scale.declared(levels, f"levels.{name}") for name, levels in self.levels.items()}
 
 
-Keys = TypeVar("Keys", bound=Reading)
-
-
 def as_list(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
 
 
-def checked(keys: Mapping[str, Any], kind: type[Keys], options: Collection[str] = ()) -> Keys:
+def checked[Keys: Reading](keys: Mapping[str, Any], kind: type[Keys], options: Collection[str] = ()) -> Keys:
     """The keys as a `kind`, or one message about the first that is unknown, absent or of the wrong type.
 
     `options` are the other names that the caller takes.
@@ -147,5 +144,5 @@ def checked_seed(seed: Any) -> int:
 def checked_level(level: Any) -> float:
     try:
         return float(msgspec.convert(plain_keys({"": level})[""], Confidence))
-    except (msgspec.ValidationError, TypeError):
+    except msgspec.ValidationError, TypeError:
         raise InputError(f"{option('confidence')} is a level from 0.5 to 0.999, such as 0.9, not {level!r}.") from None

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
 Progress = Callable[[str, float | None], None]
 """Told what is going on, and the share of it that is done if that is known."""
 
@@ -22,7 +20,9 @@ class Workers:
     executor: Executor | None = None
     progress: Progress = silent
 
-    def map(self, activity: str, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+    def map[Task, Outcome](
+        self, activity: str, function: Callable[[Task], Outcome], tasks: Sequence[Task]
+    ) -> list[Outcome]:
         futures = [self.executor.submit(function, task) for task in tasks] if self.executor else []
         outcomes: list[Outcome] = []
         try:
@@ -38,7 +38,7 @@ class Workers:
 SERIAL = Workers()
 
 
-def side_by_side(function: Callable[..., Outcome], *arguments: Iterable[Any]) -> list[Outcome]:
+def side_by_side[Outcome](function: Callable[..., Outcome], *arguments: Iterable[Any]) -> list[Outcome]:
     """On two threads, for long calls into a solver that lets go of the interpreter."""
     threads = ThreadPoolExecutor(2)
     try:

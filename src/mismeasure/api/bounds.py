@@ -49,7 +49,7 @@ class BoundsRequest(BoundsKeys, frozen=True):
     worth: Annotated[bool, Doc("Also find the bounds with each assumption left out.")] = False
     executor: Runner = None
 
-    def run(self) -> "BoundsResult":
+    def run(self) -> BoundsResult:
         from mismeasure.bounding.posing.problem import posed
         from mismeasure.bounding.routes import answer_for
         from mismeasure.bounding.studies import with_worth
@@ -75,7 +75,7 @@ class BoundsRequest(BoundsKeys, frozen=True):
         return BoundsResult(problem, answer, formulas, broken)
 
 
-def _formulas(problem: "Problem") -> "FormulaWriter":
+def _formulas(problem: Problem) -> FormulaWriter:
     from mismeasure.bounding.formulas.derivation import formulas_of
     from mismeasure.present.formulas import FormulaWriter
 

@@ -39,7 +39,7 @@ class CompareRequest(Reading, frozen=True):
     seed: Seed = 0
     executor: Runner = None
 
-    def run(self) -> "ComparisonResult":
+    def run(self) -> ComparisonResult:
         from mismeasure.bayes.comparing import score_model, shared_units
         from mismeasure.bayes.design.studies import read_tables
         from mismeasure.bayes.fitting import Sampling, learn_model

@@ -31,7 +31,7 @@ class DebiasRequest(DebiasKeys, frozen=True):
     KEYS: ClassVar[type[Reading]] = DebiasKeys
     data: Data
 
-    def run(self) -> "DebiasResult":
+    def run(self) -> DebiasResult:
         import numpy as np
 
         from mismeasure.bayes.post.ratios import ratio_kinds

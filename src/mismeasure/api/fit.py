@@ -36,7 +36,7 @@ class FitRequest(FitKeys, frozen=True):
     naive: Annotated[bool, Doc("Also fit the model that ignores the error, and show it beside this one.")] = False
     seed: Seed = 0
 
-    def run(self) -> "FitResult":
+    def run(self) -> FitResult:
         from mismeasure.api.posterior import fit_result
         from mismeasure.bayes.design.studies import read_tables
         from mismeasure.bayes.fitting import Sampling, learn_model

@@ -37,7 +37,7 @@ def columns_of(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys([names] if isinstance(names, str) else names or ()))
 
 
-def sampling_rule(sampled_by: str | Sequence[str] | None, sampled_with: Column) -> "Rule":
+def sampling_rule(sampled_by: str | Sequence[str] | None, sampled_with: Column) -> Rule:
     from mismeasure.debiasing.sample import Rule
 
     return Rule(columns_of(sampled_by), sampled_with, option)
@@ -95,7 +95,7 @@ class StudyOptions(Thresholds, frozen=True, kw_only=True):
     ] = None
     truth_positive_if: Annotated[str | None, Doc("The same for the truth, if it is on another scale.")] = None
 
-    def columns(self, test: str, group: str | None) -> "Columns":
+    def columns(self, test: str, group: str | None) -> Columns:
         """Rows with the same known chance are a stratum."""
         from mismeasure.recipes.tables import Columns
 

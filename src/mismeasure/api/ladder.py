@@ -19,7 +19,7 @@ class LadderRequest(BoundsKeys, frozen=True):
     subsets: Annotated[bool, Doc("Try every subset of the assumptions.")] = False
     executor: Runner = None
 
-    def run(self) -> "LadderResult":
+    def run(self) -> LadderResult:
         from mismeasure.bounding.posing.problem import posed
         from mismeasure.bounding.studies import climbed
         from mismeasure.parallel import Workers

@@ -48,7 +48,7 @@ class ScoreOptions(Reading, frozen=True, kw_only=True):
     ] = None
     confidence: Annotated[float, Doc(CONFIDENCE)] = 0.95
 
-    def means(self, data: Any, reading: Reading, truth: str, test: str | Sequence[str]) -> "Means":
+    def means(self, data: Any, reading: Reading, truth: str, test: str | Sequence[str]) -> Means:
         from mismeasure.recipes.means import Scored, read_means
 
         rule = sampling_rule(self.sampled_by, self.sampled_with)
@@ -75,7 +75,7 @@ class MeanRequest(ScoreOptions, frozen=True):
     above: Above = None
     below: Below = None
 
-    def run(self) -> "MeanResult":
+    def run(self) -> MeanResult:
         from mismeasure.present.mean import MeanResult
 
         means, options = self.means(self.data, keys_of(self), self.truth, self.test), stated_options(self)

@@ -51,7 +51,7 @@ class PlanRequest(ScoreOptions, frozen=True):
     seed: Seed = 0
     executor: Runner = None
 
-    def run(self) -> "PilotPlan | ModelPlan":
+    def run(self) -> PilotPlan | ModelPlan:
         if "model" in self.keys:
             from mismeasure.api.plan_model import plan_from_model
 
@@ -61,4 +61,4 @@ class PlanRequest(ScoreOptions, frozen=True):
         return plan_from_pilot(self)
 
 
-plan: "Callable[..., Any]" = function_of(PlanRequest, "plan")
+plan: Callable[..., Any] = function_of(PlanRequest, "plan")

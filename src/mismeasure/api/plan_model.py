@@ -24,7 +24,7 @@ SIZES, POINTS, MOST_FITS = ("rows", "validated"), 4, 50_000
 OWN = ("keys", "vary", "studies", "threshold", "seed", "executor", "confidence", "count", "levels")
 
 
-def plan_from_model(request: "PlanRequest") -> ModelPlan:
+def plan_from_model(request: PlanRequest) -> ModelPlan:
     if other := [name for name in stated_options(request) if name not in OWN]:
         raise InputError(f"{option(other[0])} is for a pilot file, and means nothing to a model's plan. Remove it.")
     shared = {name: value for name in ("confidence", "count", "levels") if (value := getattr(request, name))}
@@ -55,7 +55,7 @@ def plan_from_model(request: "PlanRequest") -> ModelPlan:
     return ModelPlan(queries[0].text, settings, trials, keys.confidence, provenance)
 
 
-def _grid(request: "PlanRequest", keys: FitKeys) -> dict[str, list[float]]:
+def _grid(request: PlanRequest, keys: FitKeys) -> dict[str, list[float]]:
     """A single value only sets a size or a constant, and comes after what varies."""
     texts = axis_texts(request.vary or ())
     grid = dict(axis(text, POINTS, fewest=1) for text in texts)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 CHANCE, MARK = "chance", "to_label"
 
 
-def plan_from_pilot(request: "PlanRequest") -> PilotPlan:
+def plan_from_pilot(request: PlanRequest) -> PilotPlan:
     reading = checked(request.keys, Reading, request.__struct_fields__)
     if request.data is None or request.truth is None or not request.test or request.vary:
         raise InputError(
@@ -64,7 +64,7 @@ def _labels(curve: Narrowing, width: float) -> int:
     return bisect_left(range(int(curve.units)), True, 2, key=lambda labels: curve.width(labels) <= width)
 
 
-def _draw(request: "PlanRequest", reading: Reading, means: Means, count: int) -> list[str]:
+def _draw(request: PlanRequest, reading: Reading, means: Means, count: int) -> list[str]:
     sample, column = means.analysis.sample, request.sampled_with or CHANCE
     if request.count or request.cluster or (is_path(request.data) and str(request.data) == "-"):
         raise InputError(

@@ -33,7 +33,7 @@ def fit_result(
     return result
 
 
-def job_result(job: "FitJob", seed: int, level: float) -> FitResult:
+def job_result(job: FitJob, seed: int, level: float) -> FitResult:
     return fit_result(
         learn_model(job.spec, Tables(job.table)), Sampling(ess=job.ess, seed=seed, level=level), job.keys, Reading()
     )

@@ -26,7 +26,7 @@ class PredictRequest(Reading, frozen=True):
     )
     confidence: Annotated[float | None, Doc(f"{CONFIDENCE} By default it is the fit's.")] = None
 
-    def run(self) -> "PredictionResult":
+    def run(self) -> PredictionResult:
         from mismeasure.api.show import load
 
         level = None if self.confidence is None else checked_level(self.confidence)

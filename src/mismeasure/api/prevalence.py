@@ -49,7 +49,7 @@ class PrevalenceRequest(StudyOptions, frozen=True):
     by: Annotated[Column, ColumnDoc("A column of groups. Two groups are also compared.")] = None
     shared_rates: Annotated[bool, Doc("Give all groups the same error rates.")] = False
 
-    def run(self) -> "JobResult":
+    def run(self) -> JobResult:
         from mismeasure.api.studies import both_ways
         from mismeasure.data.formats import is_path
         from mismeasure.recipes.jobs import counted_study, prevalence_measures, read_study

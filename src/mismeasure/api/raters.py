@@ -29,7 +29,7 @@ class RatersRequest(JobOptions, frozen=True):
         ),
     ] = None
 
-    def run(self) -> "RatersResult":
+    def run(self) -> RatersResult:
         import numpy as np
 
         from mismeasure.api.posterior import job_result

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, ParamSpec, Protocol, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Protocol, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -18,11 +18,9 @@ from mismeasure.present.model_text import stated_keys
 
 Data = Annotated[Any, Doc("The data: a file, or in Python also a dict of columns or a pandas, polars or Arrow table.")]
 Seed = Annotated[int, Doc("The seed of the random draws.")]
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer", covariant=True)
 
 
-class Request(Protocol[Answer]):
+class Request[Answer](Protocol):
     """A struct whose first field is `data`. It extends `KEYS`, the struct of what a model file may hold."""
 
     KEYS: ClassVar[type[Reading]]
@@ -59,7 +57,9 @@ def options_of(request: Any) -> list[Field]:
     return [field for field in fields_of(request)[1:] if field.name not in request.KEYS.__struct_fields__]
 
 
-def function_of(request: Callable[Arguments, Request[Answer]], name: str) -> Callable[Arguments, Answer]:
+def function_of[**Arguments, Answer](
+    request: Callable[Arguments, Request[Answer]], name: str
+) -> Callable[Arguments, Answer]:
     """The public function of a request. If that has a field `keys`, it takes those of any model."""
     struct: Any = request
     data, *fields = fields_of(struct)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from mismeasure.present.saved import SavedResult
 
 
-def load(path: str | os.PathLike[str], data: Any = None, *, validation: Any = None) -> "SavedResult":
+def load(path: str | os.PathLike[str], data: Any = None, *, validation: Any = None) -> SavedResult:
     """Open a saved result. It prints, plots and reports, and a fit also answers `query` and `predict`.
 
     Parameters
@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str], data: Any = None, *, validation: Any = No
     keys = _keys_for(Path(path), index, data, validation)
 
     @cache
-    def refitted() -> "FitResult":
+    def refitted() -> FitResult:
         from mismeasure.api.fit import fit
 
         assert index.fit is not None
@@ -48,7 +48,7 @@ def load(path: str | os.PathLike[str], data: Any = None, *, validation: Any = No
     return SavedResult(os.fspath(path), index, members, refitted, file_sha256=digest)
 
 
-def _keys_for(path: Path, index: "Index", data: Any, validation: Any) -> dict[str, Any]:
+def _keys_for(path: Path, index: Index, data: Any, validation: Any) -> dict[str, Any]:
     """The model's keys, once the data are known to be the fit's own."""
     from mismeasure.bayes.design.studies import read_tables
     from mismeasure.bayes.fitting import learn_model

@@ -33,7 +33,7 @@ class SimulateRequest(FitKeys, frozen=True):
     ] = None
     seed: Seed = 0
 
-    def run(self) -> "SimulationResult":
+    def run(self) -> SimulationResult:
         import numpy as np
 
         from mismeasure.bayes.post.simulation import simulate_model, with_validated

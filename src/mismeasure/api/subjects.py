@@ -1,7 +1,5 @@
 """Each engine as something that a sweep can vary."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial

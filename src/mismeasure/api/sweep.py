@@ -49,10 +49,10 @@ class SweepRequest(Reading, frozen=True):
     seed: Seed = 0
     executor: Runner = None
 
-    def run(self) -> "SweepResult":
+    def run(self) -> SweepResult:
         from mismeasure.api.sweep_search import run_sweep
 
         return run_sweep(self.data, self.keys, self.vary, self.threshold, self.seed, self.executor)
 
 
-sweep: "Callable[..., SweepResult]" = function_of(SweepRequest, "sweep")
+sweep: Callable[..., SweepResult] = function_of(SweepRequest, "sweep")

@@ -27,7 +27,7 @@ class TableRequest(StudyOptions, frozen=True):
     ] = False
     cohort: Annotated[bool, Doc("The rows are a cohort, so also give the risk ratio and the risk difference.")] = False
 
-    def run(self) -> "JobResult":
+    def run(self) -> JobResult:
         from mismeasure.api.studies import both_ways
         from mismeasure.recipes.checks import check_sampled_on_report
         from mismeasure.recipes.jobs import read_study, table_measures

@@ -1,6 +1,5 @@
 """What the page asks of a command, and the same as a command line and as Python."""
 
-import re
 import shlex
 import tomllib
 from collections.abc import Collection
@@ -60,9 +59,8 @@ def model_keys(text: str) -> dict[str, Any]:
         keys = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         failure = InputError(f"{error}. Each line is key = value, with text in straight quotes.")
-        # Before Python 3.14, tomllib gives the place only in its message.
-        if place := re.search(r"line (\d+), column (\d+)", str(error)):
-            failure.spot = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+        if isinstance(error, tomllib.TOMLDecodeError):
+            failure.spot = text.split("\n")[error.lineno - 1], error.colno - 1
         raise failure from None
     if not keys:
         raise InputError("The model is empty. Fill in the choices above, write one, or open an example.")

@@ -129,13 +129,13 @@ def graph(call: Call) -> Iterator[tuple[str, str]]:
     yield embedded(replace(picture, size=(GRAPH_SCALE * picture.size[0], picture.size[1]))), picture.caption
 
 
-def _bounds_graph(call: Call) -> "Picture":
+def _bounds_graph(call: Call) -> Picture:
     from mismeasure.present.plots.bounds import bounds_pictures
 
     return bounds_pictures(_problem(call), [], [])["graph"]()
 
 
-def _fit_graph(call: Call) -> "Picture":
+def _fit_graph(call: Call) -> Picture:
     from mismeasure.bayes.design.studies import read_tables
     from mismeasure.bayes.fitting import learn_model
     from mismeasure.bayes.keys import FitKeys
@@ -149,7 +149,7 @@ def _fit_graph(call: Call) -> "Picture":
     )
 
 
-def _debias_graph(call: Call) -> "Picture":
+def _debias_graph(call: Call) -> Picture:
     from mismeasure.debiasing.analysis import read_sample
     from mismeasure.debiasing.keys import DebiasKeys
     from mismeasure.present.plots.graph import graph_picture
@@ -209,7 +209,7 @@ def run(call: Call, folder: Path, own_files: list[str]) -> Iterator[Answered | S
     yield _written(result, call, folder, own_files)
 
 
-def _written(result: "Result", call: Call, folder: Path, own_files: list[str]) -> Written:
+def _written(result: Result, call: Call, folder: Path, own_files: list[str]) -> Written:
     figures, downloads = [], {"report.html": "Report"}
     for kind, picture in result.pictures().items():
         forms = {f"{kind}.svg": picture} | ({f"{kind}-narrow.svg": picture.stacked} if picture.stacked else {})

@@ -50,7 +50,7 @@ class Worker:
             except asyncio.CancelledError:
                 self.close()
                 raise
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self.close()
                 await listener(
                     Failure("The work stopped, perhaps for lack of memory. Try fewer rows or a smaller model.")

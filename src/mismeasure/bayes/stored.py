@@ -44,7 +44,7 @@ class Operation(msgspec.Struct, omit_defaults=True):
     """A term is a number, a variable's name, or this. With `coefficients` it is a piecewise polynomial."""
 
     operator: str
-    args: list["float | str | Operation"]
+    args: list[float | str | Operation]
     knots: tuple[float, ...] = ()
     origins: tuple[float, ...] = ()
     coefficients: tuple[tuple[float, ...], ...] = ()
@@ -79,7 +79,7 @@ class StoredFamily(msgspec.Struct, omit_defaults=True):
     name: str
     link: str | None = None
     classes: int | None = None
-    inner: "StoredFamily | None" = None
+    inner: StoredFamily | None = None
     clocks: list[StoredClock] = []
     edges: list[float] = []
 
@@ -184,7 +184,7 @@ def restore(stored: StoredDesign, theta: Floats) -> Predictor:
     scales = {name: Scale(each.levels, each.ordered, each.spellings) for name, each in stored.scales.items()}
     scales |= {line.unit: Scale((0.0,)) for line in spec.lines if line.unit and line.unit not in scales}
     nodes = {each.name: _restore_node(each, spec) for each in stored.nodes}
-    used = (piece.slots.max() for node in nodes.values() for each in node.fitted.values() for piece in each.pieces)
+    used = (int(piece.slots.max()) for node in nodes.values() for each in node.fitted.values() for piece in each.pieces)
     if (
         max([*used, *stored.parameters.values(), *stored.effects.values(), *stored.new_effects.values()])
         >= theta.shape[1]

@@ -77,7 +77,7 @@ class QueryAnswer:
     def sharp(self) -> bool:
         return self.lower.sharp and self.upper.sharp
 
-    def between(self, lower: Bound, upper: Bound) -> "QueryAnswer":
+    def between(self, lower: Bound, upper: Bound) -> QueryAnswer:
         """With other ends. Any holes stay."""
         holes = [(a, b) for (_, a), (b, _) in pairwise(self.intervals) if lower.value <= a and b <= upper.value]
         edges = [lower.value, *(edge for hole in holes for edge in hole), upper.value]

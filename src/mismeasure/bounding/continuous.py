@@ -37,7 +37,7 @@ def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, shar
         answer, finer = refined(banding, first, wanted, clock, explain=explain)
         if answer.status == "refuted":
             return refutation(problem, answer, Clock(problem.keys.time_limit)) if explain else answer
-        if finer is not banding and any(map(_is_coarse, first.queries, answer.queries)):
+        if finer is not banding and any(map(_is_coarse, first.queries, answer.queries, strict=True)):
             again = solve(finer)
             pairs = zip(answer.queries, again.queries, strict=False)
             queries = [q if other.interval_trouble else replace(q, confidence=other.confidence) for q, other in pairs]

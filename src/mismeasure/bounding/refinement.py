@@ -70,7 +70,7 @@ def refined(
             modest = banding if outer and np.count_nonzero(outer.problem.sample.masses) <= 2 * MOST_PATTERNS else modest
             restricted, levels = restriction(banding)
             inner = _solved(restricted, clock, explain=explain)
-        except (TooLarge, SolverError):
+        except TooLarge, SolverError:
             break
         queries = _improved(queries, None, inner)
         gaps = {(i, side): _gap(queries[i], side) / tolerances[i] for i, side in wanted}
@@ -141,7 +141,7 @@ def _is_tied(banding: Banding, clock: Clock) -> bool:
         return False
     try:
         return bool(_solved(restriction(first_banding(problem))[0], clock, explain=False).slopes)
-    except (TooLarge, SolverError):
+    except TooLarge, SolverError:
         return False
 
 

@@ -24,7 +24,7 @@ def _whole(_: object, tokens: Sequence[Token]) -> int:
     try:
         if (number := Decimal(token.value)) == int(number):
             return int(number)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         pass
     raise InputError(f"{token.keyword} is {token.value}, but it must be a whole number. Give a count, not a share.")
 

@@ -1,7 +1,5 @@
 """Single cells and columns, whatever format they came from."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whole columns as numbers, for the engines that need every row."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence

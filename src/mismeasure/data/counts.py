@@ -47,7 +47,7 @@ class Spread:
     fractions: Floats
 
     @staticmethod
-    def whole(scales: dict[str, Scale], codes: Ints) -> "Spread":
+    def whole(scales: dict[str, Scale], codes: Ints) -> Spread:
         """Each row of `codes` takes all of its own entry."""
         return Spread(scales, codes, np.arange(len(codes)), np.ones(len(codes)))
 
@@ -72,9 +72,9 @@ class Counts:
 
     def numbers(self, name: str) -> Floats:
         """NaN for an empty cell."""
-        return np.append(self.scales[name].array, np.nan)[self.column(name)]
+        return np.asarray(np.append(self.scales[name].array, np.nan)[self.column(name)])
 
-    def regrouped(self, spread: Spread) -> "Counts":
+    def regrouped(self, spread: Spread) -> Counts:
         """On other scales, with equal entries merged."""
         codes, entries = spread.codes, spread.entries
         survey = self.survey.take(entries)

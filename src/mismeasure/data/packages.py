@@ -67,7 +67,7 @@ def _read(path: Path, reading: Reading, **options: Any) -> tuple[dict[str, Any],
         raise Unreadable(
             f"its text is not UTF-8. Name its encoding with {option('encoding')}, such as cp1252."
         ) from None
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         raise Unreadable(f"a date in {' or '.join(options['usecols'])} is out of range. Correct it.") from None
     return values, about
 

@@ -1,7 +1,5 @@
 """An open table: its columns by name, and queries whose failures become plain messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -163,7 +161,7 @@ def opened(data: Any, reading: Reading, wanted: Iterable[str | None], *, main: b
             if reading.footer and not attached.body:
                 rows = f"(FROM raw LIMIT (SELECT greatest(count(*) - {reading.footer}, 0) FROM raw))"
             yield Source(name, database, attached.columns, rows, reading, attached.body, main)
-        except (duckdb.OutOfMemoryException, MemoryError):
+        except duckdb.OutOfMemoryException, MemoryError:
             raise TooLarge(
                 f"{name}: memory ran out while reading it. Keep only the model's columns, or count identical rows."
             ) from None

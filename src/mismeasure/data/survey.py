@@ -25,12 +25,13 @@ class SurveyDesign:
     @staticmethod
     def of(
         weights: Floats, strata: Ints | None, clusters: Ints | None, counts: Floats, place: Callable[[int], str]
-    ) -> "SurveyDesign":
+    ) -> SurveyDesign:
         """From the codes as the file has them. `place` says where a row's stratum is written."""
         if strata is None:
             strata, stratified = np.zeros(len(weights), int), False
         else:
             strata, stratified = np.unique(strata, return_inverse=True)[1], True
+        sizes: Floats | Ints
         if clusters is None:
             sizes = np.bincount(strata, counts)
         else:
@@ -52,7 +53,7 @@ class SurveyDesign:
         clusters = self.sizes[strata].sum() if self.clusters is None else len(np.unique(self.clusters))
         return max(float(clusters - len(strata)), 1.0)
 
-    def take(self, rows: Ints | Bools) -> "SurveyDesign":
+    def take(self, rows: Ints | Bools) -> SurveyDesign:
         clusters = None if self.clusters is None else self.clusters[rows]
         return replace(self, weights=self.weights[rows], strata=self.strata[rows], clusters=clusters)
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from sys import version_info
 from typing import TextIO
 
 import duckdb
@@ -21,12 +20,7 @@ from mismeasure.data.cells import PADDING, Column, folded, literal
 from mismeasure.errors import InputError, option
 from mismeasure.keys import Reading
 
-COMPRESSIONS = {
-    ".gz": "gzip",
-    ".bz2": "bz2",
-    ".xz": "lzma",
-    ".zst": "compression.zstd" if version_info >= (3, 14) else "backports.zstd",
-}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
 SEPARATORS = (",", "\t", ";", "|")
 NO_SEPARATOR = "\x1f"
 """For a file of one column, in which a comma is part of the cell."""

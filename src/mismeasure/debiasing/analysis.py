@@ -33,10 +33,10 @@ class Answer:
     naive: Estimate | None
     worth: float
 
-    def exp(self) -> "Answer":
+    def exp(self) -> Answer:
         return Answer(self.corrected.exp(), self.validated_only.exp(), self.naive and self.naive.exp(), self.worth)
 
-    def within(self, limits: Interval) -> "Answer":
+    def within(self, limits: Interval) -> Answer:
         return replace(self, corrected=self.corrected.within(limits), validated_only=self.validated_only.within(limits))
 
 

@@ -156,4 +156,4 @@ def _design_covariance(table: Table, units: Floats) -> Floats:
     if (survey := table.survey) is None:
         return gram(units, table.weights)
     deviations = survey.deviations(*survey.cluster_totals(units * table.weights, table.weights))
-    return deviations @ deviations.T
+    return np.asarray(deviations @ deviations.T)

@@ -25,17 +25,17 @@ class Estimate:
     tuning: float
     unseen: float
 
-    def exp(self) -> "Estimate":
+    def exp(self) -> Estimate:
         estimate, lower, upper = np.exp([self.estimate, self.lower, self.upper]).tolist()
         return replace(self, estimate=estimate, se=estimate * self.se, lower=lower, upper=upper)
 
-    def within(self, limits: Interval) -> "Estimate":
+    def within(self, limits: Interval) -> Estimate:
         """An estimate past a limit moves to it, and takes its interval along."""
         estimate = float(np.clip(self.estimate, *limits))
         lower, upper = np.clip(np.add([self.lower, self.upper], estimate - self.estimate), *limits).tolist()
         return replace(self, estimate=estimate, lower=lower, upper=upper)
 
-    def at(self, level: float) -> "Estimate":
+    def at(self, level: float) -> Estimate:
         reach = student_quantile(level, self.df) * self.se
         return replace(self, lower=self.estimate - reach, upper=self.estimate + reach)
 

@@ -26,7 +26,7 @@ class Scores:
     roots: Callable[[], Floats]
 
     def total(self, weights: Floats) -> Floats:
-        return self.columns @ (self.factors * weights)
+        return np.asarray(self.columns @ (self.factors * weights))
 
 
 class Rows(Protocol):

@@ -37,7 +37,7 @@ class Features:
     kinds: Ints
 
     @staticmethod
-    def of(table: Table, validated: Bools, proxies: Collection[str], others: Collection[str]) -> "Features":
+    def of(table: Table, validated: Bools, proxies: Collection[str], others: Collection[str]) -> Features:
         own, rest = (
             [each for name in sorted(names) for each in _features(table, validated, name)]
             for names in (proxies, {*others} - {*proxies})

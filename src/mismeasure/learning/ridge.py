@@ -25,7 +25,7 @@ class Ridge:
     folds: Ints
     sds: Floats
 
-    def leaving_nothing_out(self) -> "Ridge":
+    def leaving_nothing_out(self) -> Ridge:
         return replace(self, folds=np.full(len(self.folds), -1))
 
     def predict(self, values: Mapping[str, Floats]) -> Floats:

@@ -267,7 +267,7 @@ class Scope:
             return apply(name, *args)
         try:
             value = ARITHMETIC[name](*values)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             value = math.nan
         if not math.isfinite(value):
             raise node.error(f"{node.written!r} is not a finite number. Correct it.")

@@ -1,7 +1,5 @@
 """The levels that a discrete variable can take."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

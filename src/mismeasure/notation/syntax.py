@@ -1,7 +1,5 @@
 """Syntax trees, and the errors that point into the text they came from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

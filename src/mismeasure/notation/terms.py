@@ -1,7 +1,5 @@
 """Terms, events and quantities once every name and label is resolved. Both engines evaluate these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 

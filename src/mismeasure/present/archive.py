@@ -28,7 +28,7 @@ class StoredBlock(msgspec.Struct, omit_defaults=True):
     labels: int = 1
 
     @staticmethod
-    def of(block: Block) -> "StoredBlock":
+    def of(block: Block) -> StoredBlock:
         match block:
             case Grid(header, rows, caption, labels):
                 return StoredBlock(header=list(header), rows=list(map(list, rows)), caption=caption, labels=labels)

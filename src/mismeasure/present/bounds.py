@@ -36,7 +36,7 @@ class BoundsResult(Result):
 
     problem: Problem
     answer: Answer
-    formulas: "FormulaWriter | None" = None
+    formulas: FormulaWriter | None = None
     broken: tuple[str, float] | None = None
 
     @property
@@ -138,7 +138,7 @@ class BoundsResult(Result):
 class FormulasResult(Result):
     """The formulas of a model that was given no data."""
 
-    formulas: "FormulaWriter"
+    formulas: FormulaWriter
 
     def sections(self) -> list[Section]:
         return [self.formulas.section(), Section("Assumed", [Bullets(assumed(self.formulas.problem))])]
@@ -182,7 +182,7 @@ class FormulasResult(Result):
         return Provenance("bounds", NO_DATA, {"symbolic": True}, as_toml(stated_keys(self.formulas.problem.keys)))
 
 
-def write_latex(path: Location, formulas: "FormulaWriter | None", origin: str) -> None:
+def write_latex(path: Location, formulas: FormulaWriter | None, origin: str) -> None:
     if formulas is None:
         raise InputError(f"{path} was not written: there are no formulas. Pass {option('symbolic', True)}.")
     with replacing(path, [origin], (".tex",)) as scratch:

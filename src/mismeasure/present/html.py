@@ -1,7 +1,5 @@
 """Sections as HTML. Every value is escaped, and pictures are embedded as images."""
 
-from __future__ import annotations
-
 import base64
 import shlex
 from collections.abc import Mapping, Sequence

@@ -26,7 +26,7 @@ class MeanResult(Result):
     options: dict[str, Any]
 
     @staticmethod
-    def of(means: Means, options: dict[str, Any]) -> "MeanResult":
+    def of(means: Means, options: dict[str, Any]) -> MeanResult:
         levels = means.levels
         return MeanResult(
             dict(zip(levels, means.answers, strict=True)),

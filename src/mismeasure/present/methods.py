@@ -65,7 +65,7 @@ def methods_blocks(sentences: list[str]) -> list[Block]:
     return [text, *[Bullets(cited)] * bool(cited)]
 
 
-def bounds_methods(problem: "Problem", assumed: list[str]) -> Iterator[str]:
+def bounds_methods(problem: Problem, assumed: list[str]) -> Iterator[str]:
     yield (
         "We found the least and the greatest value of each quantity among all distributions that agree with the data "
         f"and with these assumptions {cite('Finkelstein')}."
@@ -78,7 +78,7 @@ def bounds_methods(problem: "Problem", assumed: list[str]) -> Iterator[str]:
         yield f"The {percent(level)} confidence intervals allow for sampling error{clusters}."
 
 
-def fit_methods(fit: "Fit", assumed: list[str]) -> Iterator[str]:
+def fit_methods(fit: Fit, assumed: list[str]) -> Iterator[str]:
     design, table = fit.model.design, fit.model.table
     lines, kind = design.spec.lines, f"measurement-error model {cite('Carroll')}" if fit.model.latents else "model"
     yield f"We fitted a Bayesian {kind} to {table.weights.sum():,.0f} observations, under these assumptions."

@@ -31,7 +31,7 @@ class Gate:
     passed: bool
 
     @staticmethod
-    def of(options: Mapping[str, Any], intervals: Sequence[tuple[float, float] | None]) -> "Gate | None":
+    def of(options: Mapping[str, Any], intervals: Sequence[tuple[float, float] | None]) -> Gate | None:
         above, below = options.get("above"), options.get("below")
         if above is None and below is None:
             return None

@@ -1,7 +1,5 @@
 """The result of `predict`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -47,7 +45,9 @@ class PredictionResult(Result):
 
     def _columns(self) -> dict[str, Any]:
         """A time beyond the follow-up is empty."""
-        columns = {key: np.where(np.isfinite(each), each, np.nan) for key, each in self.predictions.columns.items()}
+        columns: dict[str, Any] = {
+            key: np.where(np.isfinite(each), each, np.nan) for key, each in self.predictions.columns.items()
+        }
         if self.predictions.by is not None:
             columns["by"] = np.full(len(self.predictions.rows), self.predictions.by)
         if self._skips_rows:

@@ -183,7 +183,7 @@ class RatersResult(Result):
             for label, row in zip(self.labels, chances.tolist(), strict=True)
         ]
 
-    def predict(self, data: Any, *, keep: str | Sequence[str] = ()) -> "pandas.DataFrame":
+    def predict(self, data: Any, *, keep: str | Sequence[str] = ()) -> pandas.DataFrame:
         """Each new item's class, from its ratings by the same raters. There is a row for each rating."""
         if self.fit is None:
             raise InputError(NO_PREDICTION)
@@ -201,7 +201,7 @@ class RatersResult(Result):
     def _table(self) -> Grid:
         return self._raters_grid()
 
-    def _stored_fit(self) -> "tuple[StoredFit | None, dict[str, bytes]]":
+    def _stored_fit(self) -> tuple[StoredFit | None, dict[str, bytes]]:
         return self.fit._stored_fit() if self.fit else (None, {})
 
     def _pictures(self) -> Pictures:

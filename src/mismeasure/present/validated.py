@@ -27,7 +27,7 @@ class Sampled:
     data: list[str]
 
     @staticmethod
-    def of(analysis: Analysis, partly: int = 0, dropped: int = 0) -> "Sampled":
+    def of(analysis: Analysis, partly: int = 0, dropped: int = 0) -> Sampled:
         """`partly` rows had only some of the true values, and `dropped` others had an empty cell."""
         sample, table = analysis.sample, analysis.sample.table
         rows, truths, rule = float(table.weights.sum()), series(list(sample.proxies)), sample.rule

@@ -84,7 +84,7 @@ class Study:
             isinstance(rate, Validated) for rates in self.rates.values() for rate in rates
         )
 
-    def alone(self, position: int) -> "Study":
+    def alone(self, position: int) -> Study:
         """One group's rows, as a study of their own."""
         assert self.group is not None
         rates = {name: [each[0 if self.shared else position]] for name, each in self.rates.items()}

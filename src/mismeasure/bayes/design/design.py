@@ -61,7 +61,7 @@ class Design:
     anchors: dict[str, str]
     labelled_by_readings: tuple[str, ...]
     smooths: dict[str, dict[int, float]]
-    validation: "Design | None" = None
+    validation: Design | None = None
 
     @property
     def estimated(self) -> list[Parameter]:

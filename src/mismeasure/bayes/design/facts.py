@@ -77,6 +77,6 @@ def unit_mean_values(table: Table, mean: UnitMean, constants: Mapping[str, float
         owner, weights = grouping(table, unit)[1], table.weights * np.isfinite(values)
         if mean.least:
             np.fmin.at(lowest := np.full(len(table), np.nan), owner, values)
-            return lowest[owner]
+            return np.asarray(lowest[owner])
         totals = np.bincount(owner, weights * np.where(weights > 0, values, 0.0))
         return np.asarray((totals / np.bincount(owner, weights))[owner])

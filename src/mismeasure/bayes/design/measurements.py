@@ -89,7 +89,8 @@ def _rates(context: Context, line: Line, key: str, indexes: list[tuple[str, ...]
 
 def _confusion(context: Context, line: Line, law: Misclassified) -> tuple[Learnt, ErrorRates]:
     declared, classes = context.declared, context.table.scales[law.truth].names
-    (keys, indexes), size, entries = context.levels_of(line, law.by), len(classes), None
+    (keys, indexes), size = context.levels_of(line, law.by), len(classes)
+    entries: Ints | None = None
     if law.confusion is not None:
         rows = [[cell.value(context.spec.constants) for cell in row] for row in law.confusion]
         square = [len(row) for row in rows] == [size] * size

@@ -39,11 +39,11 @@ class Sum:
     loglinear: bool = False
 
     @staticmethod
-    def of_slot(slot: int) -> "Sum":
+    def of_slot(slot: int) -> Sum:
         return Sum((Piece(np.array(slot)),))
 
     @staticmethod
-    def of_term(term: Term) -> "Sum":
+    def of_term(term: Term) -> Sum:
         return Sum((Piece(factors=(term,)),))
 
     @property

@@ -60,7 +60,7 @@ class Name:
     alias: str | None = None
 
     @staticmethod
-    def of(node: str, *path: str, index: tuple[str, ...] = ()) -> "Name":
+    def of(node: str, *path: str, index: tuple[str, ...] = ()) -> Name:
         return Name(node, ".".join([node, *path]), index)
 
     def __str__(self) -> str:

@@ -44,7 +44,7 @@ def measured_values(spec: ModelSpec, table: Table, name: str, *, rescaled: bool 
         case Regression() if readings[0].counted == name:
             owner, highest = grouping(table, unit)[1], np.full(len(table), np.nan)
             np.fmax.at(highest, owner, np.fmax.reduce(columns))
-            return highest[owner]
+            return np.asarray(highest[owner])
         case Regression() if readings[0] not in spec.calibrated(name):
             return _from_offsets(spec, table, name, readings, rescaled)
     # Readings of the truth's log are averaged as logs.

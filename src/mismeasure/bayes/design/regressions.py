@@ -38,10 +38,10 @@ class Learnt:
     recentrings: tuple[Recentring, ...] = ()
     watch: Watch | None = None
 
-    def plus(self, arguments: dict[str, Sum], *recentrings: Recentring) -> "Learnt":
+    def plus(self, arguments: dict[str, Sum], *recentrings: Recentring) -> Learnt:
         return replace(self, arguments=self.arguments | arguments, recentrings=(*self.recentrings, *recentrings))
 
-    def with_predictor(self, key: str, predictor: Predictor, *, loglinear: bool = False) -> "Learnt":
+    def with_predictor(self, key: str, predictor: Predictor, *, loglinear: bool = False) -> Learnt:
         return self.plus({key: Sum(predictor.pieces, loglinear)}, *predictor.recentrings)
 
 

@@ -46,7 +46,7 @@ class RiskSets:
         whole, own = (np.bincount(time, each, len(counts)).astype(float) for each in (hazards, hazards * (1 - gone)))
         return whole, own
 
-    def hazards(self, masses: Floats, risks: Floats, columns: Floats) -> "Hazards":
+    def hazards(self, masses: Floats, risks: Floats, columns: Floats) -> Hazards:
         """For the stratum's own rows. `risks` are exp(eta), and `columns` are [slope, row]."""
         jumps, partial = self.jumps(masses, risks)
         bare = Hazards(self, risks, columns, jumps, partial, np.empty((0, len(jumps))))

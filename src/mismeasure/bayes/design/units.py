@@ -33,7 +33,7 @@ def spread(table: Table, values: Floats, unit: str | None) -> Floats:
     filled = np.flatnonzero(~np.isnan(values))[::-1]
     values_by_unit = np.full(len(first), np.nan)
     values_by_unit[owner[filled]] = values[filled]
-    return values_by_unit[owner]
+    return np.asarray(values_by_unit[owner])
 
 
 def constant_within(table: Table, name: str, unit: str) -> bool:

@@ -108,8 +108,8 @@ def sample_crowd(crowd: Crowd, seed: int, progress: Progress) -> CrowdPosterior:
 
 def _start(crowd: Crowd) -> Floats:
     """Class probabilities by EM, from the votes or, if that fits better, from what the gold items say of each rater."""
-    votes = np.bincount(crowd.ratings * len(crowd.gold) + crowd.items, minlength=crowd.classes * len(crowd.gold))
-    votes = votes.reshape(crowd.classes, -1)
+    tally = np.bincount(crowd.ratings * len(crowd.gold) + crowd.items, minlength=crowd.classes * len(crowd.gold))
+    votes = tally.reshape(crowd.classes, -1)
     known = 1.0 * (np.arange(crowd.classes)[:, None] == crowd.gold)
     found: list[tuple[float, Floats]] = []
     for chances in (votes / votes.sum(axis=0).clip(1), *[known] * bool(known.any())):

@@ -82,7 +82,7 @@ class Target:
         return modes
 
     @cached_property
-    def group_mode(self) -> "GroupMode | None":
+    def group_mode(self) -> GroupMode | None:
         if not (self.has_local_values and self.is_small):
             return None
         from mismeasure.bayes.estimators.groups.approximation import find_group_mode
@@ -92,7 +92,7 @@ class Target:
         except np.linalg.LinAlgError:
             return None
 
-    def on(self, likelihood: Likelihood) -> "Target":
+    def on(self, likelihood: Likelihood) -> Target:
         """With a coarser quadrature that gives the same density, so that what was located still holds."""
         target = Target(likelihood, self.ess, self.random)
         target.modes, target.group_mode = self.modes, self.group_mode and self.group_mode.on(likelihood)

@@ -26,7 +26,7 @@ class Chain(NamedTuple):
     tuning: Any
 
     @staticmethod
-    def at(position: Floats, value: float, step: float) -> "Chain":
+    def at(position: Floats, value: float, step: float) -> Chain:
         """A start for warm-up. Its gradient is guessed, which can spoil no more than the first proposals."""
         log_step, zero = np.log(step), np.float64(0)
         tuning = DualAveragingAdaptationState(log_step, zero, np.int64(1), zero, log_step + np.log(2))

@@ -47,7 +47,7 @@ def _direction(gradient: Floats, history: Sequence[tuple[Floats, Floats]]) -> Fl
     direction = direction * (step @ fall) / (fall @ fall)
     for (step, fall), load in zip(history, reversed(loads), strict=True):
         direction = direction + (load - fall @ direction / (step @ fall)) * step
-    return direction
+    return np.asarray(direction)
 
 
 def _line_search(

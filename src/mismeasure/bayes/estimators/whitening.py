@@ -32,7 +32,7 @@ class Whitening(NamedTuple):
         shared = np.linalg.solve(self.root, moved[:, : len(self.root)].T).T
         return np.concatenate([shared, (moved[:, len(self.root) :] - shared @ self.coupling) / self.scales], axis=-1)
 
-    def refitted(self, free: Floats) -> "Whitening":
+    def refitted(self, free: Floats) -> Whitening:
         """From warm-up draws, leaning on the present shape as far as they are too few to improve on it."""
         size, count, centre = len(self.root), len(free), free.mean(axis=0)
         white = np.linalg.solve(self.root, (free - centre)[:, :size].T).T

@@ -90,7 +90,7 @@ class PredictorScale:
     coupling: Mapping[str, float] = field(default_factory=dict)
 
     @staticmethod
-    def of_share(share: float) -> "PredictorScale":
+    def of_share(share: float) -> PredictorScale:
         return PredictorScale(float(logit(np.clip(share, 0.01, 0.99))))
 
 
@@ -119,7 +119,7 @@ class Family(ABC):
         """The linear predictor of which y is a typical value, if a single value can say."""
         return None
 
-    def as_gaussian(self) -> "GaussianForm | None":
+    def as_gaussian(self) -> GaussianForm | None:
         return None
 
     def allows(self, y: Floats) -> Bools:

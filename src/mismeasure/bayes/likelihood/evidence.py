@@ -30,14 +30,14 @@ class Evidence:
     exact: Mapping[str, Bools] = field(default_factory=dict)
     live: tuple[Node, ...] = ()
     hidden: tuple[Node, ...] = ()
-    validation: "Evidence | None" = None
+    validation: Evidence | None = None
 
     def columns(self) -> list[Floats]:
         """All that tells one row from another."""
         marks = [*(part for each in self.censoring.values() for part in each), *self.exact.values()]
         return [*self.table.values.values(), *(np.asarray(mark, float) for mark in marks)]
 
-    def take(self, rows: Ints, weights: Floats) -> "Evidence":
+    def take(self, rows: Ints, weights: Floats) -> Evidence:
         censoring = {name: each.take(rows) for name, each in self.censoring.items()}
         exact = {name: marks[rows] for name, marks in self.exact.items()}
         return replace(self, table=replace(self.table.take(rows), weights=weights), censoring=censoring, exact=exact)

@@ -52,8 +52,8 @@ class Pool(NamedTuple):
     def links(self, count: int) -> tuple[Ints, Ints]:
         """Each use of a value: its place, and its owner among `count`."""
         if self.matrix is not None:
-            places, owners = self.matrix.nonzero()
-            return places, owners
+            places, pools = self.matrix.nonzero()
+            return places, pools
         owners = np.arange(count) if self.owners is None else self.owners
         return np.arange(len(owners)) if self.pattern is None else self.pattern, owners
 
@@ -265,7 +265,7 @@ class JointDensity(NamedTuple):
     units: Stage | None
     into_units: Pool | None
     weights: tuple[Floats, ...]
-    validation: "JointDensity | None" = None
+    validation: JointDensity | None = None
 
     @property
     def stages(self) -> list[Stage]:

@@ -45,7 +45,7 @@ class Likelihood:
     direct: tuple[Part, ...]
     nodes: int
     work: float
-    validation: "Likelihood | None" = None
+    validation: Likelihood | None = None
 
     @property
     def table(self) -> Table:

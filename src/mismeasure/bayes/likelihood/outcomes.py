@@ -25,14 +25,14 @@ class Limits(NamedTuple):
     entry: Floats
 
     @staticmethod
-    def between(low: Floats, high: Floats) -> "Limits":
+    def between(low: Floats, high: Floats) -> Limits:
         return Limits(low, high, np.full(len(low), -np.inf))
 
     @property
     def censored(self) -> Bools:
         return np.asarray(np.isfinite(self.low) | np.isfinite(self.high))
 
-    def take(self, rows: Ints | slice) -> "Limits":
+    def take(self, rows: Ints | slice) -> Limits:
         return Limits(*(part[rows] for part in self))
 
     def outcome(self, values: Floats) -> Floats:

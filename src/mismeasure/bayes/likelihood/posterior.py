@@ -91,7 +91,7 @@ class LogPosterior(BatchedDensity):
         return float(values[0]), gradients[0] @ axes, (precision + precision.T) / 2
 
     @cached_property
-    def _jitted(self) -> "Jitted":
+    def _jitted(self) -> Jitted:
         from mismeasure.bayes.likelihood.jitted import Jitted
 
         return Jitted(self.likelihood.density)

@@ -1,7 +1,5 @@
 """Values that are linear in some normal latents, so that ordinary arithmetic finds their slopes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

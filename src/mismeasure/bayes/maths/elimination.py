@@ -2,14 +2,11 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from types import ModuleType
-from typing import Generic, TypeVar
 
 from mismeasure.arrays import Array
 
-Name = TypeVar("Name", bound=Hashable)
 
-
-class Elimination(Generic[Name]):
+class Elimination[Name: Hashable]:
     """The density is proportional to exp(pull'x - x'Px/2). `precision` has P's upper triangle, less any zeros.
 
     Given the later names, each is normal about its `centre`, with its `pivot` as the precision.
@@ -48,5 +45,5 @@ class Elimination(Generic[Name]):
         return found
 
 
-def accumulate(totals: dict[Name, Array], key: Name, value: Array) -> None:
+def accumulate[Name: Hashable](totals: dict[Name, Array], key: Name, value: Array) -> None:
     totals[key] = totals[key] + value if key in totals else value

@@ -50,7 +50,7 @@ class _System:
     covariance: Floats
 
     @staticmethod
-    def of(design: Design, table: Table, theta: Floats) -> "_System":
+    def of(design: Design, table: Table, theta: Floats) -> _System:
         nodes: dict[str, Node] = {}
         for name, node in design.nodes.items():
             if _is_linear(node, design) and names_in(node.fitted) & design.nodes.keys() <= nodes.keys():

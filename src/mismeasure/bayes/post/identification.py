@@ -79,7 +79,7 @@ def check_identified(design: Design, table: Table, validation: Table | None, evi
 def _head(design: Design, table: Table, parameters: int) -> Table:
     """Whole units from all over the table, enough for a quick answer."""
     owner = grouping(table, design.main_unit)[1]
-    every = max(min(len(owner) // QUICK_ROWS, (owner.max() + 1) // (4 * parameters)), 1)
+    every = max(min(len(owner) // QUICK_ROWS, (int(owner.max()) + 1) // (4 * parameters)), 1)
     return table.take(owner % every == 0)
 
 
@@ -107,7 +107,7 @@ def _information(current: Likelihood, point: Floats, places: list[int]) -> Float
 
     moves = STEP * (np.arange(len(point)) == np.array(places)[:, None])
     sums = in_chunks(scores, moves, max(int(CHUNK_WORK / current.work), 1))
-    return sums @ sums.T
+    return np.asarray(sums @ sums.T)
 
 
 def _check_spreads(design: Design, table: Table, evidence: Evidence) -> None:

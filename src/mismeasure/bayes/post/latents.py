@@ -216,6 +216,7 @@ def _summary(
             )
     if classes:
         return list(sums / count)
+    assert centre is not None
     mean, square = sums / count
     return [
         centre + mean,

@@ -87,7 +87,7 @@ def _after(node: Node, entry: Floats, args: Mapping[str, Array], random: Random)
     assert isinstance(family, Continuous)
     reached = np.where(family.allows(entry), np.exp(family.log_survival(NUMPY, entry, args)), 1.0)
     chance = (1 - reached * random.random(entry.shape)).clip(max=1 - 1e-16)
-    return np.maximum(family.quantile(chance, args), np.nextafter(entry, np.inf))
+    return np.asarray(np.maximum(family.quantile(chance, args), np.nextafter(entry, np.inf)))
 
 
 def some_units(table: Table, unit: str | None, count: float, random: Random) -> Table:

@@ -13,7 +13,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from mismeasure.arrays import Array, Bools, Floats
+from mismeasure.arrays import Array, Bools, Floats, Ints
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.units import grouping
@@ -69,12 +69,12 @@ def predict_rows(target: Target, theta: Floats, table: Table, is_new: Bools, pro
     """
     design = target.design
     table = table.with_values({target.name: np.full(len(table), np.nan), "in a new group": 1.0 * is_new})
-    places = np.arange(len(table))
+    places: Ints = np.arange(len(table))
     if not design.main_unit and (merged := distinct(list(table.values.values()), len(table), most=len(table) // 2)):
         table, places = table.take(merged[0]), merged[1]
     owner = grouping(table, design.main_unit)[1]
     order = np.argsort(owner, kind="stable")
-    trial = _Rows(target, table.take(owner % max((owner.max() + 1) // TRIAL_ROWS, 1) == 0))
+    trial = _Rows(target, table.take(owner % max((int(owner.max()) + 1) // TRIAL_ROWS, 1) == 0))
     points = trial.likelihood.density
     grid = math.prod(stage.combinations * node_count(stage, ORDER) for stage in points.stages)
     many = _spread_out(theta, int(np.clip(FULL_WORK / grid / len(table), FEWEST_DRAWS, PICKS)))
@@ -205,7 +205,7 @@ class _Rows:
         new = ends if self._hidden else self._new_by_moments(cloud, weights)
         return columns | dict(zip(COLUMNS[1:], (*ends, *new), strict=True))
 
-    def _new_by_moments(self, cloud: "_Cloud", weights: Floats) -> Floats:
+    def _new_by_moments(self, cloud: _Cloud, weights: Floats) -> Floats:
         """Exact for a normal or lognormal. Any other family has its other arguments at their means."""
         family, level = self._target.node.family, self._target.level
         if form := family.as_gaussian():
@@ -264,7 +264,7 @@ class _Rows:
             )
         return np.asarray(weights)
 
-    def _cloud(self, theta: Floats, rule: Callable[[Stage], Rule]) -> "_Cloud":
+    def _cloud(self, theta: Floats, rule: Callable[[Stage], Rule]) -> _Cloud:
         target, likelihood, node = self._target, self.likelihood, self._target.node
         hidden, of_units, of_rows = support_of_rows(likelihood, with_rule(likelihood.density, rule), spaced(theta), {})
         shape = np.broadcast_shapes(
@@ -303,7 +303,7 @@ class _Rows:
         weights = flat(np.exp(of_units + of_rows))
         return _Cloud(weights / weights.sum(axis=1, keepdims=True), means, bool(chances), args)
 
-    def _new_values(self, cloud: "_Cloud", weights: Floats, picks: int, random: Random) -> tuple[Floats, Floats]:
+    def _new_values(self, cloud: _Cloud, weights: Floats, picks: int, random: Random) -> tuple[Floats, Floats]:
         """Values of the node at each point, as [draw, point, row], and their weights."""
         family, (draws, points, rows) = self._target.node.family, weights.shape
         picks = max(picks // points, 1)

@@ -47,7 +47,7 @@ class Predictor:
     window: int
 
     @staticmethod
-    def of(design: Design, theta: Floats, window: int) -> "Predictor":
+    def of(design: Design, theta: Floats, window: int) -> Predictor:
         return Predictor(design, *with_new_effects(design, theta), window)
 
     def predict(

@@ -154,7 +154,7 @@ def _covariates(data: Any, keys: FitKeys, spec: ModelSpec, rows: int | None, ran
         chosen = (
             np.repeat(np.arange(len(table)), table.weights.astype(int))
             if whole
-            else random.choice(len(table), rows, p=table.weights / table.weights.sum())
+            else np.asarray(random.choice(len(table), rows, p=table.weights / table.weights.sum()))
         )
         table = replace(table.take(chosen), weights=np.ones(len(chosen)))
         for name, values in table.values.items():

@@ -24,8 +24,8 @@ class Curve:
     """A term with columns that are learnt from the data, such as ns(x, df=4). Each setting is a list of numbers."""
 
     kind: str
-    inner: "Expression"
-    settings: tuple[tuple[str, tuple["Expression", ...]], ...]
+    inner: Expression
+    settings: tuple[tuple[str, tuple[Expression, ...]], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Expression:
     curve: Curve | None = None
 
     @staticmethod
-    def of_curve(tree: Node, constants: Collection[str]) -> "Expression":
+    def of_curve(tree: Node, constants: Collection[str]) -> Expression:
         required, optional = CURVES[tree.word]
         given = tree.arguments(["variable", *required], optional)
         inner = Expression.of(given.pop("variable"), constants)
@@ -60,7 +60,7 @@ class Expression:
         return Expression(tree.written, label, inner.variables, inner.logged, False, inner._tree, curve)
 
     @staticmethod
-    def of(tree: Node, constants: Collection[str]) -> "Expression":
+    def of(tree: Node, constants: Collection[str]) -> Expression:
         parts = list(tree.walk())
         variables = dict.fromkeys(part.word for part in parts if part.kind == "name" and part.word not in constants)
         logged = (part.args[0] for part in parts if part.is_builtin("log", "sqrt") and len(part.args) == 1)
@@ -70,12 +70,12 @@ class Expression:
         return Expression(tree.written, label, tuple(variables), names, tree.is_builtin("C"), inner)
 
     @staticmethod
-    def variable(name: str, *, categorical: bool = False) -> "Expression":
+    def variable(name: str, *, categorical: bool = False) -> Expression:
         text = f"C({quoted(name)})" if categorical else quoted(name)
         return Expression(text, name, (name,), frozenset(), categorical, _leaf("name", name, text))
 
     @staticmethod
-    def number(value: float) -> "Expression":
+    def number(value: float) -> Expression:
         text = f"{value:g}"
         return Expression(text, text, (), frozenset(), False, _leaf("number", text, text))
 
@@ -88,7 +88,7 @@ class Expression:
     def constants(self) -> set[str]:
         return {part.word for part in self._tree.walk() if part.kind == "name"}.difference(self.variables)
 
-    def compared_with(self, name: str, constants: Collection[str]) -> list["Expression"]:
+    def compared_with(self, name: str, constants: Collection[str]) -> list[Expression]:
         """The numbers that a variable is compared with, in any world."""
         comparisons = (part.args for part in self._tree.walk() if part.kind == "compare")
         sides = (side for args in comparisons if any(arg.bare().word == name for arg in args) for side in args)
@@ -98,7 +98,7 @@ class Expression:
             if not (each := Expression.of(side, constants)).variables and side.kind not in ("call", "label")
         ]
 
-    def squared(self) -> "Expression":
+    def squared(self) -> Expression:
         base = self._tree.written if self._tree.kind in ("name", "call") else f"({self._tree.written})"
         tree = Node(
             "**", "**", (self._tree, _leaf("number", "2", "2")), self._tree.text, self._tree.start, self._tree.end
@@ -106,7 +106,7 @@ class Expression:
         text = f"I({base}**2)"
         return Expression(text, "".join(text.split()), self.variables, self.logged, False, tree)
 
-    def as_term(self) -> "Expression":
+    def as_term(self) -> Expression:
         """As a formula would hold it, with any arithmetic inside I()."""
         if self._tree.kind in ("name", "call") or self.curve or self.text.startswith("I("):
             return self

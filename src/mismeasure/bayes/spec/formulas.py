@@ -45,12 +45,12 @@ class Formula:
             yield from (factor for term in group.terms for factor in term)
             yield from map(Expression.variable, group.columns)
 
-    def within(self, names: Collection[str]) -> "Formula":
+    def within(self, names: Collection[str]) -> Formula:
         """With an intercept, and only the ordinary terms and offsets whose variables are among `names`."""
         terms = (term for term in self.terms if term and all(set(each.variables) <= set(names) for each in term))
         return Formula(((), *terms), tuple(each for each in self.offsets if set(each.variables) <= set(names)))
 
-    def plus(self, *terms: Product) -> "Formula":
+    def plus(self, *terms: Product) -> Formula:
         return replace(self, terms=(*self.terms, *terms))
 
 

@@ -37,7 +37,7 @@ class Law(ABC):
         """The columns that record the outcome together with the node's own, such as an event."""
         return []
 
-    def with_predictor(self, factor: Expression) -> "Law | None":
+    def with_predictor(self, factor: Expression) -> Law | None:
         """The nearest law in which the node also depends on the factor, if there is one."""
         return None
 
@@ -328,7 +328,7 @@ class Line:
         """The variables inside C()."""
         return {each.label for each in self.law.expressions() if each.categorical}
 
-    def with_law(self, law: Law) -> "Line":
+    def with_law(self, law: Law) -> Line:
         return replace(self, law=law, source=None)
 
     def error(self, message: str) -> InputError:

@@ -32,7 +32,7 @@ class Bands:
         above = np.searchsorted(self.edges, values).clip(max=len(self.edges) - 1)
         return above, self.atoms[above] & (self.edges[above] == values)
 
-    def with_edges(self, values: Floats, *, atoms: bool = False) -> "Bands":
+    def with_edges(self, values: Floats, *, atoms: bool = False) -> Bands:
         """One that differs from another by rounding alone is that one."""
         values = _snapped(values, self.edges)
         values = np.unique(values[(values >= self.edges[0]) & (values <= self.edges[-1])])
@@ -80,7 +80,7 @@ class Banding:
             masses[name] = sums[1:].astype(float)
         return masses
 
-    def split(self, chosen: Mapping[str, Iterable[int]], pieces: int) -> "Banding":
+    def split(self, chosen: Mapping[str, Iterable[int]], pieces: int) -> Banding:
         """Some bands, each cut into pieces with equal shares of the data, or into its values if those are few."""
         bands = dict(self.bands)
         for name, places in chosen.items():
@@ -88,7 +88,7 @@ class Banding:
             bands[name] = bands[name].with_edges(np.concatenate(cuts)).with_edges(np.concatenate(atoms), atoms=True)
         return self.with_bands(bands)
 
-    def longer(self, factor: float) -> "Banding":
+    def longer(self, factor: float) -> Banding:
         """With one more band towards each infinite end, which reaches `factor` times as far from the data."""
         bands = dict(self.bands)
         for name, own in self.bands.items():
@@ -98,7 +98,7 @@ class Banding:
             bands[name] = Bands(edges, np.isin(edges, [edges[0], *own.edges[own.atoms]]))
         return replace(self, bands=bands)
 
-    def with_bands(self, bands: Mapping[str, Bands]) -> "Banding":
+    def with_bands(self, bands: Mapping[str, Bands]) -> Banding:
         """Their new edges are carried along the links.
 
         A mean is only tight where linked bands match, so for one they are carried on for as long as that adds edges,
@@ -116,7 +116,7 @@ class Banding:
                 return replace(near, aligned=False)
         return banding
 
-    def _carried(self, earlier: Mapping[str, Bands], *, with_atoms: bool) -> "Banding":
+    def _carried(self, earlier: Mapping[str, Bands], *, with_atoms: bool) -> Banding:
         bands = dict(self.bands)
         for link in (link for link in self.uses.links if link.target not in self.arms):
             source, own, old = self.bands[link.source], self.bands[link.target], earlier.get(link.source)

@@ -200,4 +200,6 @@ def _coarse(values: Floats, least: float, rounded: np.ufunc) -> Floats:
     """Positive values rounded down or up to a geometric series that starts at `least`, or to zero."""
     with np.errstate(all="ignore"):
         steps = rounded(np.log(values / least) / math.log(RATIO))
-    return np.where(values > 0, np.where(steps < 0, least * (rounded is np.ceil), least * RATIO**steps), 0.0)
+    return np.asarray(
+        np.where(values > 0, np.where(steps < 0, least * (rounded is np.ceil), least * RATIO**steps), 0.0)
+    )

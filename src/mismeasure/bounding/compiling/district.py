@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations, pairwise
-from typing import TypeVar
 
 from mismeasure.bounding.posing.graph import ancestors
 from mismeasure.bounding.posing.structure import District, Structure
@@ -10,7 +9,6 @@ from mismeasure.bounding.programs.circuit import Circuit
 from mismeasure.errors import TooLarge
 
 MAX_PAIRS = 50_000
-T = TypeVar("T")
 
 
 class Crowded(Exception):
@@ -110,7 +108,7 @@ class Responses:
         return same
 
     @staticmethod
-    def _pairs(node: str, reads: list[T]) -> Iterator[tuple[T, T]]:
+    def _pairs[T](node: str, reads: list[T]) -> Iterator[tuple[T, T]]:
         if len(reads) ** 2 > 2 * MAX_PAIRS:
             raise TooLarge(f"{node!r} is read at {len(reads):,} settings of its causes. Coarsen those causes.")
         return combinations(reads, 2)

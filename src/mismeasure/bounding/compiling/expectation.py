@@ -64,7 +64,7 @@ class Expectations:
         self._rank = {node: i for i, node in enumerate(structure.parents)}
         self._means: dict[Term, Poly] = {}
 
-    def continued(self, draft: Draft) -> "Expectations":
+    def continued(self, draft: Draft) -> Expectations:
         """A copy that adds its new cells and shares to another draft. The circuits are shared."""
         twin = copy.copy(self)
         twin._draft, twin._means, twin.observed = draft, dict(self._means), self.observed.continued(draft)

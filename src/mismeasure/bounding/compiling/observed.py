@@ -27,7 +27,7 @@ class Observed:
         self._whole = None if len(sample.masses) == 1 else self._cells.ravel()
         self._made: dict[object, Poly | None] = {}
 
-    def continued(self, draft: Draft) -> "Observed":
+    def continued(self, draft: Draft) -> Observed:
         """A copy that adds its new shares to another draft."""
         twin = copy.copy(self)
         twin._draft, twin._made = draft, dict(self._made)

@@ -49,7 +49,7 @@ class Viewer:
             for stratum, weight in zip(strata, self.weights, strict=True):
                 for values, poly in stratum.joint(terms).items():
                     accumulate(joint.setdefault(values, {}), times(weight, poly))
-        except (Untouched, NotIdentified, TooLarge):
+        except Untouched, NotIdentified, TooLarge:
             return None
         points = (self._extended(solution, scratch, strata) for solution in solutions)
         return [

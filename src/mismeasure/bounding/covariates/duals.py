@@ -149,4 +149,4 @@ def spread_order(points: Floats) -> Ints:
     direction = np.linalg.eigh(centred.T @ centred)[1][:, -1] if points.shape[1] else np.empty(0)
     along = centred @ direction * np.sign(direction @ np.sqrt(np.arange(1, len(direction) + 1)))
     golden = (0.5 + np.arange(len(points)) * (5**0.5 - 1) / 2) % 1
-    return np.argsort(along, kind="stable")[np.argsort(np.argsort(golden))]
+    return np.asarray(np.argsort(along, kind="stable")[np.argsort(np.argsort(golden))])

@@ -76,15 +76,15 @@ def learnt_rows(problem: Problem, flat: Problem, spread: Spread) -> Rows:
     classes = group_codes([arms, *parts])[1]
     own_arms, own_classes = arms[own_cells], classes[own_cells]
     _check_arms(table, own_arms)
-    propensities = learner.chances(np.ones(len(table), bool), own_arms, arms.max() + 1, LEAST_PROPENSITY)
+    propensities = learner.chances(np.ones(len(table), bool), own_arms, int(arms.max()) + 1, LEAST_PROPENSITY)
     if known is not None:
         propensities[:, np.unique(own_arms)] = np.column_stack([1 - known, known])
     elif not keys.propensity:
         _check_overlap(table, propensities[:, np.unique(own_arms)], roots)
     predicted = np.zeros(observed.shape)
     for arm in np.unique(own_arms).tolist():
-        chances = propensities[:, [arm]] * learner.chances(
-            own_arms == arm, own_classes, classes.max() + 1, LEAST_CHANCE
+        chances = propensities[:, arm, None] * learner.chances(
+            own_arms == arm, own_classes, int(classes.max()) + 1, LEAST_CHANCE
         )
         predicted[:, arms == arm] = chances[:, classes[arms == arm]]
     for each in np.unique(own_classes).tolist():
@@ -156,7 +156,7 @@ class _Learner:
     features: Features
 
     @staticmethod
-    def of(table: Table, covariates: list[str], known: Floats | None) -> "_Learner":
+    def of(table: Table, covariates: list[str], known: Floats | None) -> _Learner:
         if known is not None:
             # Rounding in 1 - (1 - p) would tell the arms apart. No column can have this name.
             table, covariates = table.with_values({"": known.round(9)}), [*covariates, ""]
@@ -202,7 +202,7 @@ class _Continuous:
     scores: Floats
 
     @staticmethod
-    def of(table: Table, name: str, observed: Floats, levels: Ints) -> "_Continuous":
+    def of(table: Table, name: str, observed: Floats, levels: Ints) -> _Continuous:
         values, own = table.values[name], levels[observed.argmax(axis=1)]
         distinct, position = np.unique(values, return_inverse=True)
         masses = np.bincount(position, table.masses)

@@ -62,7 +62,7 @@ class Problem:
         stated = [term for each in self.assumptions for claim in each.claims for term in claim_terms(claim)]
         return stated + [term for each in self.queries for term in each.terms()]
 
-    def with_constants(self, constants: Mapping[str, float]) -> "Problem":
+    def with_constants(self, constants: Mapping[str, float]) -> Problem:
         """The problem with its texts resolved, some constants having new values."""
         keys = msgspec.structs.replace(self.keys, constants={**self.keys.constants, **constants})
         scope = Scope({**self.scales, **dict.fromkeys(self.ranges)}, keys.constants)
@@ -71,14 +71,14 @@ class Problem:
         assumptions = tuple(assumption(node, scope, self.graph) for node in assumed)
         return replace(self, keys=keys, assumptions=assumptions, queries=tuple(query(node, scope) for node in asked))
 
-    def with_keys(self, **keys: Any) -> "Problem":
+    def with_keys(self, **keys: Any) -> Problem:
         """For keys that only steer the search."""
         return replace(self, keys=msgspec.structs.replace(self.keys, **keys))
 
-    def asking(self, queries: list[str]) -> "Problem":
+    def asking(self, queries: list[str]) -> Problem:
         return self.with_keys(query=queries).with_constants({})
 
-    def assuming(self, positions: Sequence[int]) -> "Problem":
+    def assuming(self, positions: Sequence[int]) -> Problem:
         texts, kept = as_list(self.keys.assume), tuple(self.assumptions[i] for i in positions)
         return replace(self.with_keys(assume=[texts[i] for i in positions]), assumptions=kept)
 

@@ -76,7 +76,7 @@ class Sample:
             np.moveaxis(full, 1 + self.names.index(name), 0)[np.flatnonzero(levels)] = False
         return full.ravel()
 
-    def strata(self, part: slice) -> "Sample":
+    def strata(self, part: slice) -> Sample:
         """Some of the strata, as a population."""
         masses = self.masses[part] / self.masses[part].sum()
         return replace(

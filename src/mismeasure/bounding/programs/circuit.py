@@ -44,7 +44,7 @@ class Lookup:
     values: Floats
 
     def __call__(self, *operands: Array) -> Floats:
-        return np.asarray(self.values[tuple(map(np.searchsorted, self.axes, operands))], float)
+        return np.asarray(self.values[tuple(map(np.searchsorted, self.axes, operands, strict=True))], float)
 
 
 Operator = str | Lookup

@@ -37,7 +37,7 @@ class Layer:
     position: Ints
     cells: tuple[Ints, ...]
 
-    def only(self, arcs: Ints) -> "Layer":
+    def only(self, arcs: Ints) -> Layer:
         cells = tuple(column[arcs] for column in self.cells)
         return Layer(self.choice, self.source[arcs], self.target[arcs], self.position[arcs], cells)
 

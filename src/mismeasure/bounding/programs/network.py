@@ -21,7 +21,7 @@ class Network:
     table_sizes: Sequence[int]
 
     @staticmethod
-    def tiled(layers: Sequence[Layer], variables: Ints, table_sizes: Sequence[int]) -> "Network":
+    def tiled(layers: Sequence[Layer], variables: Ints, table_sizes: Sequence[int]) -> Network:
         """`variables[copy, cell]` is the variable of each copy's cell."""
         copies = np.arange(len(variables), dtype=np.int32)[:, None]
         return Network(
@@ -100,14 +100,16 @@ def _cheapest(groups: Ints, values: Floats, size: int) -> Ints:
     ties = np.flatnonzero(values == _least(groups, values, size)[groups])
     chosen = np.full(size, -1)
     chosen[groups[ties]] = ties
-    return chosen[chosen >= 0]
+    return np.asarray(chosen[chosen >= 0])
 
 
 def decomposed(network: Network, flow: Flow) -> Units:
     """Whole paths that carry the flow. Where it does not balance, a node's mass is shared out in proportion."""
     copies = len(network.variables)
+    node: Ints
     node, share = np.arange(copies), np.ones(copies)
     steps: list[tuple[Ints, Ints]] = []
+    unit: Ints
     for layer, (arcs, mass) in zip(network.layers, flow, strict=True):
         arcs, mass = arcs[mass > 0], mass[mass > 0]
         if (stranded := np.setdiff1d(node, layer.source[arcs])).size:

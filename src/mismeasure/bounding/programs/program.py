@@ -30,7 +30,7 @@ class Row:
     source: int
     guards: tuple[Poly, ...] = ()
 
-    def mapped(self, change: Callable[[Poly], Poly]) -> "Row":
+    def mapped(self, change: Callable[[Poly], Poly]) -> Row:
         return Row(change(self.poly), self.lower, self.upper, self.source, tuple(map(change, self.guards)))
 
     @property
@@ -68,7 +68,7 @@ class Objective:
         simple = max(degree(self.numerator), degree(self.denominator)) <= 1
         return simple and not self.rows and not any(map(degree, self.guards))
 
-    def mapped(self, change: Callable[[Poly], Poly]) -> "Objective":
+    def mapped(self, change: Callable[[Poly], Poly]) -> Objective:
         rows = tuple(row.mapped(change) for row in self.rows)
         return Objective(
             change(self.numerator),
@@ -79,7 +79,7 @@ class Objective:
             rows,
         )
 
-    def negated(self) -> "Objective":
+    def negated(self) -> Objective:
         return replace(self, numerator={m: -c for m, c in self.numerator.items()}, low=-self.high, high=-self.low)
 
 
@@ -120,11 +120,11 @@ class Program:
     def arcs(self) -> int:
         return sum(network.arcs for network in self.networks)
 
-    def mapped(self, change: Callable[[Poly], Poly]) -> "Program":
+    def mapped(self, change: Callable[[Poly], Poly]) -> Program:
         rows = tuple(row.mapped(change) for row in self.rows)
         return replace(self, rows=rows, objectives=tuple(objective.mapped(change) for objective in self.objectives))
 
-    def folded(self) -> "Program":
+    def folded(self) -> Program:
         """The same program with numbers in place of the variables that cannot move."""
         fixed = np.flatnonzero(self.lower == self.upper)
         values = dict(zip(fixed.tolist(), self.lower[fixed].tolist(), strict=True))
@@ -136,7 +136,7 @@ class Program:
         )
         return replace(program, rows=rows)
 
-    def tangent(self, point: Floats) -> "Program":
+    def tangent(self, point: Floats) -> Program:
         """The linear program that agrees with this one to first order about a point."""
         at = point.tolist()
 

@@ -22,7 +22,7 @@ class System:
     constants: Floats
 
     @staticmethod
-    def of(program: Program) -> "System":
+    def of(program: Program) -> System:
         triples = [(i, m[0], c) for i, row in enumerate(program.rows) for m, c in row.poly.items() if m and c]
         rows, columns, entries = np.array(triples, dtype=float).reshape(-1, 3).T
         sides = [(row.lower, row.upper, row.poly.get((), 0.0)) for row in program.rows]

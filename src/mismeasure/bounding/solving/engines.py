@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mismeasure.bounding.solving.nonlinear import GlobalSearch
 
 
-def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> "GlobalSearch":
+def global_search(program: Program, clock: Clock, *, gap: float | None = None) -> GlobalSearch:
     from mismeasure.bounding.solving.nonlinear import GAP, GlobalSearch
 
     return GlobalSearch(program, clock, gap=gap or GAP)

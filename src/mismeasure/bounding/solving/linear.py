@@ -54,7 +54,7 @@ class LinearSearch:
         lower, upper = side_by_side(LinearSearch._least, [self, twin], [objective, objective.negated()])
         return lower, upper.negated()
 
-    def _sides(self, objective: Objective) -> list[tuple["LinearSearch", Objective]]:
+    def _sides(self, objective: Objective) -> list[tuple[LinearSearch, Objective]]:
         """The parts of the model where the denominator keeps one sign, each with that sign made positive."""
         denominator = objective.denominator
         flipped = replace(objective, numerator=minus({}, objective.numerator), denominator=minus({}, denominator))

@@ -66,7 +66,7 @@ class GlobalSearch:
         with self._clock.listening():
             return Extent(lower, upper, *valued.holes(time.monotonic() + seconds))
 
-    def _end(self, valued: "_Valued", sign: float) -> End:
+    def _end(self, valued: _Valued, sign: float) -> End:
         objective = valued.objective if sign > 0 else valued.objective.negated()
         end = valued.least(sign, self._clock.allot(), self._gap)
         if end.attained is None and (guess := valued.guessed(sign)):

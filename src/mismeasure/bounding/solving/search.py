@@ -32,7 +32,7 @@ class End:
     def sharp(self) -> bool:
         return attains(self.attained, self.bound)
 
-    def negated(self) -> "End":
+    def negated(self) -> End:
         return replace(self, bound=-self.bound, attained=None if self.attained is None else -self.attained)
 
 

@@ -133,7 +133,7 @@ class Simplex:
         program, nothing = self._program, np.zeros(len(self._program.lower))
         multipliers = self.nearest.multipliers
         least, _ = proven(self._system, program.networks, program.lower, program.upper, nothing, multipliers)
-        return not self.feasible and least > FEASIBLE / 2 * np.abs(multipliers).max(initial=0.0)
+        return not self.feasible and least > FEASIBLE / 2 * float(np.abs(multipliers).max(initial=0.0))
 
     @property
     def violation_multipliers(self) -> Floats:
@@ -148,7 +148,7 @@ class Simplex:
     def large(self) -> bool:
         return self._highs.getNumRow() > MANY_ROWS
 
-    def twin(self) -> "Simplex":
+    def twin(self) -> Simplex:
         """A copy in the same state and with the same time left, which another thread can solve."""
         twin = copy.copy(self)
         twin._node_rows, twin._arc_columns = copy.deepcopy((self._node_rows, self._arc_columns))
@@ -177,7 +177,7 @@ class Simplex:
         """The optimum as whole units, checked against every row."""
         point, units = optimum.point.copy(), []
         for network, layers in zip(self._program.networks, self._arc_columns, strict=True):
-            flow = [
+            flow: list[tuple[Ints, Floats]] = [
                 (arcs := np.flatnonzero((at >= 0) & (at < len(optimum.columns))), optimum.columns[at[arcs]])
                 for at in layers
             ]

@@ -149,7 +149,7 @@ def _by_tangents(program: Program, end: End, clock: Clock) -> float | None:
         tangent = near(program, end.solution.point, reach=reach)
         try:
             last, end = end, LinearSearch(tangent, hopeful=True, seconds=clock.seconds).least(tangent.objectives[0])
-        except (Undefined, SolverError):
+        except Undefined, SolverError:
             return None
         still = end.bound == last.bound or abs(end.bound - last.bound) <= STILL * abs(end.bound) + 1e-9
         if still and end.solution and whole.violation(end.solution.point) <= STILL**2:

@@ -52,7 +52,7 @@ class Region:
         free = np.flatnonzero((masses > 0) | (moved > 1e-7))
         if all(len(pattern) == 1 for pattern in sample.patterns):
             return max(len(free) - len(pinned) - 1, 0)
-        fixed = np.array([np.ones(len(free)), *(np.isin(free, pattern) for pattern in pinned)])
+        fixed = np.array([np.ones(len(free)), *(np.isin(free, pattern) for pattern in pinned)], np.float64)
         return len(free) - int(np.linalg.matrix_rank(fixed))
 
     def direction(self, multipliers: Floats) -> Floats:

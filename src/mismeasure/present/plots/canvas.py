@@ -43,7 +43,7 @@ class Picture:
     files: dict[str, bytes] = field(default_factory=dict)
 
     @cached_property
-    def stacked(self) -> "Picture | None":
+    def stacked(self) -> Picture | None:
         """For a narrow screen: with one panel below another, if they stand side by side."""
         if min(self.columns, len(self.panels)) == 1:
             return None
@@ -139,7 +139,8 @@ def heat_map(
 def density(ax: Axes, draws: Floats, colour: str, label: str, *, dashed: bool = False, logged: bool = False) -> None:
     """A smoothed histogram, scaled to a peak of 1 and reflected at the draws' ends."""
     values = np.log(draws) if logged else draws
-    counts, edges = np.histogram(values, 120, tuple(np.quantile(values, [0.001, 0.999])))
+    low, high = np.quantile(values, [0.001, 0.999]).tolist()
+    counts, edges = np.histogram(values, 120, (low, high))
     kernel = np.exp(-0.5 * (np.arange(-12, 13) / 4) ** 2)
     heights, middles = (
         np.convolve(np.pad(counts, 12, "symmetric"), kernel, "valid"),

@@ -1,7 +1,5 @@
 """Pictures of what a fit says along one variable: a dose-response curve, survival, and a truth's density."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -138,7 +138,7 @@ def _joint_shrinkage(fit: Fit, noisy: dict[str, Floats], pair: tuple[str, str]) 
 def _moves(
     ax: Axes, before: tuple[Floats, ...], after: tuple[Floats, ...], labels: tuple[str, str], trend: bool
 ) -> None:
-    rows = np.flatnonzero(np.isfinite([*before, *after]).all(axis=0))
+    rows = np.flatnonzero(np.isfinite(np.array([*before, *after])).all(axis=0))
     shown = rows[:: -(-len(rows) // MAX_POINTS) or 1]
     ax.plot(
         [before[0][shown], after[0][shown]],

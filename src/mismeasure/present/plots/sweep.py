@@ -1,7 +1,5 @@
 """A sweep, with its breakdown point."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -33,7 +33,7 @@ class Approximation:
     overall: Sequence[Quadratic]
 
     @staticmethod
-    def about(layout: GroupLayout, shared: Floats, means: Sequence[Floats], sds: Sequence[Floats]) -> "Approximation":
+    def about(layout: GroupLayout, shared: Floats, means: Sequence[Floats], sds: Sequence[Floats]) -> Approximation:
         spreads = [REACH * sd + 1e-9 * block.units[:, None] for sd, block in zip(sds, layout.blocks, strict=True)]
         expansion = Expansion(layout, shared, means, spreads)
         local = [expansion.quadratic(b) for b in range(len(means))]
@@ -65,7 +65,7 @@ class GroupMode:
     def draws(self, random: Random, count: int) -> Floats:
         return self.approximation.walkers(self.mode.draws(random, count), random).free
 
-    def on(self, likelihood: Likelihood) -> "GroupMode":
+    def on(self, likelihood: Likelihood) -> GroupMode:
         """With another order of quadrature."""
         return GroupMode(
             replace(self.approximation, layout=replace(self.approximation.layout, likelihood=likelihood)), self.mode

@@ -52,7 +52,7 @@ class Expansion:
                 means[b] = apply_root(roots[b], scores[b])
             for tie in self.layout.ties:
                 scores = shift_along(tie, roots, scores)
-            means = list(map(apply_root, roots, scores))
+            means = list(map(apply_root, roots, scores, strict=True))
         results = []
         for quadratic in quadratics:
             linear_terms = quadratic.linear_term(points, means).reshape(len(points), -1)

@@ -31,7 +31,7 @@ class Walkers:
 
     @property
     def effects(self) -> list[Floats]:
-        return list(map(apply_root, self.roots, self.scores))
+        return list(map(apply_root, self.roots, self.scores, strict=True))
 
     @property
     def log_densities(self) -> Floats:
@@ -75,8 +75,8 @@ def move_structure(
         chosen(new.prior, now.prior),
         chosen(new.params, now.params),
         chosen(new.parts, now.parts),
-        list(map(chosen, new.roots, now.roots)),
-        list(map(chosen, new.scores, now.scores)),
+        list(map(chosen, new.roots, now.roots, strict=True)),
+        list(map(chosen, new.scores, now.scores, strict=True)),
     )
 
 

@@ -47,7 +47,7 @@ class Proposal:
     root: Floats
 
     @staticmethod
-    def normal(centre: Floats, root: Floats) -> "Proposal":
+    def normal(centre: Floats, root: Floats) -> Proposal:
         scale = np.linalg.norm(root, axis=1)
         return Proposal(
             Warp(centre, scale, np.ones(len(centre))),
@@ -55,7 +55,7 @@ class Proposal:
             _symmetric_root(root @ root.T / np.outer(scale, scale)),
         )
 
-    def refitted(self, draws: Floats) -> "Proposal":
+    def refitted(self, draws: Floats) -> Proposal:
         """It leans on the present shape as far as the draws are too few to improve on it."""
         count, size = draws.shape
         centre, scale = np.median(draws, axis=0), draws.std(axis=0) + 1e-3 * self.warp.scale

@@ -55,7 +55,7 @@ class _Scores:
     own: Floats
     weights: Floats
 
-    def first(self, parameters: int) -> "_Scores":
+    def first(self, parameters: int) -> _Scores:
         return replace(self, own=self.own[:parameters])
 
     def mean_square(self, values: Floats) -> Floats:
@@ -178,6 +178,7 @@ def _z(study: _Study, others: list[_Study], inverse: Floats) -> Floats:
     if study.has_gaps:
         # The simulation keeps the empty cells, but not the reasons for them.
         variance = np.maximum(variance, seen.mean_square(efficient))
+    df: float
     total, variance, df = efficient @ study.masses, variance * (study.masses**2 / seen.weights).sum(), units
     if (survey := study.real.table.survey) and len(total):
         first = grouping(study.real.table, study.real.unit)[0]
@@ -188,9 +189,8 @@ def _z(study: _Study, others: list[_Study], inverse: Floats) -> Floats:
         total = total - loads @ other.seen.own @ other.masses
         variance = variance + ((loads @ other.information) * loads).sum(axis=1)
     z = np.sign(total) * np.sqrt(df * np.log1p(total**2 / variance / df))
-    return np.where(
-        model_variance > np.maximum(LEAST_FREE * expected.mean_square(expected.added), LEAST_SEEN), z, np.nan
-    )
+    testable = model_variance > np.maximum(LEAST_FREE * expected.mean_square(expected.added), LEAST_SEEN)
+    return np.asarray(np.where(testable, z, np.nan))
 
 
 def _moved(likelihood: Likelihood, point: Floats) -> Floats:
