@@ -59,9 +59,9 @@ def ticks():
 
 def few_groups(count):
     rng = random()
-    x, site = rng.normal(size=300), np.arange(300) % count
-    table = {"w": rng.normal(x, 0.6), "site": site, "y": rng.normal(x + rng.normal(0, 0.7, count)[site])}
-    return _fit("x ~ 1\nw ~ noisy(x, sd=0.6)\ny ~ x + (1 | site)", table)
+    x, site = rng.normal(size=200), np.arange(200) % count
+    y = rng.normal(rng.normal(0, 0.7, count)[site] + rng.normal(1, 0.4, count)[site] * x)
+    return _fit("x ~ 1\nw ~ noisy(x, sd=0.5)\ny ~ x + (1 + x | site)", {"w": rng.normal(x, 0.5), "site": site, "y": y})
 
 
 def censored():

@@ -41,10 +41,8 @@ class CompareRequest(Reading, frozen=True):
 
     def run(self) -> ComparisonResult:
         from mismeasure.bayes.comparing import score_model, shared_units
-        from mismeasure.bayes.design.studies import read_tables
-        from mismeasure.bayes.fitting import Sampling, learn_model
+        from mismeasure.bayes.fitting import Sampling, read_fit_model
         from mismeasure.bayes.keys import FitKeys
-        from mismeasure.bayes.spec.parsing import parse_spec
         from mismeasure.parallel import Workers
         from mismeasure.present.comparison import ComparisonResult
         from mismeasure.present.model_text import stated_keys
@@ -54,10 +52,7 @@ class CompareRequest(Reading, frozen=True):
         for name, stated in self._named().items():
             try:
                 settings[name] = keys = checked({**stated, **stated_keys(keys_of(self)), "query": []}, FitKeys)
-                spec = parse_spec(keys)
-                models[name] = learn_model(
-                    spec, read_tables(self.data, spec, keys), drop_incomplete=keys.missing == "drop"
-                )
+                models[name] = read_fit_model(self.data, keys)
             except InputError as error:
                 raise InputError(f"In {name}: {error.message}") from None
         unit, owner = shared_units(models, self.node)

@@ -38,14 +38,11 @@ class FitRequest(FitKeys, frozen=True):
 
     def run(self) -> FitResult:
         from mismeasure.api.posterior import fit_result
-        from mismeasure.bayes.design.studies import read_tables
-        from mismeasure.bayes.fitting import Sampling, learn_model
-        from mismeasure.bayes.spec.parsing import parse_spec
+        from mismeasure.bayes.fitting import Sampling, read_fit_model
         from mismeasure.present.model_text import stated_keys
 
         keys = keys_of(self)
-        spec = parse_spec(keys)
-        model = learn_model(spec, read_tables(self.data, spec, keys), drop_incomplete=self.missing == "drop")
+        model = read_fit_model(self.data, keys)
         return fit_result(
             model,
             Sampling(self.sampler, self.ess, self.seed, self.confidence),

@@ -50,17 +50,15 @@ def load(path: str | os.PathLike[str], data: Any = None, *, validation: Any = No
 
 def _keys_for(path: Path, index: Index, data: Any, validation: Any) -> dict[str, Any]:
     """The model's keys, once the data are known to be the fit's own."""
-    from mismeasure.bayes.design.studies import read_tables
-    from mismeasure.bayes.fitting import learn_model
+    from mismeasure.bayes.fitting import read_fit_model
     from mismeasure.bayes.keys import FitKeys
-    from mismeasure.bayes.spec.parsing import parse_spec
     from mismeasure.keys import checked
 
     if index.command != "fit" or index.fit is None:
         raise InputError(f"{path}: a result of `{index.command}` is whole without its data. Leave them out.")
     stated = index.fit.keys | ({} if validation is None else {"validation": validation})
-    spec = parse_spec(keys := checked(stated, FitKeys))
-    model = learn_model(spec, read_tables(data, spec, keys), drop_incomplete=keys.missing == "drop")
+    keys = checked(stated, FitKeys)
+    model = read_fit_model(data, keys)
     if model.fingerprint() != index.fit.fingerprint:
         raise InputError(
             f"{model.table.origin}: these are not the data that {path} was fitted to ({index.origin}), since their "

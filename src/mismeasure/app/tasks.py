@@ -136,17 +136,12 @@ def _bounds_graph(call: Call) -> Picture:
 
 
 def _fit_graph(call: Call) -> Picture:
-    from mismeasure.bayes.design.studies import read_tables
-    from mismeasure.bayes.fitting import learn_model
+    from mismeasure.bayes.fitting import read_fit_model
     from mismeasure.bayes.keys import FitKeys
-    from mismeasure.bayes.spec.parsing import parse_spec
     from mismeasure.present.plots.fit import model_graph
 
     keys = checked(call.keys, FitKeys)
-    spec = parse_spec(keys)
-    return model_graph(
-        learn_model(spec, read_tables(call.data, spec, keys), drop_incomplete=keys.missing == "drop").design
-    )
+    return model_graph(read_fit_model(call.data, keys).design)
 
 
 def _debias_graph(call: Call) -> Picture:

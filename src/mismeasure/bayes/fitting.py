@@ -1,6 +1,7 @@
 """From a spec and its table to a posterior, summarised and checked."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from mismeasure.bayes.design.dataset import prepare
 from mismeasure.bayes.design.design import Design, learn
 from mismeasure.bayes.design.plug_ins import measured_values
 from mismeasure.bayes.design.predictors import FIRST_WIDTH
-from mismeasure.bayes.design.studies import Tables, Validation, prepare_both
+from mismeasure.bayes.design.studies import Tables, Validation, prepare_both, read_tables
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.estimators.estimation import Posterior, estimate_posterior, pilot_draws
 from mismeasure.bayes.estimators.sandwich import Sandwich, design_based
+from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.likelihood.evidence import Evidence, gather_evidence, study_evidence
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.moments import tails
@@ -27,7 +29,7 @@ from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Coarse
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.naive import measured_nodes, naive_spec, stand_ins
-from mismeasure.bayes.spec.parsing import parse_queries
+from mismeasure.bayes.spec.parsing import parse_queries, parse_spec
 from mismeasure.bayes.thresholds import least_ess, r_hat_limit
 from mismeasure.bayes.tuning import scaled_truths, tuned_constants
 from mismeasure.data.columns import Table, fingerprint
@@ -144,6 +146,11 @@ def learn_model(spec: ModelSpec, tables: Tables, *, drop_incomplete: bool = Fals
     else:
         spec, used, validation = prepare_both(spec, tables.main, tables.validation, drop_incomplete=drop_incomplete)
     return Model(learn(spec, used, validation), used, len(tables.main) - len(used), validation)
+
+
+def read_fit_model(data: Any, keys: FitKeys) -> Model:
+    spec = parse_spec(keys)
+    return learn_model(spec, read_tables(data, spec, keys), drop_incomplete=keys.missing == "drop")
 
 
 def naive_model(model: Model) -> Model:

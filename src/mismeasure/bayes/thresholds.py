@@ -33,6 +33,15 @@ DIVERGENT_LIMIT = 0.005
 
 QUADRATURE_TOLERANCE = 0.04
 """How far a finer quadrature may move the log density of one likely point against another: 4% of their odds."""
+ROUNDING_TOLERANCE = 1e-3
+"""How far rounding may move the log density that a sampler sees."""
+
+NORMAL_TOLERANCE, NORMAL_TAIL_TOLERANCE = 0.03, 0.2
+"""A normal stands for the posterior if their log ratio has a smaller sd, and is as near as the second in the tails.
+
+No mean can then be off by more than 0.03 sds, which is the Monte Carlo error of 1,000 draws.
+"""
+
 MAX_QUICK_PARAMETERS = 150
 """Beyond this an independent proposal is accepted too seldom, so only NUTS is tried."""
 NEGLIGIBLE_MODE = 7.0
@@ -44,7 +53,7 @@ STAYS = 6
 """A blocked walker runs this many times as long as any has stayed in one place, so that no stay dominates it."""
 MOST_SWEEPS = 25
 """With more sweeps than this for each effective draw, NUTS is both faster and safer than blocked Metropolis."""
-MOST_SKEWNESS = 1.0
+MOST_SKEWNESS = 0.85
 """A coefficient or rate more skewed than this marks a ridge, on which the group effects may be far from normal."""
 EFFECT_ESS_SHARE = 0.2
 """Blocked Metropolis runs until the slowest effects have this share of the ESS, which is twice their limit."""

@@ -91,6 +91,7 @@ def _confusion(context: Context, line: Line, law: Misclassified) -> tuple[Learnt
     declared, classes = context.declared, context.table.scales[law.truth].names
     (keys, indexes), size = context.levels_of(line, law.by), len(classes)
     entries: Ints | None = None
+    logs: Ints
     if law.confusion is not None:
         rows = [[cell.value(context.spec.constants) for cell in row] for row in law.confusion]
         square = [len(row) for row in rows] == [size] * size
@@ -105,7 +106,7 @@ def _confusion(context: Context, line: Line, law: Misclassified) -> tuple[Learnt
             for index in indexes
             for a in classes
         ]
-        entries, logs = declared.simplexes(names, Prior("dirichlet", (float(size), 1.0)))
-        entries, logs = entries.reshape(-1, size, size), logs.reshape(*[len(indexes)] * len(keys), size, size)
+        flat, flat_logs = declared.simplexes(names, Prior("dirichlet", (float(size), 1.0)))
+        entries, logs = flat.reshape(-1, size, size), flat_logs.reshape(*[len(indexes)] * len(keys), size, size)
     arguments = {f"eta {k}": Sum((Piece(logs[..., k], (*keys, law.truth)),)) for k in range(size)}
     return Learnt(Categorical(classes=size), arguments), ErrorRates(line, matrices=entries)

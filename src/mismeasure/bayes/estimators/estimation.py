@@ -10,10 +10,14 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.estimators.independence import IndependenceMetropolis
 from mismeasure.bayes.estimators.interface import Declined, Estimate, Estimator, Target
+from mismeasure.bayes.estimators.laplace import VerifiedNormal
+from mismeasure.bayes.estimators.modes import Mode
 from mismeasure.bayes.estimators.one_test import OneTest
+from mismeasure.bayes.likelihood.adaptive import adaptive_rules
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.likelihood import MAX_SAMPLED, Likelihood, bind, first_plan
 from mismeasure.bayes.likelihood.posterior import log_density
+from mismeasure.bayes.likelihood.sufficient import sufficient_rows
 from mismeasure.bayes.maths.backend import Random
 from mismeasure.bayes.maths.quadrature import ORDERS
 from mismeasure.bayes.thresholds import QUADRATURE_TOLERANCE
@@ -22,6 +26,7 @@ from mismeasure.parallel import Progress
 
 MAX_NODES, SMALL_GRID = 200, 400_000
 PILOT_ESS = 400
+START_ROWS = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,13 +54,27 @@ class Posterior:
 def estimate_posterior(
     design: Design, evidence: Evidence, sampler: str, ess: int, random: Random, progress: Progress
 ) -> Posterior:
-    held = any(parameter.held for parameter in design.parameters)
-    target = Target(_first_likelihood(design, evidence, sampler, random), ess, random)
+    whole = _first_likelihood(design, evidence, sampler, random)
+    if (few := sufficient_rows(whole)) is None:
+        return _estimate(whole, evidence, sampler, ess, random, progress)
+    posterior = _estimate(bind(design, few, whole.plan), few, sampler, ess, random, progress)
+    used = posterior.estimate.likelihood
+    if used.plan != whole.plan or used.density.transform is not design.transform:
+        whole = bind(replace(design, transform=used.density.transform), evidence, used.plan)
+    return replace(posterior, estimate=replace(posterior.estimate, likelihood=whole))
+
+
+def _estimate(
+    first: Likelihood, evidence: Evidence, sampler: str, ess: int, random: Random, progress: Progress
+) -> Posterior:
+    held = any(parameter.held for parameter in first.design.parameters)
+    target = Target(first, ess, random, None if held else _modes_of_some_rows(first, random))
+    lowest = ORDERS[0]
     while True:
         progress("Finding the mode", None)
-        coarse = target.likelihood
+        coarse, typical = target.likelihood, None
         if (coarse.nodes > 1 or coarse.plan.window) and (typical := _typical_points(target, held, sampler)) is not None:
-            likelihood = _refine(coarse, evidence, typical, ORDERS[0], QUADRATURE_TOLERANCE)
+            likelihood = _refine(coarse, evidence, typical, lowest, QUADRATURE_TOLERANCE)
             if likelihood.plan != replace(coarse.plan, order=min(coarse.plan.order, likelihood.plan.order)):
                 target = Target(likelihood, ess, random, None if held else target.modes)
                 continue
@@ -64,12 +83,13 @@ def estimate_posterior(
                 if held or (sampler != "auto" and not target.modes)
                 else target.on(likelihood)
             )
-        posterior = _first_answer(_estimators(held, sampler), target, progress)
+        adapted = None if held or typical is None or sampler != "auto" else _adaptively(target, typical, progress)
+        posterior = adapted or _first_answer(_estimators(held, sampler), target, progress)
         used = posterior.estimate.likelihood
         better = _refine(used, evidence, posterior.estimate.thin(12), used.plan.order, 2 * QUADRATURE_TOLERANCE)
         if better.plan == used.plan:
             return posterior
-        target = Target(better, ess, random, None if held else target.modes)
+        target, lowest = Target(better, ess, random, None if held else target.modes), better.plan.order
 
 
 @np.errstate(all="ignore")
@@ -86,6 +106,34 @@ def pilot_draws(design: Design, evidence: Evidence, count: int, progress: Progre
     return estimate_posterior(design, evidence, "auto", PILOT_ESS, random, progress).estimate.thin(count)
 
 
+def _adaptively(target: Target, typical: Floats, progress: Progress) -> Posterior | None:
+    """Draws under an adaptive rule, if one agrees with the target's own both before and after."""
+    fine = target.likelihood
+
+    def agrees(rule: Likelihood, points: Floats, tolerance: float) -> bool:
+        return bool(np.ptp(log_density(rule, points) - log_density(fine, points)) < tolerance)
+
+    rules = (rule for rule in adaptive_rules(fine, typical) if agrees(rule, typical, QUADRATURE_TOLERANCE / 2))
+    if (rule := next(rules, None)) is None:
+        return None
+    posterior = _first_answer(_estimators(False, "auto"), target.on(rule), progress)
+    used, transform = posterior.estimate.likelihood, posterior.estimate.likelihood.density.transform
+    fine = replace(fine, density=fine.density._replace(transform=transform))
+    if not agrees(used, posterior.estimate.thin(12), QUADRATURE_TOLERANCE):
+        return None
+    return replace(posterior, estimate=replace(posterior.estimate, likelihood=fine))
+
+
+def _modes_of_some_rows(likelihood: Likelihood, random: Random) -> list[Mode] | None:
+    """A start for very many rows: the modes of some of them, each standing for as many as it was drawn from."""
+    table, density = likelihood.table, likelihood.density
+    if len(table) < 5 * START_ROWS or likelihood.unit or table.survey or density.size > density.transform.shared:
+        return None
+    rows = np.sort(np.random.default_rng(0).choice(len(table), START_ROWS, replace=False))
+    some = likelihood.evidence.take(rows, table.weights[rows] * len(table) / START_ROWS)
+    return Target(bind(likelihood.design, some, likelihood.plan), 0, random).modes
+
+
 def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
     """The fastest first. Most fits never reach the later ones, so those are loaded as they come."""
     if held:
@@ -94,7 +142,7 @@ def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
         yield BiasAnalysis()
         return
     if sampler == "auto":
-        yield from (OneTest(), IndependenceMetropolis())
+        yield from (OneTest(), VerifiedNormal(), IndependenceMetropolis())
         from mismeasure.bayes.estimators.groups.sweeps import BlockedMetropolis
 
         yield BlockedMetropolis()

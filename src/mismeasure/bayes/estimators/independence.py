@@ -103,10 +103,13 @@ def _sample(
     )
     cheap = int(np.clip(CHEAP_WORK / (density.work + 20 * size), 0, 8 * max(KEPT, ess)))
     budget = int(np.clip(BUDGET_WORK / (density.work + 20 * size), 20 * ess, 2e7 / (size + 10)))
+    # With many values, blocked Metropolis does better than a long run, unless the density needs compiling.
+    budget = min(budget, 20 * ess) if size > MANY and not density.compiled else budget
+    values = density.for_sampling(modes[0].draws(np.random.default_rng(0), 4))
 
     def weigh(count: int) -> tuple[Floats, Floats]:
         points = proposal.draws(random, count)
-        return points, density.values(points) - proposal.log_density(points)
+        return points, values(points) - proposal.log_density(points)
 
     points, log_weights = weigh(max(cheap // 2, 500))
     if _efficiency(log_weights) < 0.01:

@@ -74,7 +74,7 @@ class Target:
         """The heaviest first. There are none with local values, whose joint mode says nothing of where the mass is."""
         if self.has_local_values:
             return []
-        posterior = LogPosterior(self.likelihood)
+        posterior = LogPosterior(self.likelihood, 0) if len(self._earlier) == 1 else LogPosterior(self.likelihood)
         near = (self._earlier[0].point, self._earlier[0].root) if self._earlier else None
         several = self.may_have_several_modes and len(self._earlier) != 1
         modes = find_modes(posterior, choose_starts(posterior) if several else np.empty((0, posterior.size)), near)

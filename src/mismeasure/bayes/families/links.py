@@ -17,8 +17,8 @@ def logit(chance: Array) -> Array:
 
 def safe_exp(be: Backend, x: Array) -> Array:
     """exp, continued along its tangent where it would overflow a sum."""
-    if be.xp is np and np.max(x) < LARGEST_LOG:
-        return np.exp(x)
+    if isinstance(x, np.ndarray | float) and np.max(x) < LARGEST_LOG:
+        return be.xp.exp(x)
     capped = be.xp.where(x < LARGEST_LOG, x, LARGEST_LOG)
     return be.xp.exp(capped) * (1 + (x - capped))
 

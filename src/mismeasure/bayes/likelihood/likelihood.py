@@ -11,14 +11,21 @@ from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.plug_ins import plug_in_table
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.families.base import Classes, Continuous, Count
+from mismeasure.bayes.families.base import Classes, Continuous, Count, Support
 from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.families.lognormal import LogNormal
 from mismeasure.bayes.families.normal import HALF_LOG_TAU
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.factors import Part, bind_factor, observe
 from mismeasure.bayes.likelihood.joint import JointDensity, Pool, Sampled, spaced
-from mismeasure.bayes.likelihood.stages import NeedsSampling, Plan, lay_out_stage, least_count, sample_latent
+from mismeasure.bayes.likelihood.stages import (
+    NeedsSampling,
+    Plan,
+    is_plain_reading,
+    lay_out_stage,
+    least_count,
+    sample_latent,
+)
 from mismeasure.bayes.likelihood.work import estimate_work
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.data.columns import Table, distinct
@@ -144,8 +151,18 @@ def first_plan(evidence: Evidence, order: int, window: int = 0) -> Plan:
     units = discrete or {node.unit for node in evidence.hidden if node.unit and node.family.as_gaussian()}
     main = max(sorted(units), key=lambda unit: len(evidence.table.scales[unit]), default=None)
     continuous = (node for node in evidence.hidden if not node.family.discrete)
-    sampled = frozenset(n.name for n in continuous if not n.family.as_gaussian() or n.unit not in (None, main))
+    sampled = frozenset(n.name for n in continuous if not _has_normal_part(n, evidence) or n.unit not in (None, main))
     return Plan(order, sampled, window=window or _first_window(evidence))
+
+
+def _has_normal_part(node: Node, evidence: Evidence) -> bool:
+    """Whether a latent is normal or, wherever it is unknown, has a reading with a normal error to condition on."""
+    if node.family.as_gaussian() or node.family.support is not Support.REAL:
+        return bool(node.family.as_gaussian())
+    owner, covered = grouping(evidence.table, node.unit)[1], ~np.isnan(evidence.table.values[node.name])
+    for reading in (each for each in evidence.live if is_plain_reading(each, node.name, evidence)):
+        covered |= np.bincount(owner, evidence.has_factor(reading))[owner] > 0
+    return bool(covered.all())
 
 
 def _first_window(evidence: Evidence) -> int:

@@ -6,7 +6,7 @@ A small problem runs in NumPy, where it is done before JAX would have loaded and
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,9 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.likelihood import forks
 from mismeasure.bayes.likelihood.batched import BatchedDensity, defined
 from mismeasure.bayes.likelihood.likelihood import Likelihood
-from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.backend import NUMPY, Backend
+from mismeasure.bayes.maths.single import SINGLE
+from mismeasure.bayes.thresholds import ROUNDING_TOLERANCE
 
 if TYPE_CHECKING:
     from mismeasure.bayes.likelihood.jitted import Jitted
@@ -51,24 +53,44 @@ def in_chunks(function: Callable[[Floats], Floats], batch: Floats, size: int) ->
     return np.concatenate(list(threads().map(function, np.split(batch, range(size, len(batch), size)))))
 
 
-def log_density(likelihood: Likelihood, batch: Floats) -> Floats:
+def log_density(likelihood: Likelihood, batch: Floats, backend: Backend = NUMPY) -> Floats:
     """In NumPy, which needs no compiling. Where the density is undefined, it is zero."""
 
     def evaluated(chunk: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return defined(likelihood.density.log_density(NUMPY, chunk))
+            return defined(likelihood.density.log_density(backend, chunk))
 
     return in_chunks(evaluated, batch, max(int(CHUNK_WORK / likelihood.work), 1))
 
 
+def sampling_backend(likelihood: Likelihood, points: Floats) -> Backend:
+    """Single precision, if at some likely points it is too near double to change a Metropolis step.
+
+    Differences are never taken in it.
+    """
+    batch = np.resize(points, (int(np.clip(CHUNK_WORK / likelihood.work, len(points), 64)), points.shape[1]))
+    exact, rounded = (log_density(likelihood, batch, backend) for backend in (NUMPY, SINGLE))
+    return SINGLE if np.allclose(exact, rounded, 0, ROUNDING_TOLERANCE) else NUMPY
+
+
 class LogPosterior(BatchedDensity):
-    def __init__(self, likelihood: Likelihood) -> None:
+    """`evaluations` is about how many it will be asked for, apart from those that derivatives take."""
+
+    def __init__(self, likelihood: Likelihood, evaluations: int = 2_000) -> None:
         self.likelihood, self.size, self.work = likelihood, likelihood.density.size, likelihood.work
         factors = (factor for stage in likelihood.density.stages for factor in stage.others)
         curved = any(argument.curves for factor in factors for argument in factor.arguments.values())
         most = NUMPY_WORK * (CURVED if curved else 1)
-        large = likelihood.table.weights.sum() > 1e9 or self.work * (2_000 + 100 * self.size + self.size**2) > most
+        large = (
+            likelihood.table.weights.sum() > 1e9 or self.work * (evaluations + 100 * self.size + self.size**2) > most
+        )
         self.compiled = large and forks.can_use_jax()
+
+    def for_sampling(self, points: Floats) -> Callable[[Floats], Floats]:
+        """`values`, as precise as a sampler needs it about some likely points."""
+        if self.compiled:
+            return self.values
+        return partial(log_density, self.likelihood, backend=sampling_backend(self.likelihood, points))
 
     def values(self, batch: Floats) -> Floats:
         if not self.compiled or len(batch) <= FEW_POINTS:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismeasure.arrays import Array, Bools, Floats, Ints
-from mismeasure.bayes.design.nodes import Node
+from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Classes, Positive
+from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.factors import Observations, bind_factor
 from mismeasure.bayes.likelihood.joint import ROW_AXIS, UNIT_AXIS, Factor, Gaussian, Sampled, Stage, forms
@@ -18,7 +19,7 @@ from mismeasure.bayes.maths.backend import IMPOSSIBLE
 from mismeasure.bayes.maths.moments import moments
 from mismeasure.bayes.maths.quadrature import product_rule
 from mismeasure.errors import TooLarge, listing
-from mismeasure.notation.terms import reads, steps
+from mismeasure.notation.terms import Read, reads, steps
 
 MAX_CLASS_COMBINATIONS = 4_096
 MAX_ELEMENTS = 40_000_000
@@ -67,7 +68,10 @@ def lay_out_stage(
         for each in touching
         if each.node.family.as_gaussian() and _is_affine(each, normals) and each.limits is None
     ]
-    if stuck := [name for name in normals if not any(each.node.name == name for each in linear)]:
+    conditioned = {each.node.name for each in linear} | {
+        name for name, x in normals.items() if not x.family.as_gaussian()
+    }
+    if stuck := normals.keys() - conditioned:
         raise NeedsSampling(frozenset(stuck))
     curved = [each for each in touching if not any(each is other for other in linear)]
     bounded = [name for name in normals if name in (*evidence.censoring, *jumps)]
@@ -93,6 +97,7 @@ def lay_out_stage(
     one_index = (
         len(curved) == 1
         and not (bounded or linked or plan.explicit)
+        and curved[0].node.name not in normals
         and _is_affine(curved[0], normals)
         and all(part is None for part in (others[0].pool.owners, others[0].pool.matrix, others[0].pool.pattern))
     )
@@ -134,6 +139,17 @@ def sample_latent(node: Node, evidence: Evidence, plug_ins: Floats, first_place:
         step = np.select([low & high, high], [limits.high - limits.low, -step], step)
     places = first_place + np.maximum(np.cumsum(empty) - 1, 0)
     return Sampled(node.name, places, origin, step, bounded, logged)
+
+
+def is_plain_reading(node: Node, truth: str, evidence: Evidence) -> bool:
+    """Whether the node is that truth plus a normal error, with nothing else about it unknown."""
+    others = names_in({key: each for key, each in node.fitted.items() if key != "eta"})
+    return (
+        node.family == Normal()
+        and node.fitted["eta"].stated == Read(truth)
+        and node.name not in evidence.censoring
+        and not any(map(evidence.is_hidden, {node.name, *others}))
+    )
 
 
 def least_count(node: Node, evidence: Evidence) -> Floats:

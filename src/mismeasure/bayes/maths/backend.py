@@ -12,7 +12,7 @@ from mismeasure.bayes.maths import special
 Random = np.random.Generator
 IMPOSSIBLE = -1e30
 """The log of zero. Being finite, it survives a product with zero and has a gradient."""
-NEGLIGIBLE = -100.0
+NEGLIGIBLE = -80.0
 """The log of what adds nothing to 1. Stopping there keeps `exp` from underflow, where it is ten times slower."""
 
 
@@ -59,8 +59,8 @@ def _add_by(values: Array, owners: Array, size: int, picks: Array = None) -> Arr
     return np.bincount(bins, lines.ravel(), size * len(lines)).reshape(*np.shape(values)[:-1], size)
 
 
-def _log_sigmoid(x: Array) -> Array:
-    return np.minimum(x, 0.0) - np.log1p(np.exp(np.maximum(-np.abs(x), NEGLIGIBLE)))
+def log_sigmoid(x: Array, softplus: Callable[[Array], Array] = lambda x: np.log1p(np.exp(x))) -> Array:
+    return np.minimum(x, 0.0) - softplus(np.maximum(-np.abs(x), NEGLIGIBLE))
 
 
 def _log_factorial(count: Array) -> Array:
@@ -71,4 +71,4 @@ def _log_factorial(count: Array) -> Array:
 
 
 LOG_FACTORIALS = np.log(np.arange(4_096).clip(1)).cumsum()
-NUMPY = Backend(np, special, _add_by, _log_sigmoid, lambda x: x, _log_factorial)
+NUMPY = Backend(np, special, _add_by, log_sigmoid, lambda x: x, _log_factorial)

@@ -1,1 +1,1 @@
-"""The sampler for models with group effects, which needs no gradients and so no compiling."""
+"""The sampler for group effects and for posteriors far from normal. It needs no gradients, and so no compiling."""

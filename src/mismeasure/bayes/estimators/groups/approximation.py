@@ -9,7 +9,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.estimators.groups.expansion import Expansion
 from mismeasure.bayes.estimators.groups.layout import GroupLayout, lay_out_groups
 from mismeasure.bayes.estimators.groups.moves import Walkers, place_walkers
-from mismeasure.bayes.estimators.groups.normal import Quadratic, apply_root
+from mismeasure.bayes.estimators.groups.normal import AllNormals, Quadratic, apply_root
 from mismeasure.bayes.estimators.modes import Mode, find_modes, maximise
 from mismeasure.bayes.estimators.starts import random_starts
 from mismeasure.bayes.likelihood.batched import BatchedDensity, defined
@@ -26,7 +26,7 @@ REACH = np.sqrt(3)
 
 @dataclass(frozen=True, slots=True)
 class Approximation:
-    """Each block given all else is `local`, and given the structural values alone, `overall`."""
+    """Each nest given all else is `local`, and given the structural values alone, `overall`."""
 
     layout: GroupLayout
     local: Sequence[Quadratic]
@@ -36,19 +36,21 @@ class Approximation:
     def about(layout: GroupLayout, shared: Floats, means: Sequence[Floats], sds: Sequence[Floats]) -> Approximation:
         spreads = [REACH * sd + 1e-9 * block.units[:, None] for sd, block in zip(sds, layout.blocks, strict=True)]
         expansion = Expansion(layout, shared, means, spreads)
-        local = [expansion.quadratic(b) for b in range(len(means))]
+        local = [expansion.quadratic(nest) for nest in layout.nests]
         return Approximation(layout, local, expansion.marginalise(local))
 
     def effects(self, shared: Floats) -> tuple[list[Floats], list[Floats]]:
-        """Their means and sds at one point."""
-        means, sds = [], []
-        for quadratic, root in zip(
-            self.overall, self.layout.roots(self.layout.structure(shared[None])[0]), strict=True
-        ):
-            normals = quadratic.given(root, shared[None])
-            means.append(apply_root(root, normals.scores())[0])
-            sds.append(normals.spreads(root)[0])
-        return means, sds
+        """Their means and sds at one point. An outer block takes the largest sd among its innermost groups."""
+        layout, point = self.layout, shared[None]
+        roots = layout.roots(layout.structure(point)[0])
+        scores = AllNormals(layout.nests, self.overall, roots, point).scores()
+        sds: dict[int, Floats] = {}
+        for nest, quadratic in zip(layout.nests, self.overall, strict=True):
+            inner, *outer = nest.blocks
+            whole = np.linalg.norm([roots[b] for b in nest.blocks], axis=0) if outer else roots[inner]
+            sds[inner] = quadratic.given(whole, point).spreads(whole)[0]
+            sds |= {b: np.full(layout.blocks[b].slots.shape, sds[inner].max()) for b in outer}
+        return [apply_root(*pair)[0] for pair in zip(roots, scores, strict=True)], [sds[b] for b in sorted(sds)]
 
     def walkers(self, shared: Floats, random: Random) -> Walkers:
         white = [random.standard_normal((len(shared), *block.slots.shape)) for block in self.layout.blocks]
@@ -86,6 +88,12 @@ class _Profile(BatchedDensity):
         white = [np.repeat([signs, -signs], len(batch), axis=0) for signs in self._signs]
         log_densities = place_walkers(self._layout, self._overall, np.vstack([batch, batch]), white)[1]
         return np.asarray(log_densities.reshape(2, -1).mean(axis=0))
+
+
+def plain_mode(likelihood: Likelihood, modes: Sequence[Mode]) -> GroupMode | None:
+    """For a posterior with no group effects, if it has a single mode."""
+    layout = lay_out_groups(likelihood) if len(modes) == 1 else None
+    return GroupMode(Approximation(layout, [], []), modes[0]) if layout else None
 
 
 def find_group_mode(likelihood: Likelihood, random: Random, *, several: bool) -> GroupMode | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Array, Floats, summed_matrix
-from mismeasure.bayes.estimators.groups.layout import GroupLayout
+from mismeasure.bayes.estimators.groups.layout import GroupLayout, Nest
 from mismeasure.bayes.estimators.groups.normal import Quadratic, apply_root, shift_along
 
 STEP = 1e-3
@@ -25,8 +25,9 @@ class Expansion:
     effects: Sequence[Floats]
     spreads: Sequence[Floats]
 
-    def quadratic(self, b: int) -> Quadratic:
-        """Of one block, given everything else."""
+    def quadratic(self, nest: Nest) -> Quadratic:
+        """In the summed effect of one nest, given everything else."""
+        b = nest.blocks[0]
         block, spreads, own = self.layout.blocks[b], self.spreads[b], self._axes(b)
         gradients, curvatures = self._changes(own, block.by_group)
         seconds = self._seconds(own, np.vstack([own, np.eye(len(self.shared), own.shape[1])]), block.by_group)
@@ -34,22 +35,22 @@ class Expansion:
         within, across = np.split(seconds / spreads[:, None], [len(own)], axis=1)
         curvature = _convex(-within / spreads, block.units)
         slopes = across.transpose(1, 0, 2).reshape(len(self.shared), -1) / STEP
-        crossed = {c: self._crossing(b, c) for c in range(len(self.effects)) if c != b}
-        linear_term = gradients / spreads + (curvature * self.effects[b]).sum(axis=1)
+        crossed = {c: self._crossing(b, c) for c in range(len(self.effects)) if c not in nest.blocks}
+        linear_term = gradients / spreads + (curvature * nest.total(self.effects)).sum(axis=1)
         others = sum(matrix @ self.effects[c].ravel() for c, matrix in crossed.items())
         return Quadratic(curvature, linear_term.ravel() - self.shared @ slopes - others, slopes, crossed)
 
     def marginalise(self, quadratics: Sequence[Quadratic]) -> list[Quadratic]:
-        """Each block's quadratic with the other blocks at their means, as those follow the structural values."""
-        if len(quadratics) == 1:
+        """Each nest's quadratic with the other blocks at their means, as those follow the structural values."""
+        if len(quadratics) <= 1:
             return list(quadratics)
         points = self.shared + STEP * np.eye(len(self.shared) + 1, len(self.shared), -1)
         roots = self.layout.roots(self.layout.structure(points)[0])
         means, scores = [np.repeat(own[None], len(points), 0) for own in self.effects], list(self.effects)
         for _ in range(RELAXATIONS):
-            for b, quadratic in enumerate(quadratics):
-                scores[b] = quadratic.given(roots[b], points, means).scores()
-                means[b] = apply_root(roots[b], scores[b])
+            for nest, quadratic in zip(self.layout.nests, quadratics, strict=True):
+                for b, own in zip(nest.blocks, quadratic.of_nest(nest, roots, points, means).scores(), strict=True):
+                    scores[b], means[b] = own, apply_root(roots[b], own)
             for tie in self.layout.ties:
                 scores = shift_along(tie, roots, scores)
             means = list(map(apply_root, roots, scores, strict=True))

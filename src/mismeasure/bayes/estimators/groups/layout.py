@@ -1,6 +1,6 @@
 """Which group effects each independent part of the likelihood reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -10,7 +10,7 @@ from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bayes.likelihood.joint import Factor, JointDensity, Stage, spaced
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
-from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.backend import NUMPY, Backend
 
 BATCH_WORK = 2e6
 
@@ -60,13 +60,35 @@ class Tie:
 
 
 @dataclass(frozen=True, slots=True)
+class Nest:
+    """Blocks of one and the same term, from the innermost out. The likelihood reads only the sum of their effects.
+
+    `homes` gives the group in the next block that each group lies in, and `sizes` the groups of that block.
+    A block that nests with none is alone in its own.
+    """
+
+    blocks: tuple[int, ...]
+    homes: tuple[Ints, ...] = ()
+    sizes: tuple[int, ...] = ()
+
+    def total(self, effects: Sequence[Floats]) -> Floats:
+        """For each of the innermost groups."""
+        total = effects[self.blocks[-1]]
+        for b, home in zip(self.blocks[-2::-1], self.homes[::-1], strict=True):
+            total = effects[b] + total[..., home]
+        return total
+
+
+@dataclass(frozen=True, slots=True)
 class GroupLayout:
     """A likelihood in which no part reads two groups of one block, so that all of a block's groups move at once."""
 
     likelihood: Likelihood
     blocks: tuple[Block, ...]
     ties: tuple[Tie, ...]
+    nests: tuple[Nest, ...]
     weights: Floats
+    backend: Backend = NUMPY
 
     @property
     def shared(self) -> int:
@@ -99,7 +121,9 @@ class GroupLayout:
 
         def evaluated(chunk: Floats) -> Floats:
             with np.errstate(all="ignore"):
-                return np.asarray(np.hstack(self.likelihood.density.terms(NUMPY, spaced(chunk), {})) * self.weights)
+                return np.asarray(
+                    np.hstack(self.likelihood.density.terms(self.backend, spaced(chunk), {})) * self.weights
+                )
 
         return in_chunks(evaluated, params, max(int(CHUNK_WORK / self.likelihood.work), 1))
 
@@ -114,7 +138,7 @@ def lay_out_groups(likelihood: Likelihood) -> GroupLayout | None:
         return None
     transform, weights = density.transform, np.concatenate(density.weights)
     slot_of, blocks = np.argsort(transform.order), []
-    parts, read = map(np.concatenate, zip(*_reads(density), strict=True))
+    parts, read = map(np.concatenate, zip((np.empty(0, int),) * 2, *_reads(density), strict=True))
     for effects in transform.effects:
         first = len(slot_of) - transform.local + effects.first
         terms, count = effects.centring.shape
@@ -130,7 +154,8 @@ def lay_out_groups(likelihood: Likelihood) -> GroupLayout | None:
     # A block with an sd that is fixed at zero cannot follow a tie.
     start = transform.forward(NUMPY, np.zeros((1, density.size)))[0][0]
     ties = [tie for tie in _ties(blocks) if all(start[blocks[b].sds].all() for b, _, _ in tie.sides)]
-    return GroupLayout(likelihood, tuple(blocks), tuple(ties), weights)
+    movable = [bool(start[block.sds].all()) for block in blocks]
+    return GroupLayout(likelihood, tuple(blocks), tuple(ties), tuple(_nests(blocks, movable)), weights)
 
 
 def _reads(density: JointDensity) -> Iterator[tuple[Ints, Ints]]:
@@ -169,6 +194,20 @@ def _ties(blocks: list[Block]) -> Iterator[Tie]:
         for (i, term), (j, same) in product(enumerate(one.terms), enumerate(other.terms)):
             if term == same:
                 yield Tie(((a, i, clusters[0]), (b, j, clusters[1])), int(max(map(np.max, clusters))) + 1)
+
+
+def _nests(blocks: list[Block], movable: list[bool]) -> list[Nest]:
+    nests: list[Nest] = []
+    for b in sorted(range(len(blocks)), key=lambda b: -blocks[b].groups):
+        for i, nest in enumerate(nests if len(blocks[b].terms) == 1 and movable[b] else ()):
+            inner = blocks[nest.blocks[-1]]
+            alike = inner.terms == blocks[b].terms and np.array_equal(inner.is_read, blocks[b].is_read)
+            if alike and movable[nest.blocks[-1]] and (nesting := _nesting(blocks[b], inner)):
+                nests[i] = Nest((*nest.blocks, b), (*nest.homes, nesting[1]), (*nest.sizes, blocks[b].groups))
+                break
+        else:
+            nests.append(Nest((b,)))
+    return nests
 
 
 def _nesting(outer: Block, inner: Block) -> list[Ints]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Array, Floats
-from mismeasure.bayes.estimators.groups.layout import GroupLayout, Tie
-from mismeasure.bayes.estimators.groups.normal import Quadratic, apply_root, shift_along
+from mismeasure.bayes.estimators.groups.layout import GroupLayout, Nest, Tie
+from mismeasure.bayes.estimators.groups.normal import AllNormals, Normals, Quadratic, apply_root, shift_along
 from mismeasure.bayes.maths.backend import Random
 
 DF = 8.0
@@ -46,11 +46,11 @@ def place_walkers(
     """Walkers whose effects lie at standard normal values of the approximation, and the log density of those."""
     params, prior = layout.structure(shared)
     roots = layout.roots(params)
-    normals = [quadratic.given(root, shared) for quadratic, root in zip(quadratics, roots, strict=True)]
-    scores = [normal.scores(own) for normal, own in zip(normals, white, strict=True)]
+    normals = AllNormals(layout.nests, quadratics, roots, shared)
+    scores = normals.scores(white)
     params = _with_effects(layout, params, roots, dict(enumerate(scores)))
     walkers = Walkers(shared, prior, params, layout.parts(params), roots, scores)
-    return walkers, walkers.log_densities + sum(normal.log_volume for normal in normals)
+    return walkers, walkers.log_densities + normals.log_volume
 
 
 def move_structure(
@@ -60,12 +60,9 @@ def move_structure(
 
     A walker moves if its log density gains more than `threshold`.
     """
-    normals = [quadratic.given(root, now.shared) for quadratic, root in zip(quadratics, now.roots, strict=True)]
-    white = [normal.white(scores) for normal, scores in zip(normals, now.scores, strict=True)]
-    new, log_densities = place_walkers(layout, quadratics, shared, white)
-    accepted = np.isfinite(log_densities) & (
-        log_densities - now.log_densities - sum(normal.log_volume for normal in normals) > threshold
-    )
+    normals = AllNormals(layout.nests, quadratics, now.roots, now.shared)
+    new, log_densities = place_walkers(layout, quadratics, shared, normals.white(now.scores))
+    accepted = np.isfinite(log_densities) & (log_densities - now.log_densities - normals.log_volume > threshold)
 
     def chosen(proposed: Floats, old: Floats) -> Floats:
         return np.where(accepted.reshape(-1, *[1] * (old.ndim - 1)), proposed, old)
@@ -80,11 +77,15 @@ def move_structure(
     )
 
 
-def move_block(layout: GroupLayout, b: int, quadratic: Quadratic, now: Walkers, random: Random) -> Walkers:
-    """Propose new effects for every group of one block, from the approximation."""
+def move_block(layout: GroupLayout, nest: Nest, quadratic: Quadratic, now: Walkers, random: Random) -> Walkers:
+    """Propose new effects for every group of a nest's innermost block, from the approximation. Ties move the rest."""
+    b, effects = nest.blocks[0], now.effects
     old = now.scores[b]
     count, terms, groups = old.shape
-    normals = quadratic.given(now.roots[b], now.shared, now.effects)
+    linear_term = quadratic.linear_term(now.shared, effects)
+    if nest.homes:
+        linear_term = linear_term - quadratic.curvature * (nest.total(effects) - effects[b])
+    normals = Normals(now.roots[b], quadratic.curvature, linear_term)
     white = random.standard_normal(old.shape) / np.sqrt(random.chisquare(DF, (count, 1, groups)) / DF)
     new = normals.scores(white)
     odds = (DF + (white**2).sum(axis=1)) / (DF + (normals.white(old) ** 2).sum(axis=1))

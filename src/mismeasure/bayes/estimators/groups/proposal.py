@@ -15,7 +15,9 @@ from mismeasure.bayes.maths.backend import Random
 POWERS = np.linspace(0.5, 1.5, 11)
 SHARES = np.array([0.5, 0.2, 0.3])
 """Of a nearly normal t, a heavy one, and one that is heavy along each axis by itself."""
-HEAVY = 2.5
+HEAVY, STEPPING_DF = 2.5, 6.0
+STEP_SHARES = (1.0, 0.8, 0.5, 0.2)
+"""A walker far out on a ridge moves only by the short steps."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,24 @@ class Proposal:
         proposed = self.warp.undone(self.centre + white @ self.root.T)
         new, old = self._log_density(np.vstack([proposed, values])).reshape(2, -1)
         return proposed, new - old - random.standard_exponential(count)
+
+    def stepped(self, values: Floats, step: float, random: Random) -> tuple[Floats, Floats]:
+        """The same for a move of about `step`, from 0 to 1, that would leave a t distribution unchanged.
+
+        Given the t's own scale, it is the autoregression sqrt(1 - step**2) x + step e (Cotter et al., 2013). So unlike
+        a random walk, it need not shrink with the number of values, but only with how far from normal they are.
+        """
+        (count, size), df = values.shape, STEPPING_DF
+        warped, slopes = self.warp.applied(values)
+        old = np.linalg.solve(self.root, (warped - self.centre).T).T
+        squares = (old**2).sum(axis=1, keepdims=True)
+        steps = step * random.choice(STEP_SHARES, (count, 1))
+        scales = np.sqrt((df + squares) / random.chisquare(df + size, (count, 1)))
+        new = np.sqrt(1 - steps**2) * old + steps * scales * random.standard_normal(values.shape)
+        proposed = self.warp.undone(self.centre + new @ self.root.T)
+        gain = log_t((new**2).sum(axis=1), df, size) - log_t(squares[:, 0], df, size)
+        gain += (self.warp.applied(proposed)[1] - slopes).sum(axis=1)
+        return proposed, gain - random.standard_exponential(count)
 
     def _log_density(self, values: Floats) -> Floats:
         warped, slopes = self.warp.applied(values)

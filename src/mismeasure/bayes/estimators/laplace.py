@@ -1,0 +1,52 @@
+"""A normal in place of the posterior, where the rows are so many that exact evaluations show no difference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mismeasure.arrays import Floats
+from mismeasure.bayes.estimators.interface import Declined, Estimate, Target
+from mismeasure.bayes.estimators.modes import Mode
+from mismeasure.bayes.likelihood.posterior import LogPosterior
+from mismeasure.bayes.thresholds import CHAINS, NORMAL_TAIL_TOLERANCE, NORMAL_TOLERANCE
+from mismeasure.parallel import Progress
+
+COSTLY_WORK = 3e5
+"""Below this for each evaluation, exact draws are quick enough."""
+TRIALS, REACH, TAIL = 24, np.sqrt(3), 3.0
+"""Differences over REACH sds give the mean, not the mode. Each value is tried TAIL sds out on both sides."""
+
+
+@dataclass(frozen=True, slots=True)
+class VerifiedNormal:
+    name: str = "The normal approximation"
+
+    def run(self, target: Target, progress: Progress) -> Estimate | Declined:
+        if target.has_local_values or target.likelihood.work < COSTLY_WORK or len(target.modes) > 1:
+            return Declined("there are group effects, several modes, or too few rows to need it")
+        progress("Checking the normal approximation", None)
+        density, random = LogPosterior(target.likelihood), target.random
+        if (normal := _recentred(density, target.modes[0])) is None:
+            return Declined("the posterior is not concave")
+        half = random.standard_normal((max(TRIALS // 2, density.size), density.size))
+        axes = normal.root / np.linalg.norm(normal.root, axis=1, keepdims=True)
+        white = np.vstack([half, -half, TAIL * axes, -TAIL * axes])
+        log_weights = density.values(normal.point + white @ normal.root.T) + (white**2).sum(axis=1) / 2
+        typical, tails = np.split(log_weights, [2 * len(half)])
+        if not (typical.std() < NORMAL_TOLERANCE and np.abs(tails - typical.mean()).max() < NORMAL_TAIL_TOLERANCE):
+            return Declined("exact evaluations differ from it")
+        draws = normal.draws(random, CHAINS * max(target.ess, 1_000)).reshape(CHAINS, -1, density.size)
+        method = f"a normal approximation, verified at {len(white)} points"
+        return Estimate(draws, target.likelihood, method, target.modes[0])
+
+
+def _recentred(density: LogPosterior, mode: Mode) -> Mode | None:
+    """With the slope and the curvature along each axis averaged over the posterior."""
+    moves: Floats = REACH * mode.root.T
+    values = density.values(mode.point + np.vstack([0 * mode.point, moves, -moves]))
+    up, down = np.split(values[1:] - values[0], 2)
+    precisions = -(up + down) / REACH**2
+    if not (np.isfinite(precisions) & (precisions > 0)).all():
+        return None
+    shift = (up - down) / (2 * REACH) / precisions
+    return Mode(mode.point + mode.root @ shift, mode.log_density, mode.root / np.sqrt(precisions))
