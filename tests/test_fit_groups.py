@@ -85,6 +85,7 @@ def test_random_slopes_on_a_latent_agree_with_stock_nuts():
     ("model", "latent"),
     [
         ("y ~ x + (1 + x | outer) + (1 + x | inner) + (1 | across)", []),
+        ("gaps ~ x + (1 | outer) + (1 | inner) + (1 | across)", []),
         ("y ~ x + (1 | outer)\nyes ~ bernoulli(1 + (1 | outer) + (1 | across))", []),
         ("y ~ 1 + (1 | outer)\nw ~ 1 + (1 | across)\ny <-> w", []),
         ("v ~ 1 + (1 | outer)\nw ~ noisy(v, sd=0.5)\nyes ~ bernoulli(v + (1 | across))", ["v"]),
@@ -110,8 +111,9 @@ def test_every_move_keeps_the_walkers_log_density_true(model, latent):
         assert moved.log_densities == pytest.approx(likelihood.density.log_density(NUMPY, moved.free), abs=1e-8)
         return moved
 
-    for b, quadratic in enumerate(bulk.approximation.local):
-        walkers = checked(move_block(layout, b, quadratic, walkers, random))
+    for nest, quadratic in zip(layout.nests, bulk.approximation.local, strict=True):
+        walkers = checked(move_block(layout, nest, quadratic, walkers, random))
+    for b in range(len(layout.blocks)):
         walkers = checked(hop_block(layout, b, walkers, random))
     for tie in layout.ties:
         walkers = checked(move_tie(layout, tie, walkers, random))

@@ -70,7 +70,7 @@ def test_queries_of_parameters_shifts_and_quantiles(noisy):
     top = noisy.query("quantile(x, 0.9)")["mean"]
     means = noisy.draws("x.Intercept").mean() + noisy.draws("x.z").mean() * z
     assert norm.cdf(top, means, sd.mean()).mean() == pytest.approx(0.9, abs=0.001)
-    assert noisy.query("quantile(z | z > 0, 0.5)")["mean"] == np.quantile(z[z > 0], 0.5, method="inverted_cdf")
+    assert noisy.query("quantile(z | z > 0, 0.5)")["median"] == np.quantile(z[z > 0], 0.5, method="inverted_cdf")
 
 
 @pytest.mark.parametrize(

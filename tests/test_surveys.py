@@ -167,7 +167,7 @@ def test_a_bad_row_is_named(command, column, value, words):
     [
         ({"model": "y ~ z + (1 | arm)"}, "a group term cannot go with a survey design"),
         ({"model": "u[arm] ~ 0\ny ~ offset(u)", "latent": "u"}, "another weight in an earlier row"),
-        ({"model": "u ~ student(1)\nz ~ noisy(u, sd=0.5)", "latent": "u"}, "every latent must be integrated out"),
+        ({"model": "u ~ gamma(1)\nz ~ noisy(u, sd=0.5)", "latent": "u"}, "every latent must be integrated out"),
     ],
 )
 def test_what_cannot_go_with_a_design_is_refused(keys, words):
