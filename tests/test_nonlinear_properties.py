@@ -127,3 +127,9 @@ def test_the_truth_lies_inside_the_sharp_bounds_and_they_inside_the_relaxed(seed
                 assert witness.shares[:, 1].sum() == pytest.approx(v.mean(v("Y")), abs=1e-5)
     if relaxed.queries[0].sharp:
         assert (relaxed.lower, relaxed.upper) == pytest.approx((sharp.lower, sharp.upper), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_local_search_and_a_cutoff_give_the_closed_form_too(monkeypatch, seed):
+    monkeypatch.setattr("mismeasure.bounding.solving.nonlinear.FIRST_SECONDS", 0)
+    test_the_chain_matches_its_closed_forms("P(Y = 1 | X = 1) >= P(Y = 1 | X = 0)", seed)

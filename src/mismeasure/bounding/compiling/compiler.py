@@ -16,6 +16,7 @@ from mismeasure.bounding.compiling.selection import needs_share, population_weig
 from mismeasure.bounding.compiling.witness import Placed, Viewer
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.structure import District
+from mismeasure.bounding.programs.deadline import limited_to
 from mismeasure.bounding.programs.diagram import MAX_ARCS, Blueprint, diagram
 from mismeasure.bounding.programs.network import Network
 from mismeasure.bounding.programs.polynomial import ONE, Poly, combined, symbol, times
@@ -45,13 +46,14 @@ def compiled(problem: Problem) -> Compiled:
     hidden = {d for d in districts if not all(n in seen and seen.issuperset(structure.parents[n]) for n in d)}
     first_guess = {max(reversed(districts), key=len)} if districts else set()
     split: set[str] = set()
-    while True:
-        try:
-            return _compiled(problem, hidden or first_guess, split)
-        except NotIdentified as found:
-            hidden.add(found.district)
-        except Crowded as found:
-            split.add(found.node)
+    with limited_to(problem.keys.time_limit):
+        while True:
+            try:
+                return _compiled(problem, hidden or first_guess, split)
+            except NotIdentified as found:
+                hidden.add(found.district)
+            except Crowded as found:
+                split.add(found.node)
 
 
 def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Compiled:

@@ -15,6 +15,7 @@ from mismeasure.bounding.compiling.observed import Observed
 from mismeasure.bounding.posing.graph import ancestors
 from mismeasure.bounding.posing.structure import District, Structure
 from mismeasure.bounding.programs.circuit import Circuit, is_open
+from mismeasure.bounding.programs.deadline import check_time
 from mismeasure.bounding.programs.polynomial import ONE, Poly, accumulate, times
 from mismeasure.bounding.programs.program import Draft
 from mismeasure.errors import TooLarge
@@ -133,6 +134,7 @@ class Expectations:
         pins = case.pins.get(case.kept, {})
         free = sorted({wire for wire in wires if gates[wire].kind != "constant" and wire not in pins})
         for positions in product(*(range(len(gates[wire].domain)) for wire in free)):
+            check_time()
             taken = pins | dict(zip(free, positions, strict=True))
             values = tuple(gates[wire].domain[taken.get(wire, 0)] for wire in wires)
             yield values, times(weight, self._cell(case.kept, taken))
@@ -156,6 +158,7 @@ class Expectations:
             weight = ONE if within is not None else self.observed.share(setting, {}) or {}
             start = {read: structure.values[read.name][setting[column]] for read, column in roots.items()}
             for values, pins in self._enumerated(order, frontiers, start, {}):
+                check_time()
                 wires = {
                     target: responses.circuit.constant(values[read])
                     if read in values

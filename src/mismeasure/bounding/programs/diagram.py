@@ -11,6 +11,7 @@ import numpy as np
 
 from mismeasure.arrays import Ints
 from mismeasure.bounding.programs.circuit import Gate, cell, needed, output
+from mismeasure.bounding.programs.deadline import check_time
 from mismeasure.bounding.programs.ordering import Memory, ordered
 from mismeasure.data.columns import group_codes
 from mismeasure.errors import TooLarge
@@ -60,6 +61,7 @@ def diagram(blueprint: Blueprint) -> tuple[Layer, ...] | None:
     state: dict[int, Ints] = {}
     nodes, made, arcs = 1, 0, 0
     for choice in order:
+        check_time()
         size, bit = memory.sizes[choice], memory.needs[choice]
         made |= bit
         if (arcs := arcs + nodes * size) > MAX_ARCS:

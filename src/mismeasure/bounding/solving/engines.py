@@ -1,5 +1,6 @@
 """Which search a program needs. Linear problems never load SCIP."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,9 @@ from mismeasure.arrays import Floats
 from mismeasure.bounding.programs.program import DEFINITION, Program, Row
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.linear import LinearSearch
-from mismeasure.bounding.solving.search import Search
+from mismeasure.bounding.solving.search import Search, Undefined
+from mismeasure.bounding.solving.simplex import needs_interior_points
+from mismeasure.errors import SolverError
 
 if TYPE_CHECKING:
     from mismeasure.bounding.solving.nonlinear import GlobalSearch
@@ -23,7 +26,15 @@ def global_search(program: Program, clock: Clock, *, gap: float | None = None) -
 
 def search(program: Program, clock: Clock) -> Search:
     """For a folded program's rows, and any query that is linear."""
-    return LinearSearch(program, seconds=clock.seconds) if program.linear else global_search(program, clock)
+    if not program.linear:
+        return global_search(program, clock)
+    if program.objectives and program.objectives[0].linear and needs_interior_points(program):
+        # A test of feasibility would take as long as the ends do, and to find them is such a test.
+        with suppress(Undefined, SolverError):
+            hopeful = LinearSearch(program, hopeful=True, seconds=clock.seconds)
+            hopeful.extent(program.objectives[0])
+            return hopeful
+    return LinearSearch(program, seconds=clock.seconds)
 
 
 def near(program: Program, point: Floats, *, reach: float | None = None) -> Program:

@@ -21,6 +21,7 @@ class LinearSearch:
     def __init__(self, program: Program, *, hopeful: bool = False, seconds: float) -> None:
         self.program, self._seconds = program, seconds
         self.simplex = Simplex(program, hopeful=hopeful, seconds=seconds)
+        self._last: tuple[Objective, Extent] | None = None
 
     def feasible(self) -> bool | None:
         return self.simplex.feasible or (False if self.simplex.refuted else None)
@@ -29,6 +30,7 @@ class LinearSearch:
         rows = self.program.rows
         self.program = replace(self.program, rows=(*rows[:row], replace(rows[row], upper=upper), *rows[row + 1 :]))
         self.simplex.raise_limit(row, upper)
+        self._last = None
 
     def least(self, objective: Objective) -> End:
         return min((search._least(part) for search, part in self._sides(objective)), key=lambda end: end.bound)
@@ -39,6 +41,11 @@ class LinearSearch:
         return self.simplex.proven(self._vector(poly), found.multipliers) + poly.get((), 0.0), found
 
     def extent(self, objective: Objective, *, holes: bool = True) -> Extent:
+        if self._last is None or self._last[0] is not objective:
+            self._last = objective, self._extent(objective)
+        return self._last[1]
+
+    def _extent(self, objective: Objective) -> Extent:
         sides = self._sides(objective)
         ends = [search._both(part) for search, part in sides]
         ends.sort(key=lambda pair: pair[0].bound)

@@ -3,20 +3,21 @@
 import math
 import time
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from mismeasure.arrays import Floats, Interval
-from mismeasure.bounding.programs.polynomial import degree, evaluated, minus, symbol, times
+from mismeasure.bounding.programs.polynomial import Poly, degree, evaluated, minus, symbol, times
 from mismeasure.bounding.programs.program import DEFINITION, Objective, Program, Row
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.flows import written_out
 from mismeasure.bounding.solving.lifting import lifted
+from mismeasure.bounding.solving.local import LocalSearch
 from mismeasure.bounding.solving.newton import Projector
 from mismeasure.bounding.solving.scaling import grain, sizes
 from mismeasure.bounding.solving.scip import TOLERANCE, Goal, Outcome, solved
-from mismeasure.bounding.solving.search import SHARP, End, Extent, Undefined
+from mismeasure.bounding.solving.search import SHARP, End, Extent, Undefined, attains
 
 GAP = 0.4 * SHARP
 HUGE = 1e5
@@ -24,7 +25,10 @@ RARE = 1e-5
 ACCEPTED = 1e-6
 RESOLUTION = 0.02
 HOLE_SECONDS = 2.0
-GUESSES = 3
+GUESSES, PROJECTING_SECONDS, GRACE = 3, 0.25, 0.05
+FIRST_SHARE, FIRST_SECONDS, LOCAL_SHARE, LOCAL_SECONDS = 0.1, 1.5, 0.45, 4.0
+FRUITLESS = 8
+"""The local search ends after so many descents that gain nothing."""
 MARGIN = 10 * TOLERANCE
 NOTHING = Objective({}, low=0.0, high=0.0)
 
@@ -36,7 +40,7 @@ class GlobalSearch:
     def feasible(self) -> bool | None:
         """SCIP's word that there is no point is checked by a second search, of a looser program by other steps."""
         valued, seconds = _Valued(self._program, NOTHING, self._clock), self._clock.allot()
-        found = valued.guessed(1.0) or valued.least(1.0, seconds, self._gap)
+        found = valued.guessed(1.0) or self._in_turns(valued, 1.0, seconds)
         if found.solution or found.bound < math.inf:
             return True if found.solution else None
         looser = _Valued(_loosened(self._program), NOTHING, self._clock).any_point(
@@ -57,7 +61,12 @@ class GlobalSearch:
 
     def extent(self, objective: Objective, *, holes: bool = True) -> Extent:
         valued, started = _Valued(self._program, objective, self._clock), time.monotonic()
-        lower, upper = self._end(valued, 1.0), self._end(valued, -1.0).negated()
+        # An end that is settled at once goes first, so that the other has its time too.
+        signs = (
+            (-1.0, 1.0) if self._first_turn(valued, -1.0, self._clock.left / self._clock.planned).sharp else (1.0, -1.0)
+        )
+        ends = {sign: self._end(valued, sign) for sign in signs}
+        lower, upper = ends[1.0], ends[-1.0].negated()
         if not holes:
             return Extent(lower, upper)
         if lower.attained is None or upper.attained is None or not math.isfinite(upper.bound - lower.bound):
@@ -68,7 +77,7 @@ class GlobalSearch:
 
     def _end(self, valued: _Valued, sign: float) -> End:
         objective = valued.objective if sign > 0 else valued.objective.negated()
-        end = valued.least(sign, self._clock.allot(), self._gap)
+        end = self._in_turns(valued, sign, self._clock.allot())
         if end.attained is None and (guess := valued.guessed(sign)):
             bound = -math.inf if end.bound == math.inf else min(end.bound, guess.attained or 0.0)
             end = replace(guess, bound=bound, cut_short=end.cut_short)
@@ -89,6 +98,28 @@ class GlobalSearch:
             )
             return replace(end, bound=-math.inf, attained=-math.inf if endless else end.attained)
         return replace(end, bound=max(end.bound - MARGIN * max(abs(end.bound), valued.grain), objective.low))
+
+    def _first_turn(self, valued: _Valued, sign: float, seconds: float) -> End:
+        if sign not in valued.first_turns:
+            valued.first_turns[sign] = valued.least(sign, min(FIRST_SHARE * seconds, FIRST_SECONDS), self._gap)
+        return valued.first_turns[sign]
+
+    def _in_turns(self, valued: _Valued, sign: float, seconds: float) -> End:
+        """SCIP settles most programs at once. In the rest it is slow to find points, so a local search follows."""
+        deadline = time.monotonic() + seconds
+        end = self._first_turn(valued, sign, seconds)
+        if not end.cut_short or end.sharp:
+            return end
+        with self._clock.listening():
+            end = valued.improved(end, sign, time.monotonic() + min(LOCAL_SHARE * seconds, LOCAL_SECONDS), self._gap)
+        if attains(end.attained, end.bound, within=self._gap):
+            return replace(end, cut_short=False)
+        last = valued.least(sign, min(deadline - time.monotonic(), self._clock.left), self._gap, known=end.attained)
+        best = last if last.attained is not None and (end.attained is None or last.attained < end.attained) else end
+        bound = max(end.bound, last.bound)
+        return replace(
+            best, bound=bound if best.attained is None else min(bound, best.attained), cut_short=last.cut_short
+        )
 
     def _nearest_zero(self, objective: Objective, sign: float) -> bool:
         """Whether sign * denominator can fall to zero."""
@@ -118,6 +149,7 @@ class _Valued:
     def __init__(self, program: Program, objective: Objective, clock: Clock, *, floor: float = 0.0) -> None:
         self.objective, self._clock = objective, clock
         self.reached: dict[float, Floats] = {}
+        self.first_turns: dict[float, End] = {}
         if not objective.denominator or not all(objective.guards):
             raise Undefined
         self._written = written_out(program)
@@ -162,9 +194,12 @@ class _Valued:
         gap: float,
         limits: Interval | None = None,
         enough: float | None = None,
+        known: float | None = None,
     ) -> End:
-        """The least of sign * objective."""
-        goal = Goal(self._value, sign, limits or self._limits, seconds, gap, enough, max(self.grain, 1e-2))
+        """The least of sign * objective. Where a value is `known`, the search ends once its bound is that near."""
+        grain = max(self.grain, 1e-2)
+        proven = None if known is None else known - gap * max(abs(known), grain)
+        goal = Goal(self._value, sign, limits or self._limits, seconds, gap, enough, grain, cutoff=proven)
         return self.witnessed(solved(self._lifted, self._sizes, goal, self._clock), sign)
 
     def any_point(self, seconds: float) -> Outcome:
@@ -182,6 +217,27 @@ class _Valued:
                 solution = self._written.solution(self.reached[value])
                 return End(min(outcome.bound, sign * value), sign * value, solution, cut_short=outcome.cut_short)
         return End(outcome.bound, cut_short=outcome.cut_short)
+
+    def improved(self, end: End, sign: float, deadline: float, gap: float) -> End:
+        """With the best point that is known or that a local search finds, until one meets the bound."""
+        end = replace(end, bound=max(end.bound, self.objective.low if sign > 0 else -self.objective.high))
+        conditions = [poly for poly in (self.objective.denominator, *self.objective.guards) if degree(poly)]
+        floors = (Row(poly, RARE * self.grain, math.inf, DEFINITION) for poly in conditions if self._is_positive(poly))
+        search, fruitless = LocalSearch(replace(self._program, rows=(*self._program.rows, *floors))), 0
+        for point in chain(list(self.reached.values()), search.points(sign, deadline, np.random.default_rng(0))):
+            found = self.witnessed(Outcome(end.bound, [point], end.cut_short), sign)
+            gain = (
+                -math.inf
+                if found.attained is None
+                else (math.inf if end.attained is None else end.attained) - found.attained
+            )
+            end, fruitless = found if gain > 0 else end, 0 if gain > gap else fruitless + 1
+            if attains(end.attained, end.bound, within=gap) or fruitless >= FRUITLESS or self._clock.interrupted:
+                break
+        return end
+
+    def _is_positive(self, poly: Poly) -> bool:
+        return all(c > 0 and all(self._program.lower[v] >= 0 for v in monomial) for monomial, c in poly.items())
 
     def guessed(self, sign: float) -> End | None:
         """Any feasible point that Newton's steps reach from a few random starts. It proves no bound."""
@@ -235,7 +291,7 @@ class _Valued:
         if binding not in self._projectors:
             rows = [row for row, binds in zip(self._program.rows, binding, strict=True) if binds]
             self._projectors[binding] = Projector(self._program, rows)
-        return self._projectors[binding].projected(start, limits)
+        return self._projectors[binding].projected(start, limits, min(PROJECTING_SECONDS, self._clock.left + GRACE))
 
     def _accepted(self, point: Floats) -> float | None:
         """Record the objective's value at a point, if the point keeps every row and the value is defined."""

@@ -52,6 +52,7 @@ class Goal:
     """Minimise sign * variable within `limits`; stop at a gap of `gap`, or on reaching `enough`.
 
     Near zero, the gap is taken of `grain`. A `cautious` search does without presolving, and stops at any solution.
+    No value above `cutoff` is sought.
     """
 
     variable: int
@@ -62,6 +63,7 @@ class Goal:
     enough: float | None
     grain: float
     cautious: bool = False
+    cutoff: float | None = None
 
 
 def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
@@ -74,8 +76,9 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
     except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
         return Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
     if (status := model.getStatus()) == "infeasible":
-        return Outcome(math.inf, [])
+        return Outcome(math.inf if goal.cutoff is None else goal.cutoff, [])
     bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf
+    bound = bound if goal.cutoff is None else min(bound, goal.cutoff)
     points = [sizes * np.array([found[variable] for variable in variables]) for found in model.getSols()[:5]]
     return Outcome(-math.inf if model.isInfinity(abs(bound)) else bound, points, status in CUT_SHORT)
 
@@ -87,6 +90,8 @@ def _optimize(model: Any, variables: list[Any], goal: Goal, clock: Clock) -> Non
     )
     if goal.cautious:
         model.setParams({"presolving/maxrounds": 0, "limits/solutions": 1})
+    if goal.cutoff is not None:
+        model.setObjlimit(goal.cutoff)
     if goal.enough is not None:
         model.setParam("limits/primal", goal.enough)
 

@@ -1,4 +1,4 @@
-"""The one place that calls HiGHS.
+"""Linear programs, by HiGHS.
 
 A large network starts with few arcs. Cheapest paths under the current multipliers then add the arcs that
 could help, until the certificate meets the solution. Each solve starts from the last basis.
@@ -13,7 +13,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bounding.compiling.witness import Solution
-from mismeasure.bounding.programs.network import Distances, decomposed, fill_cells
+from mismeasure.bounding.programs.network import Distances, Network, decomposed, fill_cells
 from mismeasure.bounding.programs.program import Program
 from mismeasure.bounding.solving.certificate import System, proven
 from mismeasure.bounding.solving.search import Undefined
@@ -24,6 +24,8 @@ CLOSED = 1e-9
 WHOLE_NETWORK = 3_000
 LEAST_SECONDS = 20.0
 MANY_ROWS, MANY_CELLS, MOST_INTERIOR = 3_000, 800, 1_500_000
+DEVEX = 1
+"""On the interval of a thousand strata, this pricing takes 60% of the default's time."""
 DUAL, PRIMAL, MOST_PRIMAL = 1, 4, 400_000
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
@@ -48,7 +50,7 @@ class Optimum:
     columns: Floats
 
 
-def _solver(seconds: float) -> highspy.Highs:
+def new_solver(seconds: float) -> highspy.Highs:
     highs = highspy.Highs()  # type: ignore[no-untyped-call]
     for name, value in OPTIONS.items():
         highs.setOptionValue(name, value)
@@ -77,6 +79,25 @@ def _failure(status: highspy.HighsModelStatus, reason: str) -> InputError:
     return SolverError(f"The linear solver stopped ({reason}). Merge very rare levels, and try again.")
 
 
+def needs_interior_points(program: Program) -> bool:
+    """Each solve then starts afresh."""
+    assumed = _assumed_rows(program)
+    return any(_is_crowded(network, assumed) and not _is_small(network) for network in program.networks)
+
+
+def _assumed_rows(program: Program) -> int:
+    return sum(row.source >= 0 for row in program.rows)
+
+
+def _is_crowded(network: Network, assumed: int) -> bool:
+    """With many rows of assumptions, a round of new arcs is nearly as slow as the whole, and simplex stalls."""
+    return sum(network.table_sizes) > MANY_CELLS and assumed > MANY_CELLS / 2 and network.arcs <= MOST_INTERIOR
+
+
+def _is_small(network: Network) -> bool:
+    return bool(network.arcs <= WHOLE_NETWORK + 6 * network.variables.size)
+
+
 class Simplex:
     """Columns are the variables, then two slacks for each row that measure its violation, then arcs."""
 
@@ -84,7 +105,7 @@ class Simplex:
         """If `hopeful`, feasibility is not tested first, and `minimum` raises Undefined where it fails."""
         self._program, self._system = program, System.of(program)
         self._limits = self._system
-        self._highs = _solver(max(seconds, LEAST_SECONDS))
+        self._highs = new_solver(max(seconds, LEAST_SECONDS))
         system, size, count = self._system, len(program.lower), len(program.rows)
         self._slacks = np.arange(size, size + 2 * count, dtype=np.int32)
         self._add_rows(system.row_lower, system.row_upper)
@@ -100,14 +121,10 @@ class Simplex:
         )
         self._node_rows = [[np.full(layer.source[-1] + 1, -1) for layer in n.layers] for n in program.networks]
         self._arc_columns = [[np.full(len(layer.source), -1, np.int32) for layer in n.layers] for n in program.networks]
-        self._partial, assumed = [], sum(row.source >= 0 for row in program.rows)
+        self._partial, assumed = [], _assumed_rows(program)
         for i, network in enumerate(program.networks):
             self._node_rows[i][0] = self._add_rows(*[np.ones(len(network.variables))] * 2)
-            # With many rows of assumptions, a round of new arcs is nearly as slow as the whole, and simplex stalls.
-            crowded = (
-                sum(network.table_sizes) > MANY_CELLS and assumed > MANY_CELLS / 2 and network.arcs <= MOST_INTERIOR
-            )
-            whole = network.arcs <= WHOLE_NETWORK + 6 * network.variables.size
+            crowded, whole = _is_crowded(network, assumed), _is_small(network)
             if crowded and not whole:
                 self._highs.setOptionValue("solver", "ipm")
             if crowded or whole:
@@ -116,6 +133,8 @@ class Simplex:
                 self._add_arcs(i, Distances(network, np.zeros(size)).promising(size))
                 self._partial.append(i)
         self._hopeful = hopeful and not self._partial
+        if self._hopeful and self.large:
+            self._highs.setOptionValue("simplex_dual_edge_weight_strategy", DEVEX)
         self.nearest = (
             Optimum(0.0, 0.0, program.lower, system.scale, np.zeros(size + 2 * count))
             if self._hopeful
@@ -152,7 +171,7 @@ class Simplex:
         """A copy in the same state and with the same time left, which another thread can solve."""
         twin = copy.copy(self)
         twin._node_rows, twin._arc_columns = copy.deepcopy((self._node_rows, self._arc_columns))
-        twin._highs = _solver(math.inf)
+        twin._highs = new_solver(math.inf)
         options = self._highs.getOptions()
         twin._highs.passOptions(options)
         twin._highs.setOptionValue("time_limit", max(options.time_limit - self._highs.getRunTime(), 0.0))
@@ -225,7 +244,8 @@ class Simplex:
         primal = self._partial and self._program.arcs <= MOST_PRIMAL
         highs.setOptionValue("simplex_strategy", PRIMAL if primal else DUAL)
         highs.run()
-        if highs.getModelStatus() not in (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit):
+        settled = (Status.kOptimal, Status.kModelEmpty, Status.kTimeLimit, Status.kMemoryLimit)
+        if highs.getModelStatus() not in (*settled, *[Status.kInfeasible] * (self._hopeful and self.large)):
             # Unless it is hopeful, a program here is feasible and bounded, so this is numerical trouble:
             # start afresh, less strictly.
             highs.clearSolver()
