@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import mismeasure
-from mismeasure.bounding.compiling.compiler import compiled
+from mismeasure.bounding.compiling.compiler import compile_problem
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.posing.problem import posed
+from mismeasure.bounding.posing.problem import read_problem
 from mismeasure.keys import checked
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -31,7 +31,7 @@ def question(seed):
 def is_linear(seed):
     data, keys = question(seed)
     try:
-        program = compiled(posed(data, checked(keys, BoundsKeys))).program.folded()
+        program = compile_problem(read_problem(data, checked(keys, BoundsKeys))).program.folded()
     except mismeasure.InputError:
         return False
     return program.linear and all(objective.linear for objective in program.objectives)

@@ -197,7 +197,7 @@ def test_each_way_that_the_linear_solver_stops_has_its_own_advice(status, advice
 def test_writing_out_a_program_keeps_to_the_time_limit(monkeypatch):
     monkeypatch.setattr("mismeasure.bounding.programs.deadline.LEAST_SECONDS", 0)
     with pytest.raises(TooLarge, match="not written out within time_limit"):
-        mismeasure.bounds({"A": [0, 1], "Y": [0, 1]}, graph="A -> Y; A <-> Y", query="E[Y(A=1)]", time_limit=1e-9)
+        bounds({"A": [0, 1], "Y": [0, 1]}, graph="A -> Y; A <-> Y", query="E[Y(A=1)]", time_limit=1e-9)
 
 
 @pytest.mark.parametrize("shift", [0.0, 0.4])
@@ -205,8 +205,8 @@ def test_ends_that_are_sought_before_feasibility_is_known_are_the_same(monkeypat
     table = {"A": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "p": [0.3 - shift / 2, 0.2 + shift / 2, 0.2, 0.3]}
     keys = {"graph": "A -> X -> Y; X <-> Y", "latent": {"X": [0, 1]}, "probability": "p", "query": "E[X(A=1) - X(A=0)]"}
     keys["assume"] = ["monotone(A, X)", "P(Y != X) <= 0.05 under each A"]
-    usual = mismeasure.bounds(table, **keys)
+    usual = bounds(table, **keys)
     monkeypatch.setattr("mismeasure.bounding.solving.engines.needs_interior_points", lambda _: True)
-    found = mismeasure.bounds(table, **keys)
+    found = bounds(table, **keys)
     assert found.status == usual.status == ("refuted" if shift else "compatible")
     assert [query.intervals[0] for query in found.queries] == [pytest.approx((0.1, 0.3))] * (not shift)

@@ -50,23 +50,23 @@ class BoundsRequest(BoundsKeys, frozen=True):
     executor: Runner = None
 
     def run(self) -> BoundsResult:
-        from mismeasure.bounding.posing.problem import posed
+        from mismeasure.bounding.posing.problem import read_problem
         from mismeasure.bounding.routes import answer_for
-        from mismeasure.bounding.studies import with_worth
+        from mismeasure.bounding.studies import add_leave_one_out
         from mismeasure.parallel import Workers
         from mismeasure.present.bounds import BoundsResult, FormulasResult
         from mismeasure.present.progress import progress_bar
 
         if self.data is None and not self.symbolic:
             raise InputError(f"The data are missing. Give them, or pass {option('symbolic', True)} for formulas alone.")
-        problem = posed(self.data, keys_of(self), seen=self.data is not None)
+        problem = read_problem(self.data, keys_of(self), seen=self.data is not None)
         formulas = _formulas(problem) if self.symbolic else None
         if formulas and self.data is None:
             return FormulasResult(formulas)  # type: ignore[return-value]
         with progress_bar() as progress:
             workers = Workers(self.executor, progress)
             answer = answer_for(problem, workers)
-            answer = with_worth(problem, answer, workers) if self.worth and not answer.interrupted else answer
+            answer = add_leave_one_out(problem, answer, workers) if self.worth and not answer.interrupted else answer
         tested = formulas
         if not tested and answer.conflict == [] and problem.sample.masses.size <= FEW_CELLS:
             with suppress(InputError):

@@ -20,15 +20,15 @@ class LadderRequest(BoundsKeys, frozen=True):
     executor: Runner = None
 
     def run(self) -> LadderResult:
-        from mismeasure.bounding.posing.problem import posed
-        from mismeasure.bounding.studies import climbed
+        from mismeasure.bounding.posing.problem import read_problem
+        from mismeasure.bounding.studies import solve_ladder
         from mismeasure.parallel import Workers
         from mismeasure.present.bounds import LadderResult
         from mismeasure.present.progress import progress_bar
 
-        problem = posed(self.data, keys_of(self))
+        problem = read_problem(self.data, keys_of(self))
         with progress_bar() as progress:
-            steps = climbed(problem, Workers(self.executor, progress), subsets=self.subsets)
+            steps = solve_ladder(problem, Workers(self.executor, progress), subsets=self.subsets)
         return LadderResult(problem, steps, self.subsets)
 
 

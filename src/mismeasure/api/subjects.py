@@ -9,8 +9,8 @@ import msgspec
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.posing.problem import Problem, posed
-from mismeasure.bounding.studies import briefly, with_worth, without_intervals
+from mismeasure.bounding.posing.problem import Problem, read_problem
+from mismeasure.bounding.studies import add_leave_one_out, solve_step, without_intervals
 from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
 from mismeasure.notation.expressions import parse
@@ -45,10 +45,10 @@ class Subject:
 
 
 def bounds_subject(data: Any, keys: Mapping[str, Any], grid: Grid, workers: Workers) -> Subject:
-    problem = posed(data, checked(keys, BoundsKeys))
+    problem = read_problem(data, checked(keys, BoundsKeys))
     _check_used(grid, _names([*as_list(problem.keys.assume), *as_list(problem.keys.query)]), "assumption or query")
     plain = without_intervals(problem)
-    answer = with_worth(plain, briefly(plain), workers)
+    answer = add_leave_one_out(plain, solve_step(plain), workers)
     context = [
         *model_sections(problem),
         Section("What each assumption is worth, as written", worth_grids(answer)),
@@ -70,7 +70,7 @@ def bounds_subject(data: Any, keys: Mapping[str, Any], grid: Grid, workers: Work
 
 
 def _bounds_at(problem: Problem, constants: dict[str, float]) -> Point:
-    answer = briefly(problem.with_constants(constants))
+    answer = solve_step(problem.with_constants(constants))
     if not answer.queries:
         return Point(constants, answer_content(answer), None)
     first = answer.queries[0]

@@ -16,7 +16,7 @@ from mismeasure.app.calls import MODEL_FILE, Call, engine_of
 from mismeasure.app.worker import Status
 from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.posing.problem import Problem, posed
+from mismeasure.bounding.posing.problem import Problem, read_problem
 from mismeasure.data.counts import Roles, tally
 from mismeasure.data.source import opened
 from mismeasure.errors import InputError
@@ -160,12 +160,12 @@ def _debias_graph(call: Call) -> Picture:
 
 
 def live(call: Call, assumed: list[int], constants: dict[str, float]) -> Iterator[Live]:
-    from mismeasure.bounding.studies import briefly
+    from mismeasure.bounding.studies import solve_step
     from mismeasure.present.bounds import brief_section
 
     problem = _problem(call)
     problem = problem.with_keys(time_limit=min(problem.keys.time_limit, LIVE_SECONDS))
-    answer = briefly(problem.assuming(assumed).with_constants(constants))
+    answer = solve_step(problem.assuming(assumed).with_constants(constants))
     widest = _widest(as_toml(call.keys), call.data, _stamp(call))
     spans = {}
     for query, extent in zip(answer.queries, widest, strict=False):
@@ -184,15 +184,15 @@ def _stamp(call: Call) -> int:
 
 @lru_cache(maxsize=1)
 def _posed(model: str, data: str | None, stamp: int) -> Problem:
-    return posed(data, checked(tomllib.loads(model), BoundsKeys), seen=data is not None)
+    return read_problem(data, checked(tomllib.loads(model), BoundsKeys), seen=data is not None)
 
 
 @lru_cache(maxsize=1)
 def _widest(model: str, data: str | None, stamp: int) -> list[Interval]:
-    from mismeasure.bounding.studies import briefly
+    from mismeasure.bounding.studies import solve_step
 
     problem = _posed(model, data, stamp).assuming([]).with_keys(confidence=False, time_limit=LIVE_SECONDS)
-    return [(query.lower.value, query.upper.value) for query in briefly(problem).queries]
+    return [(query.lower.value, query.upper.value) for query in solve_step(problem).queries]
 
 
 def run(call: Call, folder: Path, own_files: list[str]) -> Iterator[Answered | Status | Written]:

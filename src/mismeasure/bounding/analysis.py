@@ -14,45 +14,45 @@ from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.engines import global_search
 from mismeasure.bounding.solving.search import End, Extent, Undefined
 from mismeasure.bounding.solving.simplex import MANY_ROWS
-from mismeasure.bounding.strata import parts, pooled
+from mismeasure.bounding.strata import average_strata, split_strata
 from mismeasure.bounding.uncertainty.confidence import (
     ASYMPTOTIC,
     FINITE,
     OUT_OF_TIME,
-    Found,
-    Limit,
+    ConfidenceLimit,
+    LimitTask,
+    asymptotics_apply,
     has_thin_strata,
     lower_limit,
-    trusted,
 )
-from mismeasure.bounding.verdict import Verdict, conflict, judged, reconciled
+from mismeasure.bounding.verdict import Verdict, assess_model, find_conflict, reconcile_constants
 from mismeasure.errors import InputError
 from mismeasure.parallel import SERIAL, Workers, side_by_side
 
 
-class NoValue(InputError):
+class UndefinedQuery(InputError):
     """A query is undefined throughout the model. `query` is its text."""
 
     query = ""
 
 
-def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
+def bound_discrete(problem: Problem, workers: Workers = SERIAL, *, explain: bool = True) -> Answer:
     """For discrete variables. With `explain`, also the witnesses, or what conflicts."""
     clock = Clock(problem.keys.time_limit, workers.progress)
     sampled = problem.keys.level is not None and problem.sample.units is not None
     apart = None
-    if pieces := parts(problem):
-        apart = pooled(
-            workers.map("Strata", partial(_exactly, explain=explain), [piece for _, piece in pieces]),
+    if pieces := split_strata(problem):
+        apart = average_strata(
+            workers.map("Strata", partial(_bound_strata, explain=explain), [piece for _, piece in pieces]),
             [w for w, _ in pieces],
         )
         if apart and not sampled:
             return apart
     clock.planned = 1 + len(problem.queries) * (4 if sampled else 2)
-    verdict = judged(problem, clock)
+    verdict = assess_model(problem, clock)
     if verdict.status == "refuted":
         refuted = Answer("refuted", [], verdict.folded.linear, verdict.test)
-        return refutation(problem, refuted, clock) if explain else refuted
+        return explain_refutation(problem, refuted, clock) if explain else refuted
     linear = [verdict.folded.linear and objective.linear for objective in verdict.folded.objectives]
     extents = [extent_of(problem, verdict, i, clock) for i in range(len(linear))]
     queries = (
@@ -69,19 +69,19 @@ def analysed(problem: Problem, workers: Workers = SERIAL, *, explain: bool = Tru
     return Answer(verdict.status, queries, all(linear), verdict.test, notes=notes, interrupted=clock.interrupted)
 
 
-def refutation(problem: Problem, refuted: Answer, clock: Clock) -> Answer:
+def explain_refutation(problem: Problem, refuted: Answer, clock: Clock) -> Answer:
     """With the assumptions that are to blame, and the constants that would mend them."""
     clock.planned = 2
-    blamed = conflict(problem, clock)
-    texts, mended = [problem.assumptions[i].text for i in blamed], reconciled(problem, blamed, clock)
+    blamed = find_conflict(problem, clock)
+    texts, mended = [problem.assumptions[i].text for i in blamed], reconcile_constants(problem, blamed, clock)
     return replace(refuted, conflict=texts, reconciled=mended, interrupted=clock.interrupted)
 
 
-def _exactly(problem: Problem, *, explain: bool) -> Answer | None:
+def _bound_strata(problem: Problem, *, explain: bool) -> Answer | None:
     """The answer for some strata taken as a population, if they keep the model."""
     clock = Clock(problem.keys.time_limit)
     clock.planned = 1 + 2 * len(problem.queries)
-    if (verdict := judged(problem, clock)).status != "compatible":
+    if (verdict := assess_model(problem, clock)).status != "compatible":
         return None
     queries = [
         query_answer(problem, verdict, q, extent_of(problem, verdict, i, clock), explain)
@@ -104,7 +104,7 @@ def extent_of(problem: Problem, verdict: Verdict, index: int, clock: Clock) -> E
     except Undefined:
         if verdict.status == "borderline":
             return Extent(End(objective.low), End(objective.high), resolution=math.inf)
-        error = NoValue(
+        error = UndefinedQuery(
             f"query: {text!r} has no value, because the data and the assumptions leave its condition or "
             "divisor at zero (or below 1e-9). Ask about an event that can happen."
         )
@@ -146,14 +146,14 @@ def _with_intervals(
 ) -> list[QueryAnswer]:
     level, sample = problem.keys.level, problem.sample
     assert level is not None
-    method = ASYMPTOTIC if problem.keys.interval == "auto" and trusted(sample, verdict.built.arms) else FINITE
+    method = ASYMPTOTIC if problem.keys.interval == "auto" and asymptotics_apply(sample, verdict.built.arms) else FINITE
 
     # Means that are put in order multiply estimates, but only by the sizes of groups, which tangents follow well.
     ordered = any(isinstance(claim, RisingMeans) for each in problem.assumptions for claim in each.claims)
 
-    def limit(objective: Objective, end: End, is_linear: bool) -> Limit:
+    def limit(objective: Objective, end: End, is_linear: bool) -> LimitTask:
         point = end.solution.point if end.solution else None
-        return Limit(
+        return LimitTask(
             verdict.program,
             objective,
             sample,
@@ -187,7 +187,7 @@ def _with_intervals(
     return answers
 
 
-def _timed_limit(limit: Limit, seconds: float) -> Found:
+def _timed_limit(limit: LimitTask, seconds: float) -> ConfidenceLimit:
     return lower_limit(limit, Clock(seconds))
 
 

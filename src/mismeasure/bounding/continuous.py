@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from mismeasure.bounding.analysis import analysed, refutation
+from mismeasure.bounding.analysis import bound_discrete, explain_refutation
 from mismeasure.bounding.answer import Answer, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.problems import relaxation
 from mismeasure.bounding.banding.tolerance import tolerance
 from mismeasure.bounding.posing.problem import Problem
-from mismeasure.bounding.refinement import refined
+from mismeasure.bounding.refinement import refine_bands
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import SolverError, TooLarge
 from mismeasure.parallel import Workers
@@ -24,25 +24,25 @@ STILL = 0.3
 
 def continuous_answer(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool = True) -> Answer:
     def solve(banding: Banding) -> Answer:
-        return analysed(relaxation(banding), workers, explain=False)
+        return bound_discrete(relaxation(banding), workers, explain=False)
 
     clock, banding = Clock(problem.keys.time_limit * REFINING, workers.progress), first_banding(problem)
-    banding, first = far_enough(banding, solve)
+    banding, first = extend_ranges(banding, solve)
     if first.status == "refuted":
-        return refutation(problem, first, Clock(problem.keys.time_limit)) if explain else first
-    moves = endless_moves(banding, first, solve)
+        return explain_refutation(problem, first, Clock(problem.keys.time_limit)) if explain else first
+    moves = extrapolate_ends(banding, first, solve)
     answer = first
     if sharpen:
         wanted = [(i, side) for i, own in enumerate(moves) for side in (0, 1) if math.isfinite(own[side])]
-        answer, finer = refined(banding, first, wanted, clock, explain=explain)
+        answer, finer = refine_bands(banding, first, wanted, clock, explain=explain)
         if answer.status == "refuted":
-            return refutation(problem, answer, Clock(problem.keys.time_limit)) if explain else answer
+            return explain_refutation(problem, answer, Clock(problem.keys.time_limit)) if explain else answer
         if finer is not banding and any(map(_is_coarse, first.queries, answer.queries, strict=True)):
             again = solve(finer)
             pairs = zip(answer.queries, again.queries, strict=False)
             queries = [q if other.interval_trouble else replace(q, confidence=other.confidence) for q, other in pairs]
             answer = replace(answer, queries=queries or answer.queries)
-    return with_moves(answer, moves)
+    return widen_ends(answer, moves)
 
 
 def _is_coarse(first: QueryAnswer, last: QueryAnswer) -> bool:
@@ -55,7 +55,7 @@ def _is_coarse(first: QueryAnswer, last: QueryAnswer) -> bool:
     )
 
 
-def far_enough(banding: Banding, solve: Callable[[Banding], Answer]) -> tuple[Banding, Answer]:
+def extend_ranges(banding: Banding, solve: Callable[[Banding], Answer]) -> tuple[Banding, Answer]:
     """A model is not refuted for needing values beyond where an infinite range was cut."""
     answer = solve(banding)
     if answer.status == "refuted" and _is_cut_short(banding):
@@ -69,7 +69,7 @@ def _is_cut_short(banding: Banding) -> bool:
     return any(math.isinf(end) for name in banding.uses.valued for end in banding.problem.ranges[name])
 
 
-def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], Answer]) -> list[list[float]]:
+def extrapolate_ends(banding: Banding, first: Answer, solve: Callable[[Banding], Answer]) -> list[list[float]]:
     """How much further out each end of each query, and of its interval, lies once infinite ranges are not cut short.
 
     The ranges are made ten times as long, twice over. An end is infinite unless its moves shrink.
@@ -90,7 +90,7 @@ def endless_moves(banding: Banding, first: Answer, solve: Callable[[Banding], An
     return moves
 
 
-def with_moves(answer: Answer, moves: list[list[float]]) -> Answer:
+def widen_ends(answer: Answer, moves: list[list[float]]) -> Answer:
     return replace(answer, queries=[_moved(query, own) for query, own in zip(answer.queries, moves, strict=False)])
 
 

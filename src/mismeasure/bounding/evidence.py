@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from mismeasure.bounding.answer import Table
-from mismeasure.bounding.compiling.witness import Viewer
+from mismeasure.bounding.compiling.witness import WitnessReader
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.bounding.programs.circuit import Tabulated
 from mismeasure.bounding.programs.program import Program
-from mismeasure.bounding.programs.quantities import Transformed
+from mismeasure.bounding.programs.quantities import LogTransform
 from mismeasure.bounding.solving.search import End
 from mismeasure.notation.terms import Read, reads
 
 LARGEST_TABLE = 12_000
 
 
-def witnesses(problem: Problem, viewer: Viewer, query: Query, ends: Sequence[End]) -> list[tuple[Table, ...]]:
+def witnesses(problem: Problem, viewer: WitnessReader, query: Query, ends: Sequence[End]) -> list[tuple[Table, ...]]:
     """For each end: each truth against each of its reports, then the query's two terms if it has two."""
     graph, latent = problem.graph, problem.keys.latent
     observed = problem.sample.names
@@ -44,7 +44,7 @@ def witnesses(problem: Problem, viewer: Viewer, query: Query, ends: Sequence[End
     return [tuple(found) for found in tables]
 
 
-def prices(problem: Problem, program: Program, end: End, transform: Transformed) -> dict[str, float] | None:
+def prices(problem: Problem, program: Program, end: End, transform: LogTransform) -> dict[str, float] | None:
     """The rate at which the end moves outward as an assumption's rows are all loosened."""
     if end.multipliers is None:
         return None

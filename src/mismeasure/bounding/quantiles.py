@@ -12,13 +12,13 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
-from mismeasure.bounding.banding.comparisons import carried, is_comparison, uses_of
+from mismeasure.bounding.banding.comparisons import continuous_inputs, is_comparison, uses_of
 from mismeasure.bounding.banding.enclosure import enclosure
 from mismeasure.bounding.banding.tolerance import SHARP, term_extent, term_width
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Quantile, Query
 from mismeasure.bounding.programs.circuit import Circuit
-from mismeasure.bounding.programs.quantities import Transformed
+from mismeasure.bounding.programs.quantities import LogTransform
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Apply, Constant, Read, Term, reads
@@ -79,7 +79,7 @@ class _Search:
 
     def __post_init__(self) -> None:
         problem, term = self.problem, self.quantile.term
-        self.continuous = bool(carried(term, problem.ranges))
+        self.continuous = bool(continuous_inputs(term, problem.ranges))
         self.tolerance = SHARP * term_width(problem, term) if self.continuous else 0.0
         if not math.isfinite(self.tolerance):
             raise InputError(
@@ -155,7 +155,7 @@ class _Search:
 
     def _chance(self, value: float, strictly: bool, kind: str) -> QueryAnswer:
         if (key := (value, strictly, kind)) not in self.tried:
-            asked = Query(self.text, Transformed(self.quantile.chance(value, strictly=strictly)))
+            asked = Query(self.text, LogTransform(self.quantile.chance(value, strictly=strictly)))
             problem = self.problem if kind == "interval" else self.problem.with_keys(confidence=False)
             problem = problem.with_keys(time_limit=max(self.clock.left / SHARE_OF_TIME, LEAST_SECONDS))
             self.tried[key] = self.solve(replace(problem, queries=(asked,)), kind == "witnesses")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.bounding.analysis import NoValue, extent_of, query_answer
+from mismeasure.bounding.analysis import UndefinedQuery, extent_of, query_answer
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
 from mismeasure.bounding.banding.bands import MOST_EDGES, MOST_PATTERNS, Banding, first_banding
 from mismeasure.bounding.banding.levels import Levels
@@ -18,7 +18,7 @@ from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.sensitivity import cell_slopes, share_slopes
-from mismeasure.bounding.verdict import judged
+from mismeasure.bounding.verdict import assess_model
 from mismeasure.errors import SolverError, TooLarge
 
 AIM = 0.25
@@ -32,7 +32,7 @@ OPEN = "Finer bands did not close the gap. The bounds are valid, but may be wide
 
 
 @dataclass(frozen=True, slots=True)
-class Solved:
+class BandSolution:
     """`slopes` gives, for each query and end, how it moves with each observed cell, where duals say so.
 
     Data that break the model have no `queries`, and the slopes are then those of their least violation.
@@ -43,7 +43,7 @@ class Solved:
     slopes: list[list[Floats | None]]
 
 
-def refined(
+def refine_bands(
     banding: Banding, first: Answer, wanted: list[tuple[int, int]], clock: Clock, *, explain: bool
 ) -> tuple[Answer, Banding]:
     """Improve on the answer of the first relaxation, at the `wanted` ends: each a query's position and a side.
@@ -78,7 +78,7 @@ def refined(
         stalls, last = 0 if gap < PROGRESS * last else stalls + 1, min(gap, last)
         if gap <= (AIM if not stalls else 1.0) or not clock.left:
             break
-        bends = _bends(banding, inner, levels, [end for end, size in gaps.items() if size > AIM])
+        bends = _choose_splits(banding, inner, levels, [end for end, size in gaps.items() if size > AIM])
         patience = PATIENCE * (4 if math.isinf(gap) else 1)
         finer = banding.split(bends, PIECES) if bends and stalls < patience else _halved(banding)
         if stalls > patience + 1 or finer.size > MOST_EDGES:
@@ -101,11 +101,11 @@ def _can_be_drawn(problem: Problem) -> bool:
     )
 
 
-def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved:
+def _solved(problem: Problem, clock: Clock, *, explain: bool) -> BandSolution:
     """The bounds for the data as they are."""
     problem = replace(problem, sample=replace(problem.sample, units=None))
     clock.planned = 4 * (1 + 2 * len(problem.queries))
-    verdict = judged(problem, clock)
+    verdict = assess_model(problem, clock)
     program, search = verdict.program, verdict.search
 
     def slopes_of(objective: Objective, point: Floats | None, multipliers: Floats | None) -> Floats | None:
@@ -117,13 +117,13 @@ def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved:
         violation = None
         if isinstance(search, LinearSearch):
             violation = slopes_of(Objective({}), search.simplex.nearest.point, search.simplex.violation_multipliers)
-        return Solved(problem, [], [[violation, violation]] * max(len(problem.queries), 1))
+        return BandSolution(problem, [], [[violation, violation]] * max(len(problem.queries), 1))
     if verdict.status != "compatible":
-        return Solved(problem, [], [])
+        return BandSolution(problem, [], [])
     try:
         extents = [extent_of(problem, verdict, i, clock) for i in range(len(problem.queries))]
-    except NoValue:
-        return Solved(problem, [], [])
+    except UndefinedQuery:
+        return BandSolution(problem, [], [])
     slopes = []
     for objective, extent, query in zip(program.objectives, extents, problem.queries, strict=True):
         ends = ((objective, extent.lower), (objective.negated(), extent.upper))
@@ -131,7 +131,7 @@ def _solved(problem: Problem, clock: Clock, *, explain: bool) -> Solved:
         slopes.append(own if query.quantity.scale > 0 else own[::-1])
     exact = replace(problem, structure=replace(problem.structure, exact=True))
     queries = [query_answer(exact, verdict, q, each, explain) for q, each in zip(problem.queries, extents, strict=True)]
-    return Solved(problem, queries, slopes)
+    return BandSolution(problem, queries, slopes)
 
 
 def _is_tied(banding: Banding, clock: Clock) -> bool:
@@ -150,7 +150,7 @@ def _unattained(query: QueryAnswer, allowed: float) -> QueryAnswer:
     return replace(query, lower=lower, upper=upper)
 
 
-def _improved(queries: list[QueryAnswer], outer: Solved | None, inner: Solved | None) -> list[QueryAnswer]:
+def _improved(queries: list[QueryAnswer], outer: BandSolution | None, inner: BandSolution | None) -> list[QueryAnswer]:
     def end(i: int, sign: float) -> Bound:
         bound, proven, reached = (
             (each[i].lower if sign > 0 else each[i].upper) if each else None
@@ -174,8 +174,8 @@ def _gap(query: QueryAnswer, side: int) -> float:
     return (query.lower, query.upper)[side].gap
 
 
-def _bends(
-    banding: Banding, inner: Solved, levels: dict[str, Levels], ends: list[tuple[int, int]]
+def _choose_splits(
+    banding: Banding, inner: BandSolution, levels: dict[str, Levels], ends: list[tuple[int, int]]
 ) -> dict[str, list[int]]:
     """The bands with most data where an end's dual function is not straight."""
     chosen: dict[str, set[int]] = {name: set() for name in banding.columns}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mismeasure.bounding.analysis import analysed, refutation
+from mismeasure.bounding.analysis import bound_discrete, explain_refutation
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.solving.clock import Clock
@@ -20,7 +20,7 @@ def answer_for(problem: Problem, workers: Workers = SERIAL, *, explain: bool = T
     def solve(asked: Problem, sharpen: bool) -> Answer:
         found = _means(asked, replace(workers, executor=None), explain=explain and sharpen, sharpen=sharpen)
         if found.status == "refuted" and explain and not sharpen and asked.table is None:
-            return refutation(asked, found, Clock(problem.keys.time_limit))
+            return explain_refutation(asked, found, Clock(problem.keys.time_limit))
         return found
 
     plain = replace(problem, queries=tuple(query for query in problem.queries if not query.quantiles))
@@ -48,4 +48,4 @@ def _means(problem: Problem, workers: Workers, *, explain: bool, sharpen: bool) 
         from mismeasure.bounding.continuous import continuous_answer
 
         return continuous_answer(problem, workers, explain=explain, sharpen=sharpen)
-    return analysed(problem, workers, explain=explain)
+    return bound_discrete(problem, workers, explain=explain)

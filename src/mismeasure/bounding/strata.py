@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
-from mismeasure.bounding.compiling.compiler import compiled
+from mismeasure.bounding.compiling.compiler import compile_problem
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.notation.terms import Constant, Mean, summands
 
@@ -22,12 +22,12 @@ def is_average(problem: Problem) -> bool:
     return averages and not tied and not any(query.quantity.logged for query in problem.queries)
 
 
-def parts(problem: Problem) -> list[tuple[float, Problem]]:
+def split_strata(problem: Problem) -> list[tuple[float, Problem]]:
     """Each task's share of the units and its problem; none if the strata are few or a query ties them together."""
     sample, count = problem.sample, len(problem.sample.masses)
     if count == 1 or not is_average(problem):
         return []
-    linear = compiled(replace(problem, sample=sample.strata(slice(1)))).program.folded().linear
+    linear = compile_problem(replace(problem, sample=sample.strata(slice(1)))).program.folded().linear
     size = STRATA_PER_TASK if linear else 1
     # The intervals need the whole program anyway, and a linear one is quick to solve whole.
     if count <= size or (linear and problem.keys.level):
@@ -37,7 +37,7 @@ def parts(problem: Problem) -> list[tuple[float, Problem]]:
     return [(float(sample.masses[cut].sum()), replace(problem, keys=keys, sample=sample.strata(cut))) for cut in cuts]
 
 
-def pooled(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer | None:
+def average_strata(answers: Sequence[Answer | None], weights: Sequence[float]) -> Answer | None:
     """The weighted average of the tasks' answers, if every task has one."""
     found = [answer for answer in answers if answer]
     if len(found) < len(answers):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import combinations
 
-from mismeasure.bounding.analysis import NoValue
+from mismeasure.bounding.analysis import UndefinedQuery
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.routes import answer_for
@@ -13,7 +13,7 @@ from mismeasure.parallel import Workers
 MAX_SUBSET_ASSUMPTIONS = 10
 
 
-def climbed(problem: Problem, workers: Workers, *, subsets: bool) -> list[tuple[list[str], Answer]]:
+def solve_ladder(problem: Problem, workers: Workers, *, subsets: bool) -> list[tuple[list[str], Answer]]:
     """The answer as each assumption is added, or for every subset of them."""
     count = len(problem.assumptions)
     if subsets and count > MAX_SUBSET_ASSUMPTIONS:
@@ -23,17 +23,17 @@ def climbed(problem: Problem, workers: Workers, *, subsets: bool) -> list[tuple[
     steps = [
         step for size in range(count + 1) for step in (combinations(range(count), size) if subsets else [range(size)])
     ]
-    answers = workers.map("Ladder", briefly, [problem.assuming(step) for step in steps])
+    answers = workers.map("Ladder", solve_step, [problem.assuming(step) for step in steps])
     return [([problem.assumptions[i].text for i in step], answer) for step, answer in zip(steps, answers, strict=True)]
 
 
-def with_worth(problem: Problem, answer: Answer, workers: Workers) -> Answer:
+def add_leave_one_out(problem: Problem, answer: Answer, workers: Workers) -> Answer:
     """The answer, with each query's bounds when each assumption in turn is left out."""
     if not answer.queries:
         return answer
     count, plain = len(problem.assumptions), without_intervals(problem)
     found = workers.map(
-        "Assumptions", briefly, [plain.assuming([j for j in range(count) if j != i]) for i in range(count)]
+        "Assumptions", solve_step, [plain.assuming([j for j in range(count) if j != i]) for i in range(count)]
     )
     pairs = [
         (assumption.text, other) for assumption, other in zip(problem.assumptions, found, strict=True) if other.queries
@@ -52,11 +52,11 @@ def without_intervals(problem: Problem) -> Problem:
     return problem.with_keys(confidence=False)
 
 
-def briefly(problem: Problem) -> Answer:
+def solve_step(problem: Problem) -> Answer:
     """One step of a study. Ctrl-C ends the whole study, not the step alone."""
     try:
         answer = answer_for(problem, explain=False)
-    except NoValue as error:
+    except UndefinedQuery as error:
         return Answer("undefined", [], notes=[str(error)])
     if answer.interrupted:
         raise KeyboardInterrupt

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from mismeasure.bounding.answer import FitTest, Status
 from mismeasure.bounding.banding.problems import discrete
-from mismeasure.bounding.compiling.compiler import Compiled, compiled
+from mismeasure.bounding.compiling.compiler import Compiled, compile_problem
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.programs.program import Program
 from mismeasure.bounding.solving.clock import Clock
@@ -33,8 +33,8 @@ class Verdict:
     test: FitTest | None = None
 
 
-def judged(problem: Problem, clock: Clock) -> Verdict:
-    built = compiled(problem)
+def assess_model(problem: Problem, clock: Clock) -> Verdict:
+    built = compile_problem(problem)
     folded = built.program.folded()
     found = search(folded, clock)
     if (feasible := found.feasible()) is not False:
@@ -48,11 +48,11 @@ def judged(problem: Problem, clock: Clock) -> Verdict:
     return Verdict("borderline", built, best.program, folded, search(folded, clock), best.test)
 
 
-def conflict(problem: Problem, clock: Clock) -> list[int]:
-    return to_blame(problem, lambda fewer: judged(discrete(fewer), clock).status == "refuted")
+def find_conflict(problem: Problem, clock: Clock) -> list[int]:
+    return minimal_conflict(problem, lambda fewer: assess_model(discrete(fewer), clock).status == "refuted")
 
 
-def to_blame(problem: Problem, is_refuted: Callable[[Problem], bool]) -> list[int]:
+def minimal_conflict(problem: Problem, is_refuted: Callable[[Problem], bool]) -> list[int]:
     """Assumptions that are refuted together, but not once any one of them is dropped."""
     kept = list(range(len(problem.assumptions)))
     for position in reversed(range(len(kept))):
@@ -62,7 +62,7 @@ def to_blame(problem: Problem, is_refuted: Callable[[Problem], bool]) -> list[in
     return kept
 
 
-def reconciled(problem: Problem, blamed: list[int], clock: Clock) -> dict[str, float]:
+def reconcile_constants(problem: Problem, blamed: list[int], clock: Clock) -> dict[str, float]:
     """For each constant in the conflict, the nearest value at which the data keep the assumptions exactly."""
     named = {
         part.word for i in blamed for part in parse(problem.assumptions[i].text, "assume").walk() if part.kind == "name"
@@ -79,8 +79,8 @@ def _reconciling(problem: Problem, name: str, clock: Clock) -> float | None:
         try:
             changed = discrete(problem.with_constants({name: value}))
             if not exactly:
-                return float(judged(changed, clock).status not in ("compatible", "borderline"))
-            found = search(compiled(changed).program.folded(), clock)
+                return float(assess_model(changed, clock).status not in ("compatible", "borderline"))
+            found = search(compile_problem(changed).program.folded(), clock)
             return 0.0 if found.feasible() else found.simplex.nearest.value if isinstance(found, LinearSearch) else 1.0
         except InputError:
             return math.inf

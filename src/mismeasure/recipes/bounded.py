@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mismeasure.bounding.analysis import NoValue, analysed
+from mismeasure.bounding.analysis import UndefinedQuery, bound_discrete
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
 from mismeasure.bounding.keys import BoundsKeys
-from mismeasure.bounding.posing.problem import Problem, posed
+from mismeasure.bounding.posing.problem import Problem, read_problem
 from mismeasure.bounding.studies import without_intervals
 from mismeasure.bounding.uncertainty.confidence import FINITE
 from mismeasure.keys import checked
@@ -31,7 +31,7 @@ def bounds_job(study: Study, measures: Sequence[Measure]) -> Job:
 
 
 def pose_job(job: Job) -> Problem:
-    return replace(posed(job.data, checked(job.keys, BoundsKeys)), regular=True)
+    return replace(read_problem(job.data, checked(job.keys, BoundsKeys)), regular=True)
 
 
 def bound_measures(problem: Problem, measures: Sequence[Measure]) -> list[Part]:
@@ -39,9 +39,9 @@ def bound_measures(problem: Problem, measures: Sequence[Measure]) -> list[Part]:
     asked: list[str | None] = [measure.query(True) for measure in measures]
     while True:
         try:
-            answer = analysed(problem.asking(list(filter(None, asked))))
+            answer = bound_discrete(problem.asking(list(filter(None, asked))))
             break
-        except NoValue as error:
+        except UndefinedQuery as error:
             i = asked.index(error.query)
             asked[i] = measures[i].reciprocal if error.query == measures[i].query(True) else None
     if answer.interrupted:

@@ -58,16 +58,16 @@ def affine(term: Term) -> Affine | None:
     return Affine({read: slope for read, slope in slopes.items() if slope}, constant)
 
 
-def carried(term: Term, continuous: Collection[str]) -> set[str]:
+def continuous_inputs(term: Term, continuous: Collection[str]) -> set[str]:
     """The continuous variables whose values reach the term's own, and not only through a comparison or a mean."""
     if isinstance(term, Apply) and not is_comparison(term):
-        return {name for arg in term.args for name in carried(arg, continuous)}
+        return {name for arg in term.args for name in continuous_inputs(arg, continuous)}
     return {term.name} if isinstance(term, Read) and term.name in continuous else set()
 
 
 def is_curved(term: Apply, continuous: Collection[str]) -> bool:
     """Whether the term's own operator bends the continuous values, even where every comparison is settled."""
-    varying = [bool(carried(arg, continuous)) for arg in term.args]
+    varying = [bool(continuous_inputs(arg, continuous)) for arg in term.args]
     if is_comparison(term) or term.operator in ("+", "-") or not any(varying):
         return False
     if term.operator == "abs":
@@ -83,7 +83,7 @@ def without_abs(term: Term, continuous: Collection[str]) -> Term:
         return term
     if is_comparison(term):
         return _comparison_without_abs(term, continuous)
-    if term.operator == "abs" and carried(term, continuous) and affine(term.args[0]):
+    if term.operator == "abs" and continuous_inputs(term, continuous) and affine(term.args[0]):
         sign = apply("-", apply("*", Constant(2.0), apply(">=", term.args[0], Constant(0.0))), Constant(1.0))
         return joined("+", [apply("*", Constant(w), apply("*", part, sign)) for w, part in summands(term.args[0])])
     return replace(term, args=tuple(without_abs(arg, continuous) for arg in term.args))
@@ -93,7 +93,7 @@ def _comparison_without_abs(comparison: Apply, continuous: Collection[str]) -> T
     """|g| is the larger of g and -g, so it is below something if both are, and above it if either is."""
     terms = list(summands(apply("-", *comparison.args)))
     for i, (weight, part) in enumerate(terms if comparison.operator not in ("=", "!=") else ()):
-        if isinstance(part, Apply) and part.operator == "abs" and carried(part, continuous):
+        if isinstance(part, Apply) and part.operator == "abs" and continuous_inputs(part, continuous):
             rest: list[Term] = [apply("*", Constant(w), other) for w, other in (*terms[:i], *terms[i + 1 :])]
             sides = (joined("+", [*rest, apply("*", Constant(w), part.args[0])]) for w in (weight, -weight))
             both = (_comparison_without_abs(apply(comparison.operator, g, Constant(0.0)), continuous) for g in sides)
@@ -116,9 +116,9 @@ def uses_of(terms: Iterable[Term], continuous: Collection[str]) -> Uses:
                 ((read, slope),) = form.slopes.items()
                 named[read.name].append(-form.constant / slope + 0.0)
             links += _links(form, strict=part.operator in ("<", ">"))
-    valued = {name for part in every if isinstance(part, Mean) for name in carried(part.term, continuous)}
+    valued = {name for part in every if isinstance(part, Mean) for name in continuous_inputs(part.term, continuous)}
     bent = [part for part in every if isinstance(part, Apply) and is_curved(part, continuous)]
-    curved = {name for part in bent for name in carried(part, continuous)}
+    curved = {name for part in bent for name in continuous_inputs(part, continuous)}
     for form in (affine(arg) for part in bent for arg in part.args):
         links += _links(form, strict=False) if form and all(read.name in continuous for read in form.slopes) else []
     for _ in continuous:
@@ -139,7 +139,7 @@ def _sizes(terms: Iterable[Term], continuous: Collection[str]) -> dict[str, floa
         pieces = list(summands(apply("-", *term.args) if isinstance(term, Apply) and is_comparison(term) else term))
         number = abs(sum(weight * part.value for weight, part in pieces if isinstance(part, Constant)))
         for weight, part in pieces:
-            for name in carried(part.term if isinstance(part, Mean) else part, continuous) if weight else ():
+            for name in continuous_inputs(part.term if isinstance(part, Mean) else part, continuous) if weight else ():
                 sizes[name] = max(sizes[name], number / abs(weight))
     return sizes
 

@@ -15,7 +15,7 @@ from mismeasure.bounding.banding.structure import banded_structure
 from mismeasure.bounding.posing.assumptions import Assumption, Inequality, Never
 from mismeasure.bounding.posing.display import shown_cuts
 from mismeasure.bounding.posing.problem import Problem
-from mismeasure.bounding.posing.sample import sampled
+from mismeasure.bounding.posing.sample import tabulate_sample
 from mismeasure.bounding.programs.circuit import Lookup
 from mismeasure.data.counts import Spread
 from mismeasure.notation.terms import Apply, Mean, Term, apply
@@ -50,7 +50,9 @@ def on_levels(banding: Banding, levels: Mapping[str, Levels], spread: Spread, *,
         for query in problem.queries
     )
     assumptions += [Assumption("", tuple(map(Never, rewriter.doubts)))] * bool(rewriter.doubts)
-    sample = sampled(counts.regrouped(spread), {name: scales[name] for name in problem.sample.names}, problem.keys)
+    sample = tabulate_sample(
+        counts.regrouped(spread), {name: scales[name] for name in problem.sample.names}, problem.keys
+    )
     endless = {name: _is_endless(banding, name, levels[name]) for name in banding.columns}
     views = {
         name: Lookup(

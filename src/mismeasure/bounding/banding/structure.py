@@ -10,7 +10,7 @@ from dataclasses import replace
 from mismeasure.bounding.banding.bands import Banding
 from mismeasure.bounding.posing.assumptions import RisingMeans
 from mismeasure.bounding.posing.graph import Graph, maximal
-from mismeasure.bounding.posing.structure import Structure, geared, relaxed, structured
+from mismeasure.bounding.posing.structure import Structure, build_structure, gear_confounders, merge_confounders
 from mismeasure.notation.scales import Scale
 
 
@@ -22,12 +22,12 @@ def banded_structure(banding: Banding, scales: Mapping[str, Scale]) -> Structure
         wider = _beside_arm(graph, node, problem.sample.names) if node in banding.arms else _bypassed(graph, node)
         exact, graph = exact and _loses_nothing(banding, graph, wider, node), wider
     values = {node: scales[node].values for node in graph.parents}
-    structure = structured(graph, values, problem.sample.complete - banded, problem.sample.names)
+    structure = build_structure(graph, values, problem.sample.complete - banded, problem.sample.names)
     joined = {node for district in structure.districts() if banded.intersection(district) for node in district}
     confounders = maximal([*structure.confounders, joined])
     exact = exact and confounders == structure.confounders
     structure = replace(structure, confounders=confounders, exact=exact, banded=banded)
-    return relaxed(structure) if problem.linear_only else geared(structure)
+    return merge_confounders(structure) if problem.linear_only else gear_confounders(structure)
 
 
 def _children(graph: Graph, node: str) -> list[str]:

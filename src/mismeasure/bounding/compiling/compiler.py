@@ -9,11 +9,11 @@ import numpy as np
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.constraints import Claims, data_rows, mean_ratio, mean_rows, term_range
-from mismeasure.bounding.compiling.district import Crowded
+from mismeasure.bounding.compiling.district import TooManyInputs
 from mismeasure.bounding.compiling.expectation import Expectations, NotIdentified
 from mismeasure.bounding.compiling.observed import Observed
 from mismeasure.bounding.compiling.selection import needs_share, population_weights, selection
-from mismeasure.bounding.compiling.witness import Placed, Viewer
+from mismeasure.bounding.compiling.witness import Placed, WitnessReader
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.structure import District
 from mismeasure.bounding.programs.deadline import limited_to
@@ -33,12 +33,12 @@ class Compiled:
     """`left_out` are the assumptions that a relaxation could not use. The data are read given the columns in `arms`."""
 
     program: Program
-    viewer: Viewer
+    viewer: WitnessReader
     left_out: tuple[int, ...]
     arms: frozenset[str]
 
 
-def compiled(problem: Problem) -> Compiled:
+def compile_problem(problem: Problem) -> Compiled:
     """Take as few districts as possible to be unknown, and read the others off the data."""
     structure, complete = problem.structure, problem.sample.complete
     districts = structure.districts()
@@ -49,14 +49,14 @@ def compiled(problem: Problem) -> Compiled:
     with limited_to(problem.keys.time_limit):
         while True:
             try:
-                return _compiled(problem, hidden or first_guess, split)
+                return _compile_with(problem, hidden or first_guess, split)
             except NotIdentified as found:
                 hidden.add(found.district)
-            except Crowded as found:
+            except TooManyInputs as found:
                 split.add(found.node)
 
 
-def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Compiled:
+def _compile_with(problem: Problem, unknown: set[District], split: set[str]) -> Compiled:
     draft, sample, structure = Draft(), problem.sample, problem.structure
     strata = [
         Expectations(structure, Observed(sample, index, structure, draft), draft, unknown, split)
@@ -109,7 +109,7 @@ def _compiled(problem: Problem, unknown: set[District], split: set[str]) -> Comp
         *(parent for node in known for parent in structure.parents[node]),
     }
     program = draft.finished(networks, objectives)
-    viewer = Viewer(program, strata, weights, placed)
+    viewer = WitnessReader(program, strata, weights, placed)
     return Compiled(program, viewer, tuple(sorted(left_out)), frozenset(arms))
 
 

@@ -11,8 +11,8 @@ from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.expectation import Case, Expectations
 from mismeasure.bounding.compiling.selection import Selection
 from mismeasure.bounding.posing.assumptions import (
+    CellContrasts,
     Claim,
-    Gaps,
     Inequality,
     Monotone,
     Never,
@@ -125,7 +125,7 @@ class Claims:
                 return self._at_most(stratum.cases(reads(event)), lambda case: [stratum.wire(case, event)], 0.0, source)
             case Inequality() | RisingMeans():
                 return mean_rows(claim, source, stratum.structure, self._draft, self._mean_parts)
-            case Gaps(truth, report, cells, lower, upper):
+            case CellContrasts(truth, report, cells, lower, upper):
                 joint = stratum.joint([truth, report])
                 return [Row(minus(joint.get(a, {}), joint.get(b, {})), lower, upper, source) for a, b in cells]
             case Monotone():

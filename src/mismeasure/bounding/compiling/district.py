@@ -11,7 +11,7 @@ from mismeasure.errors import TooLarge
 MAX_PAIRS = 50_000
 
 
-class Crowded(Exception):
+class TooManyInputs(Exception):
     """A node feeds a child more distinct values than it has levels, so reading by its level is cheaper."""
 
     def __init__(self, node: str) -> None:
@@ -96,7 +96,7 @@ class Responses:
                 seen = self._inputs.setdefault((node, parent), set())
                 seen.add(wire)
                 if len(seen) > len(self._structure.values[parent]):
-                    raise Crowded(parent)
+                    raise TooManyInputs(parent)
             self._reads[node][inputs] = self.circuit.choice((node, inputs), self._structure.values[node])
         return self._reads[node][inputs]
 

@@ -30,7 +30,7 @@ class Solution:
 
 
 @dataclass(frozen=True, slots=True)
-class Viewer:
+class WitnessReader:
     """Reads tables off a solution after the fact, so that they cost the program nothing."""
 
     program: Program

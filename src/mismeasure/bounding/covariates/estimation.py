@@ -8,25 +8,25 @@ from functools import cache
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bounding.analysis import NoValue
+from mismeasure.bounding.analysis import UndefinedQuery
 from mismeasure.bounding.answer import Answer, Bound, Confidence, FitTest, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.levels import rounded_levels
 from mismeasure.bounding.banding.problems import on_levels
-from mismeasure.bounding.compiling.compiler import compiled
-from mismeasure.bounding.continuous import endless_moves, far_enough, with_moves
+from mismeasure.bounding.compiling.compiler import compile_problem
+from mismeasure.bounding.continuous import extend_ranges, extrapolate_ends, widen_ends
 from mismeasure.bounding.covariates.duals import Duals, Scores, spread_order
 from mismeasure.bounding.covariates.fractions import ONE, fraction
-from mismeasure.bounding.covariates.tables import Rows, learnt_rows
+from mismeasure.bounding.covariates.tables import Rows, cross_fit_tables
 from mismeasure.bounding.posing.assumptions import Assumption, Inequality, as_inequalities
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.bounding.programs.polynomial import combined
 from mismeasure.bounding.programs.program import Objective
-from mismeasure.bounding.programs.quantities import Transformed
+from mismeasure.bounding.programs.quantities import LogTransform
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.uncertainty.nearest import REFUTED_BELOW
-from mismeasure.bounding.verdict import to_blame
+from mismeasure.bounding.verdict import minimal_conflict
 from mismeasure.data.counts import Spread
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Constant, Term, apply
@@ -39,15 +39,15 @@ ROOT_STEPS = 24
 
 def estimated_answer(problem: Problem, *, explain: bool) -> Answer:
     if problem.ranges:
-        banding, answer = far_enough(first_banding(problem), _banded_answer)
-        answer = with_moves(answer, endless_moves(banding, answer, _banded_answer)) if answer.queries else answer
+        banding, answer = extend_ranges(first_banding(problem), _banded_answer)
+        answer = widen_ends(answer, extrapolate_ends(banding, answer, _banded_answer)) if answer.queries else answer
     else:
         counts = problem.counts
         assert counts is not None
         answer = _answer(problem, problem, Spread.whole(counts.scales, counts.codes))
     if answer.status != "refuted" or not explain:
         return answer
-    kept = to_blame(problem, lambda fewer: estimated_answer(fewer, explain=False).status == "refuted")
+    kept = minimal_conflict(problem, lambda fewer: estimated_answer(fewer, explain=False).status == "refuted")
     return replace(answer, conflict=[problem.assumptions[i].text for i in kept])
 
 
@@ -73,7 +73,7 @@ class _Estimate:
 
 
 def _answer(problem: Problem, flat: Problem, spread: Spread) -> Answer:
-    rows = learnt_rows(problem, flat, spread)
+    rows = cross_fit_tables(problem, flat, spread)
     estimator, level = _Estimator(flat, rows), problem.keys.level
     if (test := estimator.test()).p_value < REFUTED_BELOW:
         return Answer("refuted", [], test=test)
@@ -109,10 +109,10 @@ class _Estimator:
             plain = (c for claim in tied for c in as_inequalities(claim, problem.structure.values))
             slacks += [(*fraction(apply("-", c.larger, c.smaller), each.text), c.equal) for c in plain]
         terms = [*(term for pair in fractions for term in pair), *(slack for slack, _, _ in slacks)]
-        asked = tuple(Query("", Transformed(term)) for term in [*terms, *(below for _, below, _ in slacks)])
+        asked = tuple(Query("", LogTransform(term)) for term in [*terms, *(below for _, below, _ in slacks)])
         linear = replace(problem, assumptions=tuple(local), queries=asked)
         typical = self._with_tables(linear, rows.predicted.mean(axis=0)[None])
-        program = compiled(typical).program
+        program = compile_problem(typical).program
         if not (folded := program.folded()).linear or not all(each.linear for each in folded.objectives):
             raise InputError(
                 "covariates: they need a linear model, and here unknowns multiply, as when errors are "
@@ -125,7 +125,7 @@ class _Estimator:
         ):
             raise InputError("covariates: a divisor could be negative. Ask about a difference, or use `adjust`.")
         self._objectives, self._first_slack = program.objectives[: len(terms)], 2 * len(fractions)
-        self._ranges = compiled(replace(typical, queries=problem.queries)).program.objectives
+        self._ranges = compile_problem(replace(typical, queries=problem.queries)).program.objectives
         self._duals = Duals(program, rows, problem.keys.time_limit)
         self._equal = [equal for _, _, equal in slacks]
         self._whole = None
@@ -133,7 +133,7 @@ class _Estimator:
             overall = Assumption("", tuple(Inequality(Constant(0.0), s, equal) for s, _, equal in slacks), overall=True)
             tables = rows.predicted[spread_order(rows.predicted)[:STAND_INS]]
             whole = self._with_tables(replace(linear, assumptions=(*local, overall)), tables)
-            self._whole = LinearSearch(compiled(whole).program.folded(), seconds=problem.keys.time_limit)
+            self._whole = LinearSearch(compile_problem(whole).program.folded(), seconds=problem.keys.time_limit)
         self._least = cache(self._least_of)
 
     def test(self) -> FitTest:
@@ -158,8 +158,10 @@ class _Estimator:
         if not self._is_ratio[query]:
             return min(max(excess(0.0), extent.low), extent.high)
         if not self._objectives[2 * query + 1].numerator:
-            raise NoValue(f"query: the condition of {self._problem.queries[query].text!r} never holds. Change it.")
-        return _last_positive(excess, extent.low, extent.high)
+            raise UndefinedQuery(
+                f"query: the condition of {self._problem.queries[query].text!r} never holds. Change it."
+            )
+        return _find_root(excess, extent.low, extent.high)
 
     def _least_of(self, query: int, sign: int, ratio: float) -> _Estimate:
         """Of sign * numerator - ratio * denominator."""
@@ -206,7 +208,7 @@ def _width(objective: Objective) -> float:
     return objective.high - objective.low
 
 
-def _last_positive(function: Callable[[float], float], low: float, high: float) -> float:
+def _find_root(function: Callable[[float], float], low: float, high: float) -> float:
     """Where a function that tends to fall passes zero, by false position. It is `low` if that is never positive."""
     trials = [low] if math.isfinite(low) else [min(high, 0.0) - 10.0**power for power in range(7)]
     if (start := next((trial for trial in trials if function(trial) > 0), None)) is None:

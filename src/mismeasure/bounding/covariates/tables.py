@@ -44,7 +44,7 @@ class Rows:
     corrections: Floats
 
 
-def learnt_rows(problem: Problem, flat: Problem, spread: Spread) -> Rows:
+def cross_fit_tables(problem: Problem, flat: Problem, spread: Spread) -> Rows:
     """`flat` is the problem with discrete levels, and `spread` lays the rows on those."""
     assert problem.table is not None and problem.counts is not None
     sample, keys = flat.sample, problem.keys

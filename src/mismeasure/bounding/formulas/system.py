@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bounding.compiling.compiler import compiled
+from mismeasure.bounding.compiling.compiler import compile_problem
 from mismeasure.bounding.formulas.facets import too_large
 from mismeasure.bounding.posing.assumptions import NAMED
 from mismeasure.bounding.posing.problem import Problem
@@ -155,7 +155,7 @@ def _system_at(problem: Problem, constants: dict[str, float], *, tilt: float = 0
     masses = 1 + tilt * np.sqrt(np.arange(problem.sample.masses.size).reshape(problem.sample.masses.shape))
     problem = replace(problem, sample=replace(problem.sample, masses=masses / masses.sum(), units=None))
     problem = problem.with_constants(constants) if constants else problem
-    built, sample = compiled(problem), problem.sample
+    built, sample = compile_problem(problem), problem.sample
     program, arm_names = built.program, tuple(n for n in sample.names if n in problem.structure.roots.values())
     names = tuple(name for name in sample.names if name not in arm_names)
     arms, outcomes = (list(product(*(range(len(problem.scales[n])) for n in group))) for group in (arm_names, names))

@@ -33,7 +33,7 @@ class Inequality:
 
 
 @dataclass(frozen=True, slots=True)
-class Gaps:
+class CellContrasts:
     """For each pair of cells of the table of truth and report, the first's share less the second's is in a range."""
 
     truth: Read
@@ -76,7 +76,7 @@ class RisingMeans:
             yield Inequality(low, high, False) if self.direction > 0 else Inequality(high, low, False)
 
 
-Claim = Never | Inequality | Gaps | Monotone | RisingMeans
+Claim = Never | Inequality | CellContrasts | Monotone | RisingMeans
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +119,7 @@ def claim_terms(claim: Claim) -> tuple[Term, ...]:
             return (event,)
         case Inequality(smaller, larger):
             return (apply("-", larger, smaller),)
-        case Gaps(truth, report):
+        case CellContrasts(truth, report):
             return truth, report
         case Monotone(cause, effect):
             return Read(cause), Read(effect)
@@ -133,7 +133,7 @@ def _spelled_out(claim: Claim, scope: Scope, *, overall: bool) -> Iterator[Claim
         scale = scope.variables[claim.cause]
         assert scale is not None
         yield from claim.spelled_out(scale.values)
-    elif isinstance(claim, Gaps) and overall:
+    elif isinstance(claim, CellContrasts) and overall:
         for cells in claim.cells:
             first, second = (
                 Mean(apply("and", apply("=", claim.truth, Constant(x)), apply("=", claim.report, Constant(y))))
@@ -182,7 +182,7 @@ def _symmetric(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
     args = node.arguments(["truth", "report"], ["slack"])
     cells = [((x, ring[0]), (x, ring[1])) for x, rings in _rings(args, scope) for ring in rings if len(ring) == 2]
     slack = _slack(args, scope)
-    return Gaps(*_table(args, scope, world), tuple(cells), -slack, slack)
+    return CellContrasts(*_table(args, scope, world), tuple(cells), -slack, slack)
 
 
 def _decaying(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
@@ -193,7 +193,7 @@ def _decaying(node: Node, scope: Scope, world: dict[str, float]) -> Claim:
         for near, far in pairwise(rings)
         for y, further in product(near, far)
     ]
-    return Gaps(*_table(args, scope, world), tuple(cells), 0.0, math.inf)
+    return CellContrasts(*_table(args, scope, world), tuple(cells), 0.0, math.inf)
 
 
 def _monotone(node: Node, scope: Scope, world: dict[str, float]) -> Claim:

@@ -13,9 +13,9 @@ from mismeasure.bounding.posing.assumptions import Assumption, assumption, claim
 from mismeasure.bounding.posing.display import shown_counts, shown_cuts, shown_scale
 from mismeasure.bounding.posing.graph import Graph, build_graph
 from mismeasure.bounding.posing.queries import Query, query
-from mismeasure.bounding.posing.reading import even_counts, read_data
-from mismeasure.bounding.posing.sample import Sample, sampled
-from mismeasure.bounding.posing.structure import Structure, geared, relaxed, structured
+from mismeasure.bounding.posing.reading import read_data, uniform_counts
+from mismeasure.bounding.posing.sample import Sample, tabulate_sample
+from mismeasure.bounding.posing.structure import Structure, build_structure, gear_confounders, merge_confounders
 from mismeasure.bounding.programs.circuit import Lookup
 from mismeasure.data.columns import Table
 from mismeasure.data.counts import Counts
@@ -83,7 +83,7 @@ class Problem:
         return replace(self.with_keys(assume=[texts[i] for i in positions]), assumptions=kept)
 
 
-def posed(data: Any, keys: BoundsKeys, *, seen: bool = True) -> Problem:
+def read_problem(data: Any, keys: BoundsKeys, *, seen: bool = True) -> Problem:
     """Read and count the data, and check the model against them. Unless they are `seen`, every cell has one unit."""
     drawing = parse_graph(keys.graph)
     keys = msgspec.structs.replace(keys, selected=_selected_node(keys, drawing))
@@ -94,7 +94,7 @@ def posed(data: Any, keys: BoundsKeys, *, seen: bool = True) -> Problem:
     observed = [node for node in graph.parents if node not in latent]
     _check_names(keys, graph, observed)
     _check_covariates(keys)
-    counts, table = read_data(data, keys, drawing, graph, observed) if seen else (even_counts(keys, observed), None)
+    counts, table = read_data(data, keys, drawing, graph, observed) if seen else (uniform_counts(keys, observed), None)
     cuts = {name: shown_cuts(counts, keys.ranges, name) for name in keys.ranges}
     shown = shown_counts(counts, cuts) if cuts else counts
     scales = declared_scales(latent, "latent") | {name: shown_scale(each) for name, each in cuts.items()}
@@ -102,9 +102,9 @@ def posed(data: Any, keys: BoundsKeys, *, seen: bool = True) -> Problem:
     for truth, report in _compared(parsed_entries(keys.assume, "assume")):
         if truth in keys.latent and truth not in cuts and report in observed and report not in keys.levels:
             scales[report] = _widened(scales[report], scales[truth])
-    sample = sampled(shown, {name: scales[name] for name in observed}, keys)
-    structure = structured(graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed)
-    structure = relaxed(structure) if keys.method == "relaxed" else geared(structure)
+    sample = tabulate_sample(shown, {name: scales[name] for name in observed}, keys)
+    structure = build_structure(graph, {node: scales[node].values for node in graph.parents}, sample.complete, observed)
+    structure = merge_confounders(structure) if keys.method == "relaxed" else gear_confounders(structure)
     problem = Problem(keys, graph, scales, structure, sample, origin(data), ranges=keys.ranges, table=table)
     return replace(problem, counts=counts if cuts or table else None).with_constants({})
 

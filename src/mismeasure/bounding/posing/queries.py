@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mismeasure.bounding.programs.quantities import Transformed, without_logs
+from mismeasure.bounding.programs.quantities import LogTransform, without_logs
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.syntax import Node
 from mismeasure.notation.terms import Constant, Mean, Term, apply
@@ -27,7 +27,7 @@ class Query:
     """With `quantiles`, it is their sum, and `quantity` is only the constant that is added to them."""
 
     text: str
-    quantity: Transformed
+    quantity: LogTransform
     quantiles: tuple[Quantile, ...] = ()
 
     def terms(self) -> list[Term]:
@@ -41,7 +41,9 @@ def query(node: Node, scope: Scope) -> Query:
         return Query(node.text.content, without_logs(scope.query(node), node))
     parts = list(_summands(node, scope, 1.0))
     constant = sum(part for part in parts if not isinstance(part, Quantile))
-    return Query(node.text.content, Transformed(Constant(constant)), tuple(p for p in parts if isinstance(p, Quantile)))
+    return Query(
+        node.text.content, LogTransform(Constant(constant)), tuple(p for p in parts if isinstance(p, Quantile))
+    )
 
 
 def _has_quantile(node: Node) -> bool:

@@ -55,7 +55,7 @@ def read_data(
         return counts, table
 
 
-def even_counts(keys: BoundsKeys, observed: list[str]) -> Counts:
+def uniform_counts(keys: BoundsKeys, observed: list[str]) -> Counts:
     """In place of data: one unit in every cell."""
     scales = keys.scales()
     if absent := [name for name in observed if name not in scales]:

@@ -90,7 +90,7 @@ class Sample:
         )
 
 
-def sampled(counts: Counts, scales: Mapping[str, Scale], keys: BoundsKeys) -> Sample:
+def tabulate_sample(counts: Counts, scales: Mapping[str, Scale], keys: BoundsKeys) -> Sample:
     """The sample over the columns in `scales`, whose levels may include some that nobody reported."""
     adjust, missing = [name for name in counts.scales if name not in scales], keys.missing
     present = counts.weights > 0
@@ -109,7 +109,7 @@ def sampled(counts: Counts, scales: Mapping[str, Scale], keys: BoundsKeys) -> Sa
     direct = np.zeros(shape)
     direct[tuple(rows[placed].T)] = shares[placed]
     patterns = [np.ravel(cells[tuple(slice(None) if i < 0 and spread else i for i in row)]) for row in rows.tolist()]
-    masses = direct.copy() if placed.all() else _likeliest(direct.ravel(), patterns, shares).reshape(shape)
+    masses = direct.copy() if placed.all() else _estimate_by_em(direct.ravel(), patterns, shares).reshape(shape)
     if spread:
         direct[tuple(rows[placed & (rows < 0).any(axis=1)].T)] = 0.0
 
@@ -166,7 +166,7 @@ def _placed(rows: Ints) -> Bools:
     return np.array([(row >= 0).all() or not ((full == row) | (row < 0)).all(axis=1).any() for row in rows])
 
 
-def _likeliest(start: Floats, patterns: Sequence[Ints], shares: Floats) -> Floats:
+def _estimate_by_em(start: Floats, patterns: Sequence[Ints], shares: Floats) -> Floats:
     """The maximum likelihood table when cells are empty at random: EM, with Newton steps where they stay positive."""
     support = np.flatnonzero(start)
     member = np.array([np.isin(support, cells) for cells in patterns], dtype=float)

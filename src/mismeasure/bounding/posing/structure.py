@@ -38,7 +38,7 @@ class Structure:
         return sorted((tuple(n for n in order if n in g) for g in groups), key=lambda d: order.index(d[-1]))
 
 
-def structured(
+def build_structure(
     graph: Graph,
     values: Mapping[str, tuple[float, ...]],
     complete: Collection[str],
@@ -58,14 +58,14 @@ def structured(
     return structure
 
 
-def relaxed(structure: Structure) -> Structure:
+def merge_confounders(structure: Structure) -> Structure:
     """Section 3.4 of the paper: one confounder of everything that is not a root."""
     nodes = [node for district in structure.districts() for node in district]
     merged = maximal([nodes])
     return replace(structure, confounders=merged, exact=structure.exact and merged == structure.confounders)
 
 
-def geared(structure: Structure) -> Structure:
+def gear_confounders(structure: Structure) -> Structure:
     """Evans's gearing where it is small enough; any other district gets one confounder, which is not exact."""
     while gears := [gear for touched in structure.confounders if (gear := _gear(structure, touched))]:
         _, touched, own = min(gears, key=lambda gear: gear[0])

@@ -103,7 +103,7 @@ def _cheapest(groups: Ints, values: Floats, size: int) -> Ints:
     return np.asarray(chosen[chosen >= 0])
 
 
-def decomposed(network: Network, flow: Flow) -> Units:
+def decompose_flow(network: Network, flow: Flow) -> Units:
     """Whole paths that carry the flow. Where it does not balance, a node's mass is shared out in proportion."""
     copies = len(network.variables)
     node: Ints

@@ -16,7 +16,7 @@ MeanParts = Callable[[Mean], tuple[Poly, Poly, Interval]]
 
 
 @dataclass(frozen=True, slots=True)
-class Transformed:
+class LogTransform:
     """`inner` itself, or scale * log(inner) + shift."""
 
     inner: Term
@@ -31,10 +31,10 @@ class Transformed:
         return math.exp(min((value - self.shift) / self.scale, 700))
 
 
-def without_logs(term: Term, node: Node) -> Transformed:
+def without_logs(term: Term, node: Node) -> LogTransform:
     """Turn a sum of logs into the log of one ratio, whose bounds give the sum's."""
     if not _has_log(term):
-        return Transformed(term)
+        return LogTransform(term)
     inner: Term = Constant(1.0)
     scale, shift = 0.0, 0.0
     for weight, part in summands(term):
@@ -52,7 +52,7 @@ def without_logs(term: Term, node: Node) -> Transformed:
             raise node.error(
                 "bounds can add and subtract logs, but not mix them with other quantities. Rewrite it as a ratio."
             )
-    return Transformed(inner, True, scale, shift)
+    return LogTransform(inner, True, scale, shift)
 
 
 def _has_log(term: Term) -> bool:

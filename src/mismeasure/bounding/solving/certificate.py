@@ -42,7 +42,7 @@ class System:
         return np.maximum(np.maximum(self.row_lower - activity, activity - self.row_upper), 0.0)
 
 
-def proven(
+def weak_duality_bound(
     system: System,
     networks: tuple[Network, ...],
     lower: Floats,

@@ -37,7 +37,7 @@ def search(program: Program, clock: Clock) -> Search:
     return LinearSearch(program, seconds=clock.seconds)
 
 
-def near(program: Program, point: Floats, *, reach: float | None = None) -> Program:
+def linearise(program: Program, point: Floats, *, reach: float | None = None) -> Program:
     """The tangent program at a point, which may lack the later variables. Cells stay within `reach` of it."""
     about = np.zeros(len(program.lower))
     about[: len(point)] = point[: len(about)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bounding.compiling.witness import Solution
-from mismeasure.bounding.programs.network import Network, decomposed, fill_cells
+from mismeasure.bounding.programs.network import Network, decompose_flow, fill_cells
 from mismeasure.bounding.programs.polynomial import Poly
 from mismeasure.bounding.programs.program import DEFINITION, Draft, Program, Row
 from mismeasure.errors import TooLarge
@@ -15,7 +15,7 @@ MAX_WRITTEN_ARCS = 200_000
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class FlowProgram:
     """`arcs[network][layer]` holds the variable of each arc."""
 
     program: Program
@@ -24,12 +24,12 @@ class Written:
     def solution(self, point: Floats) -> Solution:
         point, units = point.copy(), []
         for network, layers in zip(self.program.networks, self.arcs, strict=True):
-            units.append(decomposed(network, [(np.arange(len(arcs)), point[arcs]) for arcs in layers]))
+            units.append(decompose_flow(network, [(np.arange(len(arcs)), point[arcs]) for arcs in layers]))
             fill_cells(network, units[-1], point)
         return Solution(point, tuple(units))
 
 
-def written_out(program: Program) -> Written:
+def expand_flows(program: Program) -> FlowProgram:
     if program.arcs > MAX_WRITTEN_ARCS:
         raise TooLarge(
             f"The non-linear program would need more than {MAX_WRITTEN_ARCS:,} columns. Merge levels into bands, "
@@ -37,7 +37,7 @@ def written_out(program: Program) -> Written:
         )
     draft = Draft(program)
     arcs = [_write(network, draft) for network in program.networks]
-    return Written(
+    return FlowProgram(
         replace(program, lower=np.array(draft.lower), upper=np.array(draft.upper), rows=tuple(draft.rows)),
         arcs,
     )

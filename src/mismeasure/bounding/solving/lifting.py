@@ -23,7 +23,7 @@ class Lifted:
     products: list[tuple[int, int, int]]
 
 
-def lifted(program: Program) -> Lifted:
+def lift_products(program: Program) -> Lifted:
     draft = Draft(program)
     names: dict[Monomial, int] = {}
     products: list[tuple[int, int, int]] = []
@@ -72,7 +72,7 @@ def lifted(program: Program) -> Lifted:
 
 def envelope(program: Program) -> Program:
     """A linear program that contains the given one: each product lies within its McCormick envelope."""
-    found = lifted(program)
+    found = lift_products(program)
     lower, upper = found.program.lower, found.program.upper
     rows = [
         Row({(w,): sign, (a,): -sign * y, (b,): -sign * x, (): sign * x * y}, 0.0, math.inf, DEFINITION)

@@ -11,12 +11,12 @@ from mismeasure.arrays import Floats, Interval
 from mismeasure.bounding.programs.polynomial import Poly, degree, evaluated, minus, symbol, times
 from mismeasure.bounding.programs.program import DEFINITION, Objective, Program, Row
 from mismeasure.bounding.solving.clock import Clock
-from mismeasure.bounding.solving.flows import written_out
-from mismeasure.bounding.solving.lifting import lifted
+from mismeasure.bounding.solving.flows import expand_flows
+from mismeasure.bounding.solving.lifting import lift_products
 from mismeasure.bounding.solving.local import LocalSearch
 from mismeasure.bounding.solving.newton import Projector
 from mismeasure.bounding.solving.scaling import grain, sizes
-from mismeasure.bounding.solving.scip import TOLERANCE, Goal, Outcome, solved
+from mismeasure.bounding.solving.scip import TOLERANCE, Goal, Outcome, solve_with_scip
 from mismeasure.bounding.solving.search import SHARP, End, Extent, Undefined, attains
 
 GAP = 0.4 * SHARP
@@ -152,7 +152,7 @@ class _Valued:
         self.first_turns: dict[float, End] = {}
         if not objective.denominator or not all(objective.guards):
             raise Undefined
-        self._written = written_out(program)
+        self._written = expand_flows(program)
         base = self._written.program
         self._value = len(base.lower)
         self.grain = grain(program)
@@ -182,7 +182,7 @@ class _Valued:
             rows=(*base.rows, *objective.rows, *rows),
             objectives=(),
         )
-        self._lifted = lifted(self._program)
+        self._lifted = lift_products(self._program)
         self._sizes = sizes(self._program, self._lifted)
         self._sizes[self._value] = 1.0
         self._projectors: dict[tuple[bool, ...], Projector] = {}
@@ -200,11 +200,11 @@ class _Valued:
         grain = max(self.grain, 1e-2)
         proven = None if known is None else known - gap * max(abs(known), grain)
         goal = Goal(self._value, sign, limits or self._limits, seconds, gap, enough, grain, cutoff=proven)
-        return self.witnessed(solved(self._lifted, self._sizes, goal, self._clock), sign)
+        return self.witnessed(solve_with_scip(self._lifted, self._sizes, goal, self._clock), sign)
 
     def any_point(self, seconds: float) -> Outcome:
         goal = Goal(self._value, 1.0, self._limits, seconds, GAP, None, 1.0, cautious=True)
-        return solved(self._lifted, np.ones(len(self._sizes)), goal, self._clock)
+        return solve_with_scip(self._lifted, np.ones(len(self._sizes)), goal, self._clock)
 
     def witnessed(self, outcome: Outcome, sign: float) -> End:
         """A search's bound, with the best of its points that passes our own check once it is polished."""

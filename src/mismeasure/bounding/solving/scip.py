@@ -66,7 +66,7 @@ class Goal:
     cutoff: float | None = None
 
 
-def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
+def solve_with_scip(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
     """SCIP sees each variable in units of its size, which for the goal's variable must be 1."""
     if goal.seconds <= 0:
         return Outcome(-math.inf, [], cut_short=True)
@@ -74,7 +74,9 @@ def solved(lifted: Lifted, sizes: Floats, goal: Goal, clock: Clock) -> Outcome:
         model, variables = _model(lifted, sizes.tolist(), goal)
         _optimize(model, variables, goal, clock)
     except Exception:  # PySCIPOpt reports numerical trouble as a bare Exception. Nothing is proven then.
-        return Outcome(-math.inf, []) if (sizes == 1).all() else solved(lifted, np.ones(len(sizes)), goal, clock)
+        return (
+            Outcome(-math.inf, []) if (sizes == 1).all() else solve_with_scip(lifted, np.ones(len(sizes)), goal, clock)
+        )
     if (status := model.getStatus()) == "infeasible":
         return Outcome(math.inf if goal.cutoff is None else goal.cutoff, [])
     bound = model.getDualbound() if status in STOPPED and model.getStage() >= PY_SCIP_STAGE.PRESOLVED else -math.inf

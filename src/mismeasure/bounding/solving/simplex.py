@@ -13,9 +13,9 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bounding.compiling.witness import Solution
-from mismeasure.bounding.programs.network import Distances, Network, decomposed, fill_cells
+from mismeasure.bounding.programs.network import Distances, Network, decompose_flow, fill_cells
 from mismeasure.bounding.programs.program import Program
-from mismeasure.bounding.solving.certificate import System, proven
+from mismeasure.bounding.solving.certificate import System, weak_duality_bound
 from mismeasure.bounding.solving.search import Undefined
 from mismeasure.errors import InputError, SolverError, TooLarge
 
@@ -151,7 +151,9 @@ class Simplex:
         """Whether the multipliers of the least violation prove, without the solver, that no point keeps every row."""
         program, nothing = self._program, np.zeros(len(self._program.lower))
         multipliers = self.nearest.multipliers
-        least, _ = proven(self._system, program.networks, program.lower, program.upper, nothing, multipliers)
+        least, _ = weak_duality_bound(
+            self._system, program.networks, program.lower, program.upper, nothing, multipliers
+        )
         return not self.feasible and least > FEASIBLE / 2 * float(np.abs(multipliers).max(initial=0.0))
 
     @property
@@ -161,7 +163,9 @@ class Simplex:
     def proven(self, cost: Floats, multipliers: Floats) -> float:
         """The bound that the multipliers give for the rows as they were stated, even if no point keeps those."""
         program, system = self._program, self._system
-        return proven(system, program.networks, program.lower, program.upper, cost, multipliers * system.scale)[0]
+        return weak_duality_bound(
+            system, program.networks, program.lower, program.upper, cost, multipliers * system.scale
+        )[0]
 
     @property
     def large(self) -> bool:
@@ -200,7 +204,7 @@ class Simplex:
                 (arcs := np.flatnonzero((at >= 0) & (at < len(optimum.columns))), optimum.columns[at[arcs]])
                 for at in layers
             ]
-            units.append(decomposed(network, flow))
+            units.append(decompose_flow(network, flow))
             fill_cells(network, units[-1], point)
         solution = Solution(point, tuple(units))
         if self.excess(solution) > 10 * FEASIBLE:
@@ -231,7 +235,9 @@ class Simplex:
             value, multipliers = float(costs @ columns[: len(costs)]), duals[: len(program.rows)]
             if slack_cost and (value <= 1e-11 or not self._partial):
                 return Optimum(value, 0.0, columns[:size], multipliers, columns)
-            bound, paths = proven(self._limits, program.networks, program.lower, program.upper, cost, multipliers)
+            bound, paths = weak_duality_bound(
+                self._limits, program.networks, program.lower, program.upper, cost, multipliers
+            )
             settled = value - bound <= CLOSED
             if settled or not sum(self._add_arcs(i, paths[i].promising(size)) for i in self._partial):
                 unscaled = multipliers if slack_cost else multipliers / self._system.scale

@@ -10,7 +10,7 @@ from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import Program
 
 
-def boxed(program: Program, sample: Sample, level: float) -> Program:
+def box_region(program: Program, sample: Sample, level: float) -> Program:
     """The program with each share free in its interval, all of which hold together (Bonferroni)."""
     assert sample.units is not None
     direct, everything = sample.direct.ravel(), np.arange(sample.direct.size)

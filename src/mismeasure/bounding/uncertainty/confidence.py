@@ -10,13 +10,13 @@ from mismeasure.bounding.answer import FitTest
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import DATA, Objective, Program
 from mismeasure.bounding.solving.clock import Clock
-from mismeasure.bounding.solving.engines import global_search, near
+from mismeasure.bounding.solving.engines import global_search, linearise
 from mismeasure.bounding.solving.lifting import envelope
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.search import End, Undefined
-from mismeasure.bounding.uncertainty.box import boxed
-from mismeasure.bounding.uncertainty.design_effect import best_units, effective_units, fewest_clusters
-from mismeasure.bounding.uncertainty.nearest import closest
+from mismeasure.bounding.uncertainty.box import box_region
+from mismeasure.bounding.uncertainty.design_effect import effective_units, fewest_clusters, kish_size
+from mismeasure.bounding.uncertainty.nearest import minimise_distance
 from mismeasure.bounding.uncertainty.region import Region, region
 from mismeasure.errors import SolverError, TooLarge
 from mismeasure.tails import chi_square_quantile
@@ -32,7 +32,7 @@ STEPS, STILL = 20, 1e-3
 
 
 @dataclass(frozen=True, slots=True)
-class Limit:
+class LimitTask:
     """The lower confidence limit of one objective, to be found. `point` attains its bound in `program`.
 
     `test` is that of a borderline sample. A `regular` problem has no local extremes.
@@ -51,14 +51,14 @@ class Limit:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class ConfidenceLimit:
     """A valid limit. `trouble` says why it may be further out than the method would put it."""
 
     value: float
     trouble: str | None = None
 
 
-def trusted(sample: Sample, given: frozenset[str]) -> bool:
+def asymptotics_apply(sample: Sample, given: frozenset[str]) -> bool:
     """Whether every arm is large enough, and the clusters many enough, for the asymptotic interval."""
     design = sample.design
     clustered = design is not None and design.clusters is not None
@@ -76,44 +76,44 @@ def has_thin_strata(sample: Sample, given: frozenset[str]) -> bool:
 
 def _arm_sizes(sample: Sample, given: frozenset[str]) -> Floats:
     others = tuple(axis for axis, name in enumerate(sample.names, 1) if name not in given)
-    return np.asarray(sample.direct.sum(axis=others) * best_units(sample) + 1e-6)
+    return np.asarray(sample.direct.sum(axis=others) * kish_size(sample) + 1e-6)
 
 
 def _are_thin(groups: Floats) -> bool:
     return bool(groups[groups < SMALL_GROUP].sum() > 0.1 * groups.sum())
 
 
-def lower_limit(limit: Limit, clock: Clock) -> Found:
+def lower_limit(limit: LimitTask, clock: Clock) -> ConfidenceLimit:
     """Where the search fails, the limit is the least value that the query could ever have."""
     program, low = replace(limit.program, objectives=(limit.objective,)), limit.objective.low
     try:
         if limit.method == FINITE:
             return _finite(limit, program, clock)
         if limit.point is None:
-            return Found(low, "No distribution was found that attains the bound.")
+            return ConfidenceLimit(low, "No distribution was found that attains the bound.")
         return _asymptotic(limit, program, limit.point, clock)
     except Undefined:
-        return Found(low, "The query has no value at the distributions near the sample that were tried.")
+        return ConfidenceLimit(low, "The query has no value at the distributions near the sample that were tried.")
     except (SolverError, TooLarge) as error:
-        return Found(low, str(error))
+        return ConfidenceLimit(low, str(error))
 
 
-def _finite(limit: Limit, program: Program, clock: Clock) -> Found:
-    box = boxed(program, limit.sample, limit.level).folded()
+def _finite(limit: LimitTask, program: Program, clock: Clock) -> ConfidenceLimit:
+    box = box_region(program, limit.sample, limit.level).folded()
     if limit.linear and not (_curved(program) and _is_small(program, limit.sample)):
         box = envelope(box)
-        return Found(LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound)
+        return ConfidenceLimit(LinearSearch(box, seconds=clock.seconds).least(box.objectives[0]).bound)
     return _searched(box, box.objectives[0], clock)
 
 
-def _searched(program: Program, objective: Objective, clock: Clock) -> Found:
+def _searched(program: Program, objective: Objective, clock: Clock) -> ConfidenceLimit:
     end = global_search(program, clock, gap=GAP).bound(objective)
-    return Found(end.bound, OUT_OF_TIME if end.cut_short else None)
+    return ConfidenceLimit(end.bound, OUT_OF_TIME if end.cut_short else None)
 
 
-def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> Found:
+def _asymptotic(limit: LimitTask, program: Program, point: Floats, clock: Clock) -> ConfidenceLimit:
     sample = limit.sample
-    inversion = _Inversion(limit, region(program, sample, best_units(sample)), point, clock)
+    inversion = _Inversion(limit, region(program, sample, kish_size(sample)), point, clock)
     end = inversion.end(1)
     if sample.design and end.multipliers is not None:
         units = effective_units(sample, limit.arms, inversion.around.direction(end.multipliers), limit.level)
@@ -128,14 +128,14 @@ def _asymptotic(limit: Limit, program: Program, point: Floats, clock: Clock) -> 
             break
         end, df = further, max(rank, df + 1)
     if limit.linear and not _curved(program):
-        return Found(end.bound)
+        return ConfidenceLimit(end.bound)
     if limit.linear and not _is_small(program, sample):
         for _ in range(ROUNDS):
             end = _Inversion(limit, inversion.around, end.solution.point, clock).end(df) if end.solution else end
-        return Found(end.bound)
+        return ConfidenceLimit(end.bound)
     within = inversion.around.within(inversion.radius(df))
     if limit.regular and (settled := _by_tangents(within, end, clock)) is not None:
-        return Found(settled)
+        return ConfidenceLimit(settled)
     return _searched(within, limit.objective, clock)
 
 
@@ -146,7 +146,7 @@ def _by_tangents(program: Program, end: End, clock: Clock) -> float | None:
     for step in range(STEPS):
         if end.solution is None:
             return None
-        tangent = near(program, end.solution.point, reach=reach)
+        tangent = linearise(program, end.solution.point, reach=reach)
         try:
             last, end = end, LinearSearch(tangent, hopeful=True, seconds=clock.seconds).least(tangent.objectives[0])
         except Undefined, SolverError:
@@ -176,16 +176,16 @@ def _curved(program: Program) -> bool:
 class _Inversion:
     """The tangent program over a region, re-solved for each critical value."""
 
-    def __init__(self, limit: Limit, around: Region, point: Floats, clock: Clock) -> None:
+    def __init__(self, limit: LimitTask, around: Region, point: Floats, clock: Clock) -> None:
         self.around, self._level = around, limit.level
         self._least, self._spent = 0.0, 0
         if limit.test and not limit.sample.design:
             self._least, self._spent = limit.test.statistic, limit.test.df
         elif limit.test:
-            found, self._spent = closest(around, limit.program, clock)
+            found, self._spent = minimise_distance(around, limit.program, clock)
             self._least = found.attained or 0.0
         about = np.array(point[: around.first])
-        tangent = near(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
+        tangent = linearise(around.within(self.radius(1)), about, reach=None if limit.linear else REACH)
         self._objective, self._search = (
             tangent.objectives[0],
             LinearSearch(tangent, hopeful=True, seconds=clock.seconds),

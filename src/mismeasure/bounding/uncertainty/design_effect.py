@@ -13,7 +13,7 @@ ALONE = 1e-9
 """A cell whose other clusters hold less of its weight than this lies in one cluster."""
 
 
-def best_units(sample: Sample) -> float:
+def kish_size(sample: Sample) -> float:
     """The sample's worth if its clusters made no difference (Kish)."""
     assert sample.units is not None
     return sample.units if sample.design is None else min(sample.units, 1 / float(sample.design.squared_weights.sum()))
@@ -21,7 +21,7 @@ def best_units(sample: Sample) -> float:
 
 def effective_units(sample: Sample, arms: Collection[str], direction: Floats, level: float) -> float:
     """The sample's worth for estimating direction . masses, with Student's correction (Korn and Graubard)."""
-    design, units, best = sample.design, sample.units, best_units(sample)
+    design, units, best = sample.design, sample.units, kish_size(sample)
     assert design is not None and units is not None
     scores = _scores(sample, direction)
     simple = float(sample.pattern_shares @ scores**2)

@@ -9,10 +9,10 @@ from mismeasure.bounding.answer import FitTest
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import Objective, Program
 from mismeasure.bounding.solving.clock import Clock
-from mismeasure.bounding.solving.engines import global_search, near, search
+from mismeasure.bounding.solving.engines import global_search, linearise, search
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.search import End, attains
-from mismeasure.bounding.uncertainty.design_effect import best_units, effective_units
+from mismeasure.bounding.uncertainty.design_effect import effective_units, kish_size
 from mismeasure.bounding.uncertainty.region import Region, region
 from mismeasure.errors import SolverError
 from mismeasure.tails import chi_square_tail
@@ -41,15 +41,15 @@ class Nearest:
 
 def nearest(program: Program, sample: Sample, arms: Collection[str], clock: Clock) -> Nearest:
     """Cox and Shi's conditional chi-square test: the degrees of freedom are the rank of the constraints that bind."""
-    around = region(program, sample, best_units(sample))
-    end, df = closest(around, program, clock)
+    around = region(program, sample, kish_size(sample))
+    end, df = minimise_distance(around, program, clock)
     if sample.design:
         # A search that was cut short gives no direction, and then each cluster must count as one unit.
-        units = min(best_units(sample), sample.design.independent_units)
+        units = min(kish_size(sample), sample.design.independent_units)
         if end.multipliers is not None:
             units = effective_units(sample, arms, around.direction(end.multipliers), 1 - REFUTED_BELOW)
         around = region(program, sample, units)
-        end, df = closest(around, program, clock)
+        end, df = minimise_distance(around, program, clock)
     if end.solution and end.attained is not None:
         reached = Nearest(_test(end.attained, df), around.fixed_at(end.solution.point, program))
         if not reached.refuted or attains(end.attained, end.bound, within=SETTLED):
@@ -62,7 +62,7 @@ def _test(distance: float, df: int) -> FitTest:
     return FitTest(max(distance, 0.0), max(df, 1), chi_square_tail(distance, max(df, 1)))
 
 
-def closest(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
+def minimise_distance(around: Region, program: Program, clock: Clock) -> tuple[End, int]:
     """The least distance, and the rank of the constraints that hold its solution."""
     distance, folded = Objective(around.distance, low=0.0), program.folded()
     rows = replace(around.program, objectives=())
@@ -88,7 +88,7 @@ def _by_tangents(around: Region, rows: Program, point: Floats, reach: float, clo
     """
     rank = 1
     for step in range(NEWTON_STEPS):
-        tangent = LinearSearch(rows if rows.linear else near(rows, point, reach=reach), seconds=clock.seconds)
+        tangent = LinearSearch(rows if rows.linear else linearise(rows, point, reach=reach), seconds=clock.seconds)
         try:
             if not tangent.feasible() or (end := tangent.least(Objective(around.distance, low=0.0))).solution is None:
                 return None
