@@ -7,7 +7,7 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 import mismeasure
-from mismeasure.bayes.estimators import estimation, laplace
+from mismeasure.bayes.estimators import estimation
 from mismeasure.bayes.estimators.groups.layout import Nest
 from mismeasure.bayes.estimators.groups.normal import NestedNormals
 from mismeasure.bayes.estimators.independence import IndependenceMetropolis
@@ -129,7 +129,7 @@ def test_single_precision_is_used_only_where_it_changes_nothing():
 
 
 def test_a_normal_stands_in_only_for_a_posterior_that_is_one(monkeypatch):
-    monkeypatch.setattr(laplace, "COSTLY_WORK", 0)
+    monkeypatch.setattr(estimation, "COSTLY_WORK", 0)
     monkeypatch.setattr(estimation, "START_ROWS", 2_000)
     random = np.random.default_rng(0)
     table = pandas.DataFrame({"z": random.normal(size=40_000), "se": random.uniform(0.5, 2, 40_000)})

@@ -77,6 +77,11 @@ class ModelKeys(Reading, frozen=True, kw_only=True):
             if not math.isfinite(value):
                 raise ValueError(f"constants.{name} is {value}, not a finite number")
 
+    @property
+    def design(self) -> dict[str, str]:
+        """The columns of any survey design, by their keys."""
+        return {key: name for key in ("weight", "cluster", "strata") if (name := getattr(self, key))}
+
     def scales(self) -> dict[str, Scale]:
         return {name: Scale.declared(levels, f"levels.{name}") for name, levels in self.levels.items()}
 

@@ -4,6 +4,8 @@ import math
 from functools import cache
 from typing import Any
 
+from mismeasure.bisection import bisect
+
 FRACTION_TERMS = 24
 
 
@@ -22,11 +24,8 @@ def chi_square_tail(statistic: float, df: int) -> float:
 
 @cache
 def chi_square_quantile(level: float, df: int) -> float:
-    low, high = 0.0, df + 20 * math.sqrt(df) + 100
-    for _ in range(45):
-        middle = (low + high) / 2
-        low, high = (middle, high) if chi_square_tail(middle, df) > 1 - level else (low, middle)
-    return high
+    _, high = bisect(lambda x: chi_square_tail(x, df) > 1 - level, 0.0, df + 20 * math.sqrt(df) + 100, 45)
+    return float(high)
 
 
 def student_tail(statistic: float, df: float) -> float:
@@ -44,10 +43,7 @@ def student_tail(statistic: float, df: float) -> float:
 @cache
 def student_quantile(level: float, df: float) -> float:
     """The t with P(|T| <= t) = level."""
-    low, high = -10.0, 30.0
-    for _ in range(45):
-        middle = (low + high) / 2
-        low, high = (middle, high) if student_tail(math.exp(middle), min(df, 1e6)) > 1 - level else (low, middle)
+    _, high = bisect(lambda log: student_tail(math.exp(log), min(df, 1e6)) > 1 - level, -10.0, 30.0, 45)
     return math.exp(high)
 
 

@@ -15,7 +15,8 @@ from mismeasure.errors import InputError
 from mismeasure.keys import as_list, checked
 from mismeasure.notation.expressions import parse
 from mismeasure.parallel import Workers
-from mismeasure.present.bounds import answer_content, assumed, model_sections, sample_fingerprint, worth_grids
+from mismeasure.present.bounds_content import answer_content, sample_fingerprint
+from mismeasure.present.bounds_sections import assumed, model_sections, worth_grids
 from mismeasure.present.document import Section, percent
 from mismeasure.present.methods import bounds_methods, cite
 from mismeasure.present.swept import Point
@@ -82,7 +83,7 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
     from mismeasure.bayes.design.studies import read_tables
     from mismeasure.bayes.keys import FitKeys
     from mismeasure.bayes.spec.parsing import parse_spec
-    from mismeasure.present import fit, fit_words
+    from mismeasure.present import fit_sections, fit_words
 
     keys = checked(stated, FitKeys)
     spec = parse_spec(keys)
@@ -107,7 +108,7 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
         answer,
         answer,
         5e-3,
-        fit.model_sections(model.design),
+        fit_sections.model_sections(model.design),
         words,
         tables.main.fingerprint(),
         [f"We fitted a Bayesian measurement-error model {cite('Carroll')}, under these assumptions.", *words],
@@ -116,7 +117,7 @@ def fit_subject(data: Any, stated: Mapping[str, Any], grid: Grid, seed: int) -> 
 
 def _fit_at(tables: Tables, keys: FitKeys, seed: int, constants: dict[str, float]) -> Point:
     from mismeasure.bayes.fitting import Sampling, fit_model
-    from mismeasure.present.fit import fit_status, query_content
+    from mismeasure.present.posterior_tables import fit_status, query_content
 
     found = fit_model(
         _model_at(tables, keys, constants), Sampling(keys.sampler, keys.ess, seed, keys.confidence), checked=False

@@ -161,7 +161,7 @@ def _debias_graph(call: Call) -> Picture:
 
 def live(call: Call, assumed: list[int], constants: dict[str, float]) -> Iterator[Live]:
     from mismeasure.bounding.studies import solve_step
-    from mismeasure.present.bounds import brief_section
+    from mismeasure.present.bounds_sections import brief_section
 
     problem = _problem(call)
     problem = problem.with_keys(time_limit=min(problem.keys.time_limit, LIVE_SECONDS))

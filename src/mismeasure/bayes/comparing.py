@@ -15,7 +15,7 @@ from mismeasure.bayes.fitting import Model, Sampling, fit_model
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.post.loo import LeftOut, leave_one_out
 from mismeasure.bayes.spec.lines import Coarse
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing, option
 from mismeasure.parallel import silent
 

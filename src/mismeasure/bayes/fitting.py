@@ -32,7 +32,7 @@ from mismeasure.bayes.spec.naive import measured_nodes, naive_spec, stand_ins
 from mismeasure.bayes.spec.parsing import parse_queries, parse_spec
 from mismeasure.bayes.thresholds import least_ess, r_hat_limit
 from mismeasure.bayes.tuning import scaled_truths, tuned_constants
-from mismeasure.data.columns import Table, fingerprint
+from mismeasure.data.table import Table, fingerprint
 from mismeasure.errors import InputError, option
 from mismeasure.parallel import Progress, silent
 

@@ -10,7 +10,7 @@ from mismeasure.bayes.design.predictors import FIRST_WIDTH
 from mismeasure.bayes.maths.moments import moments
 from mismeasure.bayes.post.predict import expanded, predict
 from mismeasure.bayes.spec.expressions import Expression
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.operators import evaluate
 
 WIDTHS = np.geomspace(1e-3, 1e2, 120)

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from mismeasure.bounding.analysis import bound_discrete, explain_refutation
+from mismeasure.bounding.analysis import bound_discrete
 from mismeasure.bounding.answer import Answer, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.problems import relaxation
 from mismeasure.bounding.banding.tolerance import tolerance
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.refinement import refine_bands
+from mismeasure.bounding.refutation import explain_refutation
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import SolverError, TooLarge
 from mismeasure.parallel import Workers

@@ -12,7 +12,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
-from mismeasure.bounding.banding.comparisons import continuous_inputs, is_comparison, uses_of
+from mismeasure.bounding.banding.comparisons import continuous_inputs, uses_of
 from mismeasure.bounding.banding.enclosure import enclosure
 from mismeasure.bounding.banding.tolerance import SHARP, term_extent, term_width
 from mismeasure.bounding.posing.problem import Problem
@@ -21,7 +21,7 @@ from mismeasure.bounding.programs.circuit import Circuit
 from mismeasure.bounding.programs.quantities import LogTransform
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.errors import InputError
-from mismeasure.notation.terms import Apply, Constant, Read, Term, reads
+from mismeasure.notation.terms import Apply, Constant, Read, Term, is_comparison, reads
 
 Solve = Callable[[Problem, bool], Answer]
 """Answers a problem without quantiles. If told to, it also seeks witnesses for continuous variables."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.bounding.analysis import UndefinedQuery, extent_of, query_answer
 from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
 from mismeasure.bounding.banding.bands import MOST_EDGES, MOST_PATTERNS, Banding, first_banding
 from mismeasure.bounding.banding.levels import Levels
 from mismeasure.bounding.banding.problems import relaxation, restriction
 from mismeasure.bounding.banding.tolerance import tolerance
+from mismeasure.bounding.ends import UndefinedQuery, extent_of, query_answer
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.solving.clock import Clock

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from mismeasure.bounding.analysis import bound_discrete, explain_refutation
+from mismeasure.bounding.analysis import bound_discrete
 from mismeasure.bounding.answer import Answer
 from mismeasure.bounding.posing.problem import Problem
+from mismeasure.bounding.refutation import explain_refutation
 from mismeasure.bounding.solving.clock import Clock
 from mismeasure.parallel import SERIAL, Workers
 

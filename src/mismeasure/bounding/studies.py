@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import combinations
 
-from mismeasure.bounding.analysis import UndefinedQuery
 from mismeasure.bounding.answer import Answer
+from mismeasure.bounding.ends import UndefinedQuery
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.routes import answer_for
 from mismeasure.errors import TooLarge, option

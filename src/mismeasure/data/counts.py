@@ -8,11 +8,12 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.data.amounts import amount_column, bad_amount, check_thousands, is_bad
 from mismeasure.data.cells import PADDING, Column, literal
-from mismeasure.data.columns import Table, group_codes
+from mismeasure.data.grouping import group_codes
 from mismeasure.data.levels import coded
 from mismeasure.data.source import Source, by_codes
 from mismeasure.data.strays import Strays
 from mismeasure.data.survey import SurveyDesign
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import MAX_LEVELS, Scale
 

@@ -65,6 +65,10 @@ class SurveyDesign:
         sums = np.reshape([np.bincount(cluster, each) for each in totals], (len(totals), len(first)))
         return sums.astype(float), self.strata[first], np.ones(len(first))
 
+    def row_deviations(self, totals: Floats, counts: Floats) -> Floats:
+        """Those of the rows' totals, as [quantity, row]."""
+        return self.deviations(*self.cluster_totals(totals, counts))
+
     def deviations(self, totals: Floats, strata: Ints, copies: Floats) -> Floats:
         """Z as [quantity, ...], such that Z Z' is the covariance of the sums of the clusters' totals t:
 

@@ -11,7 +11,7 @@ from mismeasure.bayes.design.dataset import read_table
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_spec
-from mismeasure.data.columns import Table, recoded, scale_of
+from mismeasure.data.table import Table, recoded, scale_of
 from mismeasure.debiasing.checks import check_rule
 from mismeasure.debiasing.estimator import Solved, solve_both
 from mismeasure.debiasing.imputation import impute, one_step_off

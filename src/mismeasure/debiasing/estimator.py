@@ -13,7 +13,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats
 from mismeasure.bayes.families.poisson import Poisson
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.debiasing.equation import Root, solve
 from mismeasure.debiasing.imputation import Guess
 from mismeasure.debiasing.queries import Answers, answer
@@ -155,5 +155,5 @@ def _fill_influence(influence: Floats, sample: TwoPhase, solution: Solution, lev
 def _design_covariance(table: Table, units: Floats) -> Floats:
     if (survey := table.survey) is None:
         return gram(units, table.weights)
-    deviations = survey.deviations(*survey.cluster_totals(units * table.weights, table.weights))
+    deviations = survey.row_deviations(units * table.weights, table.weights)
     return np.asarray(deviations @ deviations.T)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats
 from mismeasure.bayes.maths.backend import Random
+from mismeasure.bisection import bisect
 from mismeasure.debiasing.analysis import Analysis
 from mismeasure.debiasing.imputation import fit_validated, with_chances
 from mismeasure.debiasing.intervals import estimates
@@ -78,10 +79,7 @@ def next_rows(analysis: Analysis, count: int, random: Random) -> tuple[Bools, Fl
     def further(factor: float) -> Floats:
         return np.asarray(((factor * worth - earlier) / (1 - earlier).clip(1e-12)).clip(0, 1))
 
-    low, high = 0.0, 1 / EVEN_SHARE
-    for _ in range(60):
-        middle = (low + high) / 2
-        low, high = (middle, high) if further(middle)[is_open].sum() < count else (low, middle)
+    _, high = bisect(lambda factor: further(factor)[is_open].sum() < count, 0.0, 1 / EVEN_SHARE, 60)
     chances, order = further(high), random.permutation(np.flatnonzero(is_open))
     # Systematic sampling in a random order draws the exact number, and each row with its chance.
     passed = np.cumsum(chances[order])

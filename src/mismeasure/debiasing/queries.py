@@ -10,7 +10,7 @@ from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.post.quantities import Quantile, QueryScope
 from mismeasure.bayes.post.queries import bind_query, outside_means
 from mismeasure.bayes.spec.expressions import Expression
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.debiasing.regression import Line
 from mismeasure.notation.terms import Apply, Mean, Read, Term, reads, summands
 

@@ -19,7 +19,7 @@ from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.poisson import Poisson
 from mismeasure.bayes.spec.lines import Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.debiasing.sample import TwoPhase
 from mismeasure.debiasing.scores import Outcomes, Rows, Times
 from mismeasure.errors import InputError, TooLarge, listing, suggestion

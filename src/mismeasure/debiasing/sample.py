@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.grouping import all_distinct
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing
 
 

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 
 CONSTANT, PROXY, OTHER, PRODUCT = range(4)
 MOST_GRADES, MOST_LEVELS, MOST_PRODUCTS = 10, 200, 300

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mismeasure.arrays import Floats, Ints
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.learning.features import Features
 
 CHUNK = 500_000

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Floats, Ints
 from mismeasure.errors import InputError, TooLarge
 
 MAX_LEVELS = 10_000
@@ -53,6 +53,11 @@ class Scale:
     def values(self) -> tuple[float, ...]:
         """What each level counts as in arithmetic."""
         return tuple(float(i) if isinstance(level, str) else level for i, level in enumerate(self.levels))
+
+    def places_in(self, other: Scale, *, empty: int) -> Ints:
+        """Each level's position on a scale that has them all, and then `empty`, which the code -1 picks."""
+        places = {level: i for i, level in enumerate(other.levels)}
+        return np.array([*(places[level] for level in self.levels), empty])
 
     @cached_property
     def array(self) -> Floats:

@@ -123,3 +123,7 @@ def summands(term: Term, weight: float = 1.0) -> Iterator[tuple[float, Term]]:
             yield from summands(inner, weight / divisor)
         case _:
             yield weight, term
+
+
+def is_comparison(term: Term) -> bool:
+    return isinstance(term, Apply) and term.operator in ("<", "<=", "=", "!=", ">=", ">")

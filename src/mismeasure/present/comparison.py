@@ -10,13 +10,13 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.comparing import Scored
 from mismeasure.bayes.post.loo import MOST_REFITS, WORST_K
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import listing
 from mismeasure.present.document import Bullets, Grid, Section, percent
-from mismeasure.present.fit import fit_status, problems_section
 from mismeasure.present.methods import cite
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.posterior_tables import fit_status, problems_section
 from mismeasure.present.result import Result
 
 

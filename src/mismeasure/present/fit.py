@@ -9,23 +9,31 @@ import msgspec
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bayes.design.design import VALIDATION, Design
+from mismeasure.bayes.design.design import VALIDATION
 from mismeasure.bayes.design.new_rows import new_table
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.fitting import Fit, answer_query, summary
-from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.bayes.post.factors import covariance_fit, factor_summaries
 from mismeasure.bayes.post.latents import Truths
 from mismeasure.bayes.post.ratios import ratio_kinds
-from mismeasure.bayes.tuning import scaled_truths
 from mismeasure.errors import InputError, suggestion
 from mismeasure.keys import Reading
-from mismeasure.present.document import Block, Bullets, Code, Grid, Section, number, percent
+from mismeasure.present.document import Block, Bullets, Grid, Section, percent
 from mismeasure.present.files import Location, write_table
+from mismeasure.present.fit_sections import data_words, model_sections, stand_in_words
 from mismeasure.present.fit_words import assumed
 from mismeasure.present.methods import fit_methods
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.posterior_tables import (
+    capped,
+    checks_section,
+    fit_status,
+    paper_cells,
+    posterior_grid,
+    problems_section,
+    query_content,
+)
 from mismeasure.present.predictions import predicted
 from mismeasure.present.result import Result
 
@@ -35,7 +43,6 @@ if TYPE_CHECKING:
     from mismeasure.bayes.post.predictor import Predictor
     from mismeasure.present.archive import StoredFit
 
-LONGEST = 60
 MOST_SAVED = 2e7
 """Of a larger set of draws, an even share is saved."""
 ROW_PLOTS = ("shrinkage", "shrinkage2d", "replicates")
@@ -213,13 +220,13 @@ class FitResult(Result):
             Section(
                 "Parameters",
                 [
-                    *_capped(
+                    *capped(
                         posterior_grid("parameter", self.parameters, naive.parameters if naive else None, self.level)
                     ),
-                    *(_stand_in_words(naive.fit) if naive else []),
+                    *(stand_in_words(naive.fit) if naive else []),
                 ],
             ),
-            Section("Ratios", _capped(self._ratio_grid(naive)) if self.ratios else []),
+            Section("Ratios", capped(self._ratio_grid(naive)) if self.ratios else []),
             Section("Factors", self._factor_blocks()),
             checks_section(fit.checks),
             Section("Assumed", [Bullets(assumed(fit.model.design, fit.model.table, fit.model.dropped))]),
@@ -253,7 +260,7 @@ class FitResult(Result):
         for name, factor in self.factors.items():
             reliability = " ".join(paper_cells(factor["reliability"]))
             caption = f"The sum of the indicators of {name} has a reliability of {reliability}. Standardised loadings:"
-            blocks += _capped(
+            blocks += capped(
                 replace(posterior_grid("indicator", factor["loadings"], None, self.level), caption=caption)
             )
         if test := self.covariance_fit:
@@ -288,7 +295,7 @@ class FitResult(Result):
         words = [
             f"Posterior medians and central intervals, from {self.fit.model.table.weights.sum():,.0f} observations."
         ]
-        return Grid(header, rows, " ".join([*words, *(_stand_in_words(naive.fit) if naive else [])]))
+        return Grid(header, rows, " ".join([*words, *(stand_in_words(naive.fit) if naive else [])]))
 
     def _fingerprint(self) -> str:
         return self.fit.model.fingerprint()
@@ -367,148 +374,3 @@ class FitResult(Result):
     def _provenance(self) -> Provenance:
         model, options = self.fit.model, {"seed": self.fit.sampling.seed} | ({"naive": True} if self.with_naive else {})
         return Provenance("fit", model.table.origin, options, as_toml(self.keys))
-
-
-def fit_status(problems: list[str]) -> str:
-    return "unreliable" if problems else "ok"
-
-
-def problems_section(problems: list[str]) -> Section:
-    return Section("Unreliable: do not use these numbers", [Bullets(problems)] if problems else [])
-
-
-def checks_section(checks: list[Check]) -> Section:
-    cautions = [f"Caution: {check.message}" for check in checks if check.passed is False]
-    passed = [check.message for check in checks if check.passed is not False]
-    return Section("Checks", [Bullets([*cautions, *passed])] if checks else [])
-
-
-def query_content(fit: Fit) -> list[dict[str, Any]]:
-    return [{"query": text, **summary(draws, fit.sampling.level)} for text, draws in fit.queries.items()]
-
-
-def posterior_grid(
-    heading: str, found: dict[str, dict[str, float]], naive: dict[str, dict[str, float]] | None, level: float
-) -> Grid:
-    diagnosed = all("ess" in row for row in found.values())
-    header = [
-        heading,
-        "mean",
-        "sd",
-        f"{percent(level)} interval",
-        *["ess", "r_hat"] * diagnosed,
-        *["naive (sd)"] * (naive is not None),
-    ]
-    rows = []
-    for name, row in found.items():
-        rows.append(
-            [
-                name,
-                rounded(row["mean"], row["sd"]),
-                rounded(row["sd"], row["sd"]),
-                "-" if _is_belief(row) else f"[{rounded(row['lower'], row['sd'])}, {rounded(row['upper'], row['sd'])}]",
-            ]
-        )
-        rows[-1] += [f"{row['ess']:.0f}", f"{row['r_hat']:.2f}"] if diagnosed else []
-        if naive is not None:
-            other = naive.get(name)
-            rows[-1].append(
-                f"{rounded(other['mean'], row['sd'])} ({rounded(other['sd'], row['sd'])})" if other else "-"
-            )
-    return Grid(header, rows)
-
-
-def _is_belief(row: Mapping[str, Any]) -> bool:
-    """Whether the draws are of an event about the parameters, so that their mean is its posterior probability."""
-    return {row["lower"], row["median"], row["upper"]} <= {0, 1} and abs(row.get("mean", 2) - 0.5) <= 0.5
-
-
-def paper_cells(row: Mapping[str, Any] | None, like: Mapping[str, Any] | None = None) -> list[str]:
-    """A median and its interval, to the digits that suit the row `like`. A posterior probability is a mean."""
-    if row is None:
-        return ["-", "-"]
-    if _is_belief(row):
-        return [f"{row['mean']:.3f}", "-"]
-    like = like or row
-    spread = min(like["median"] - like["lower"], like["upper"] - like["median"]) / 2
-    return [rounded(row["median"], spread), f"[{rounded(row['lower'], spread)}, {rounded(row['upper'], spread)}]"]
-
-
-def _stand_in_words(naive: Fit) -> list[str]:
-    taken = "; ".join(f"{name} is {words}" for name, words in naive.model.stand_ins.items())
-    return [f"In the naive fit, {taken}."]
-
-
-def rounded(value: float, sd: float) -> str:
-    """To two digits of the sd, which is as many as the draws support."""
-    if not 1e-7 < sd < 1e12:
-        return number(value)
-    return f"{value:z.{max(1 - int(np.floor(np.log10(sd))), 0)}f}"
-
-
-def _capped(grid: Grid) -> list[Block]:
-    if len(grid.rows) <= LONGEST:
-        return [grid]
-    return [
-        replace(grid, rows=grid.rows[:LONGEST]),
-        f"And {len(grid.rows) - LONGEST:,} more, in --json and to_frame().",
-    ]
-
-
-def model_sections(design: Design) -> list[Section]:
-    lines = [line.text + ("   # implied" if line.implied else "") for line in design.spec.lines]
-    signs = [
-        f"The sign of {name} is set by keeping {coefficient} positive." for name, coefficient in design.anchors.items()
-    ]
-    signs += [
-        f"{each.label} takes the true values' mean and sd, estimated as {design.spec.tuned[each.label][0]:.4g} and "
-        f"{design.spec.tuned[each.label][1]:.4g}."
-        for each in scaled_truths(design)
-        if each.label in design.spec.tuned
-    ]
-    signs += [
-        f"The smoothness of {stem} was estimated. Its shape is in the plot `curve`, and in queries."
-        for stem in design.smooths
-    ]
-    priors: dict[tuple[str, str, str], list[str]] = {}
-    for parameter in (parameter for parameter in design.parameters if parameter.is_reported):
-        source = (
-            ("default, at the predictors' means" if parameter.centred else "default")
-            if parameter.source == "default"
-            else "stated, and kept"
-            if parameter.held
-            else "stated"
-        )
-        priors.setdefault((parameter.key.stem, str(parameter.prior), source), []).append(parameter.name)
-    rows = [
-        [names[0] if len(names) == 1 else f"{stem}[...]", prior, source]
-        for (stem, prior, source), names in priors.items()
-    ]
-    return [
-        Section("Model", [Code("\n".join([*lines, *(link.text for link in design.spec.links)])), *signs]),
-        Section("Priors", _capped(Grid(["parameter", "prior", ""], rows, labels=3))),
-    ]
-
-
-def data_words(fit: Fit) -> list[Block]:
-    table, dropped = fit.model.table, fit.model.dropped
-    counted = f", standing for {table.weights.sum():,.0f} units" if (table.weights != 1).any() else ""
-    words: list[Block] = [
-        f"{len(table):,} rows were used{counted}."
-        + (f" {dropped:,} with an empty cell were left out." if dropped else "")
-    ]
-    for node in (node for node in fit.model.design.nodes.values() if node.watch):
-        assert node.watch is not None
-        words.append(
-            f"{table.values[node.watch.event] @ table.weights:,.0f} of the times in {node.name} end in the event."
-        )
-    if table.survey and table.survey.clusters is not None:
-        strata = f", from {len(table.survey.sizes):,} strata" * (len(table.survey.sizes) > 1)
-        words.append(f"The rows lie in {len(np.unique(table.survey.clusters)):,} clusters{strata}.")
-    if other := fit.model.validation_table:
-        words.append(f"The validation study has {other.weights.sum():,.0f} more, from {other.origin}.")
-    if gaps := [
-        f"{name} ({count:,.0f})" for name, values in table.values.items() if (count := np.isnan(values) @ table.weights)
-    ]:
-        words.append(f"Empty cells are taken as missing at random, and integrated out: {', '.join(gaps)}.")
-    return words

@@ -20,7 +20,7 @@ from mismeasure.bayes.spec.lines import (
     Regression,
     Rounded,
 )
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.terms import Constant
 from mismeasure.operators import evaluate
 from mismeasure.present.document import series

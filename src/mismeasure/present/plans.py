@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mismeasure.bayes.planning import Trial
-from mismeasure.data.columns import fingerprint
+from mismeasure.data.table import fingerprint
 from mismeasure.debiasing.planning import Narrowing
 from mismeasure.present.document import Bullets, Grid, Section, number, percent
 from mismeasure.present.parts import Pictures, Provenance

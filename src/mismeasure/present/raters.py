@@ -12,9 +12,10 @@ from mismeasure.bayes.post.checks.crowds import suspects
 from mismeasure.errors import InputError, listing
 from mismeasure.present.document import Bullets, Code, Grid, Section
 from mismeasure.present.files import Location, write_table
-from mismeasure.present.fit import FitResult, checks_section, fit_status, posterior_grid, problems_section
+from mismeasure.present.fit import FitResult
 from mismeasure.present.methods import cite
 from mismeasure.present.parts import Pictures, Provenance
+from mismeasure.present.posterior_tables import checks_section, fit_status, posterior_grid, problems_section
 from mismeasure.present.ratings import Rated
 from mismeasure.present.result import Result
 

@@ -11,7 +11,8 @@ from mismeasure.bayes.fitting import mixing_problems, summary
 from mismeasure.bayes.post.checks.crowds import agreement_check, sorting_check
 from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.present.document import Block
-from mismeasure.present.fit import FitResult, data_words
+from mismeasure.present.fit import FitResult
+from mismeasure.present.fit_sections import data_words
 from mismeasure.present.model_text import as_toml
 from mismeasure.present.progress import progress_bar
 from mismeasure.recipes.raters import Ratings

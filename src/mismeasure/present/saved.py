@@ -129,7 +129,7 @@ class SavedResult(Result):
         sections = [each.section for each in self.index.sections]
         if not self.asked:
             return sections
-        from mismeasure.present.fit import posterior_grid
+        from mismeasure.present.posterior_tables import posterior_grid
 
         return [
             sections[0],
@@ -180,7 +180,7 @@ class SavedResult(Result):
             return None
         if not self.asked or self.index.command != "fit":
             return grid
-        from mismeasure.present.fit import paper_cells
+        from mismeasure.present.posterior_tables import paper_cells
 
         rows = [[text, *paper_cells(each), *["-"] * (len(grid.header) - 3)] for text, each in self.asked.items()]
         return replace(grid, rows=[*rows, *grid.rows])

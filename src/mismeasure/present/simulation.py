@@ -7,7 +7,7 @@ import numpy as np
 
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.simulation import Simulation
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.present.document import Grid, Section, number
 from mismeasure.present.files import Location, write_table
 from mismeasure.present.fit_words import assumed

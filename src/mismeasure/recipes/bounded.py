@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mismeasure.bounding.analysis import UndefinedQuery, bound_discrete
+from mismeasure.bounding.analysis import bound_discrete
 from mismeasure.bounding.answer import Answer, Bound, Confidence, QueryAnswer
+from mismeasure.bounding.ends import UndefinedQuery
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.bounding.posing.problem import Problem, read_problem
 from mismeasure.bounding.studies import without_intervals

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from mismeasure.arrays import Bools, Floats
-from mismeasure.data.columns import all_distinct
+from mismeasure.data.grouping import all_distinct
+from mismeasure.debiasing.checks import PLAINLY
 from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.recipes.study import RATES, Study
 from mismeasure.tails import chi_square_tail
 
-PLAINLY = 1e-4
 MAX_GROUPS = 20
 
 

@@ -13,7 +13,8 @@ from mismeasure.bayes.spec.formulas import Formula, Product, term_label
 from mismeasure.bayes.spec.lines import Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_queries
-from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.grouping import all_distinct
+from mismeasure.data.table import Table
 from mismeasure.notation.scales import Scale
 from mismeasure.recipes.rates import Rate, Validated
 from mismeasure.recipes.study import CHECKED, RATES, Study

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.data.columns import Table, all_distinct, scale_of
+from mismeasure.data.grouping import all_distinct
+from mismeasure.data.table import Table, scale_of
 from mismeasure.debiasing.sample import known_chances
 from mismeasure.errors import InputError, TooLarge, option
 from mismeasure.keys import Reading

@@ -14,7 +14,7 @@ from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Formula
 from mismeasure.bayes.spec.lines import Line, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.debiasing.analysis import Analysis, Answer, analyse
 from mismeasure.debiasing.intervals import Estimate, estimates
 from mismeasure.debiasing.sample import Rule, two_phase

@@ -16,7 +16,7 @@ from mismeasure.bayes.spec.formulas import Formula
 from mismeasure.bayes.spec.lines import RATES, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.parsing import parse_queries
-from mismeasure.data.columns import Table, recoded, scale_of
+from mismeasure.data.table import Table, recoded, scale_of
 from mismeasure.errors import InputError, TooLarge, listing, option
 from mismeasure.keys import Reading
 from mismeasure.notation.expressions import quoted

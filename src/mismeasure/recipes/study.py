@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.grouping import all_distinct
 from mismeasure.data.survey import SurveyDesign
+from mismeasure.data.table import Table
 from mismeasure.errors import TooLarge, option
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.scales import Level

@@ -9,9 +9,10 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats
 from mismeasure.data.cells import Column
-from mismeasure.data.columns import Table, read_columns
+from mismeasure.data.columns import read_columns
 from mismeasure.data.levels import as_number
 from mismeasure.data.source import Source, opened
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing, option
 from mismeasure.keys import Reading, in_order
 from mismeasure.notation.scales import Level, Scale, spelled

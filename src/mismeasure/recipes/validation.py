@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mismeasure.data.cells import Column
-from mismeasure.data.columns import Table
 from mismeasure.data.source import Source, opened
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing, option
 from mismeasure.keys import Reading
 from mismeasure.recipes.rates import Rate, Validated

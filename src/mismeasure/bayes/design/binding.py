@@ -13,7 +13,7 @@ from mismeasure.bayes.design.nodes import Piece, Sum, names_in
 from mismeasure.bayes.design.parameters import ONE, ZERO
 from mismeasure.bayes.families.links import safe_exp
 from mismeasure.bayes.maths.backend import NUMPY, Backend
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.terms import Constant, Piecewise, Read, Term, apply, reads
 from mismeasure.operators import evaluate, piecewise

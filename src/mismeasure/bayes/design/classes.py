@@ -11,7 +11,7 @@ from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.families.ordinal import Ordinal
 from mismeasure.bayes.spec.lines import ItemResponse, Line, Misclassified, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, recoded, scale_of
+from mismeasure.data.table import Table, recoded, scale_of
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.notation.scales import Scale, spelled
 

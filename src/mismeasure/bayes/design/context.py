@@ -16,7 +16,7 @@ from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.formulas import Product, identity
 from mismeasure.bayes.spec.lines import Line
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import TooLarge
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.terms import Read, Term, reads

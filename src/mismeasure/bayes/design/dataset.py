@@ -14,9 +14,9 @@ from mismeasure.bayes.spec.copies import with_copies_counted_once
 from mismeasure.bayes.spec.implied import with_implied_lines
 from mismeasure.bayes.spec.lines import Censored
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, read_columns, scale_of, signed_parts
+from mismeasure.data.columns import read_survey, signed_parts
 from mismeasure.data.source import opened
-from mismeasure.errors import InputError
+from mismeasure.data.table import Table, scale_of
 from mismeasure.keys import ModelKeys, Reading
 
 
@@ -37,7 +37,7 @@ def read_table(
     `survey` has the keys that name a design's columns. Only the `main` file must have the column of counts.
     `extra` has further columns, each with the key that names it.
     """
-    design = {key: name for key in ("weight", "cluster", "strata") if (name := getattr(survey, key, None))}
+    design = survey.design if survey else {}
     absent = {*spec.latent, *made, *(mean.name for mean in spec.unit_means)}
     places = {name: place for name, place in spec.mentions().items() if name not in absent}
     places |= {name: mean.factor for mean in spec.unit_means for name in mean.factor.variables if name not in places}
@@ -54,37 +54,16 @@ def read_table(
         ids = {name for line in spec.lines for name in (*line.ids(), *line.factors())}
         for name in (name for name, line in spec.nodes.items() if isinstance(line.law, Censored) and name in columns):
             columns[name], columns[sign_column(name)] = signed_parts(source, columns[name])
-        if count and count == design.get("weight"):
-            raise InputError(f"`count` and `weight` both name {count!r}, which would count it twice. Keep one.")
-        # The design has copies of its own, since the model may read the same columns in another way.
-        columns |= {f"{key}: {name}": source.column(name, key) for key, name in design.items()}
-        ids |= {f"{key}: {name}" for key, name in design.items() if key != "weight"}
         count = count if main or (count and source.find(count)) else None
-        table = read_columns(source, columns, spec.levels, ids, count)
-    return with_limits(spec, _with_survey(table, design) if design else table)
-
-
-def _with_survey(table: Table, design: dict[str, str]) -> Table:
-    """Rows with a weight of zero belong to the design alone."""
-    copies = {f"{key}: {name}": name for key, name in design.items()}
-    named = replace(
-        table,
-        values={name: table.values[copy] for copy, name in copies.items()},
-        scales={name: table.scales[copy] for copy, name in copies.items() if copy in table.scales},
-    )
-    survey = named.survey_design(design.get("weight"), design.get("cluster"), design.get("strata"))
-    own = {name: column for name, column in table.values.items() if name not in copies}
-    return replace(table, values=own, survey=survey).take(survey.weights > 0)
+        table = read_survey(source, columns, spec.levels, ids, count, design)
+    return with_limits(spec, table.take(table.survey.weights > 0) if table.survey else table)
 
 
 def prepare(spec: ModelSpec, table: Table, *, drop_incomplete: bool = False) -> tuple[ModelSpec, Table]:
     """The spec with its implied lines, and the table with a scale for every discrete variable."""
     table = with_units(spec, replace(table, scales={**spec.levels, **table.scales}))
     if drop_incomplete:
-        complete = np.all([~np.isnan(values) for values in table.values.values()], axis=0)
-        if not complete.any():
-            raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
-        table = table.take(complete)
+        table = table.take(table.complete_rows(table.values))
     table = with_shared_classes(spec, with_events(spec, table))
     scales, outcomes = (
         dict(table.scales),

@@ -29,7 +29,7 @@ from mismeasure.bayes.families.clipped import Clipped
 from mismeasure.bayes.maths.transform import Transform
 from mismeasure.bayes.spec.lines import Coarse, Component, Derived, ItemResponse, Line, Misclassified, Noisy, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, stacked
+from mismeasure.data.table import Table, stacked
 from mismeasure.errors import InputError
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.scales import Scale

@@ -10,7 +10,7 @@ from mismeasure.bayes.design.units import constant_within, grouping
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Line
 from mismeasure.bayes.spec.model import UnitMean
-from mismeasure.data.columns import Table, scale_of
+from mismeasure.data.table import Table, scale_of
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.scales import Scale
 from mismeasure.operators import evaluate

@@ -10,8 +10,8 @@ from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.nodes import Node, Piece, Sum
 from mismeasure.bayes.design.parameters import ZERO
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.data.columns import Table
 from mismeasure.data.levels import as_number
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.scales import Scale
 

@@ -10,7 +10,7 @@ from mismeasure.bayes.design.dataset import read_table, with_unit_means, with_un
 from mismeasure.bayes.design.design import Design
 from mismeasure.bayes.design.records import with_events
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table, scale_of
+from mismeasure.data.table import Table, scale_of
 from mismeasure.errors import InputError, UnknownLevel, listing
 from mismeasure.keys import Reading
 

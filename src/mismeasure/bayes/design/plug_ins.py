@@ -14,7 +14,7 @@ from mismeasure.bayes.maths.moments import moments
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import RATES, Coarse, Derived, ItemResponse, Line, Misclassified, Noisy, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.terms import Constant, Read, apply, summands
 from mismeasure.operators import evaluate

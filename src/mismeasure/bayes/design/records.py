@@ -8,7 +8,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Censored, FollowUp, Interval, Line
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.resolve import Scope
 from mismeasure.operators import evaluate

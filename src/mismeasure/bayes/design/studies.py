@@ -11,7 +11,7 @@ from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.spec.lines import Coarse, Misclassified
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.bayes.spec.validation import main_spec, validation_spec
-from mismeasure.data.columns import Table, scale_of, stacked
+from mismeasure.data.table import Table, scale_of, stacked
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
 

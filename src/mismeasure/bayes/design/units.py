@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.scales import Scale
 
 

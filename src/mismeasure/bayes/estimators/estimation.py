@@ -27,6 +27,8 @@ from mismeasure.parallel import Progress
 MAX_NODES, SMALL_GRID = 200, 400_000
 PILOT_ESS = 400
 START_ROWS = 10_000
+COSTLY_WORK = 3e5
+"""Below this for each evaluation, exact draws are quick enough."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ def _estimate(
                 else target.on(likelihood)
             )
         adapted = None if held or typical is None or sampler != "auto" else _adaptively(target, typical, progress)
-        posterior = adapted or _first_answer(_estimators(held, sampler), target, progress)
+        posterior = adapted or _first_answer(_estimators(target, held, sampler), target, progress)
         used = posterior.estimate.likelihood
         better = _refine(used, evidence, posterior.estimate.thin(12), used.plan.order, 2 * QUADRATURE_TOLERANCE)
         if better.plan == used.plan:
@@ -116,7 +118,7 @@ def _adaptively(target: Target, typical: Floats, progress: Progress) -> Posterio
     rules = (rule for rule in adaptive_rules(fine, typical) if agrees(rule, typical, QUADRATURE_TOLERANCE / 2))
     if (rule := next(rules, None)) is None:
         return None
-    posterior = _first_answer(_estimators(False, "auto"), target.on(rule), progress)
+    posterior = _first_answer(_estimators(target, False, "auto"), target.on(rule), progress)
     used, transform = posterior.estimate.likelihood, posterior.estimate.likelihood.density.transform
     fine = replace(fine, density=fine.density._replace(transform=transform))
     if not agrees(used, posterior.estimate.thin(12), QUADRATURE_TOLERANCE):
@@ -134,7 +136,7 @@ def _modes_of_some_rows(likelihood: Likelihood, random: Random) -> list[Mode] | 
     return Target(bind(likelihood.design, some, likelihood.plan), 0, random).modes
 
 
-def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
+def _estimators(target: Target, held: bool, sampler: str) -> Iterator[Estimator]:
     """The fastest first. Most fits never reach the later ones, so those are loaded as they come."""
     if held:
         from mismeasure.bayes.estimators.bias import BiasAnalysis
@@ -142,7 +144,10 @@ def _estimators(held: bool, sampler: str) -> Iterator[Estimator]:
         yield BiasAnalysis()
         return
     if sampler == "auto":
-        yield from (OneTest(), VerifiedNormal(), IndependenceMetropolis())
+        yield OneTest()
+        if target.likelihood.work >= COSTLY_WORK:
+            yield VerifiedNormal()
+        yield IndependenceMetropolis()
         from mismeasure.bayes.estimators.groups.sweeps import BlockedMetropolis
 
         yield BlockedMetropolis()

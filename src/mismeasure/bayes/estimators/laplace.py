@@ -11,8 +11,6 @@ from mismeasure.bayes.likelihood.posterior import LogPosterior
 from mismeasure.bayes.thresholds import CHAINS, NORMAL_TAIL_TOLERANCE, NORMAL_TOLERANCE
 from mismeasure.parallel import Progress
 
-COSTLY_WORK = 3e5
-"""Below this for each evaluation, exact draws are quick enough."""
 TRIALS, REACH, TAIL = 24, np.sqrt(3), 3.0
 """Differences over REACH sds give the mean, not the mode. Each value is tried TAIL sds out on both sides."""
 
@@ -22,8 +20,8 @@ class VerifiedNormal:
     name: str = "The normal approximation"
 
     def run(self, target: Target, progress: Progress) -> Estimate | Declined:
-        if target.has_local_values or target.likelihood.work < COSTLY_WORK or len(target.modes) > 1:
-            return Declined("there are group effects, several modes, or too few rows to need it")
+        if target.has_local_values or len(target.modes) > 1:
+            return Declined("there are group effects, sampled latents or several modes")
         progress("Checking the normal approximation", None)
         density, random = LogPosterior(target.likelihood), target.random
         if (normal := _recentred(density, target.modes[0])) is None:

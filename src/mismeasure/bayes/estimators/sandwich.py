@@ -22,8 +22,8 @@ from mismeasure.bayes.estimators.interface import Estimate
 from mismeasure.bayes.likelihood.batched import differences, stencil
 from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.maths.backend import NUMPY, Random
-from mismeasure.data.columns import Table, scale_of
 from mismeasure.data.survey import SurveyDesign
+from mismeasure.data.table import Table, scale_of
 from mismeasure.errors import listing
 from mismeasure.tails import student_quantile
 

@@ -12,7 +12,7 @@ from mismeasure.bayes.design.plug_ins import plug_in_table
 from mismeasure.bayes.likelihood.likelihood import Likelihood
 from mismeasure.bayes.likelihood.posterior import LogPosterior
 from mismeasure.bayes.maths.backend import NUMPY, Random
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 
 FEW, MANY, CHEAP_WORK = 2, 8, 60_000
 """Mixtures get many random starts where a gradient takes less work than this."""

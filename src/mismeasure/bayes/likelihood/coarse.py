@@ -6,7 +6,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.design.nodes import Node, Sum
 from mismeasure.bayes.design.records import limit_columns
 from mismeasure.bayes.spec.lines import Censored, Rounded
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.terms import reads
 from mismeasure.operators import evaluate
 

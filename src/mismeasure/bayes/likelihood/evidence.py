@@ -13,7 +13,7 @@ from mismeasure.bayes.families.base import Continuous, Positive, Support
 from mismeasure.bayes.likelihood.coarse import reading_limits, stated_values
 from mismeasure.bayes.likelihood.outcomes import Limits
 from mismeasure.bayes.spec.lines import Coarse, Derived, Noisy
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
 
 

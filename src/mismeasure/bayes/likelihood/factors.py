@@ -15,7 +15,7 @@ from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.joint import Factor, Pool
 from mismeasure.bayes.likelihood.outcomes import Limits, partly_seen
 from mismeasure.bayes.spec.lines import Misclassified
-from mismeasure.data.columns import distinct
+from mismeasure.data.grouping import distinct
 
 DENSE_POOL = 12
 

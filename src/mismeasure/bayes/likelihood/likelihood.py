@@ -28,7 +28,8 @@ from mismeasure.bayes.likelihood.stages import (
 )
 from mismeasure.bayes.likelihood.work import estimate_work
 from mismeasure.bayes.maths.backend import NUMPY
-from mismeasure.data.columns import Table, distinct
+from mismeasure.data.grouping import distinct
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, TooLarge, listing
 
 MAX_SAMPLED = 50_000

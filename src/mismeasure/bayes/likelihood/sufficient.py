@@ -13,7 +13,7 @@ from mismeasure.bayes.design.nodes import Node, names_in
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.likelihood.evidence import Evidence
 from mismeasure.bayes.likelihood.likelihood import Likelihood
-from mismeasure.data.columns import distinct
+from mismeasure.data.grouping import distinct
 from mismeasure.notation.terms import Read, reads
 
 

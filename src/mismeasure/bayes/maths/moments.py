@@ -1,5 +1,7 @@
 """Weighted summaries that pass over empty cells."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mismeasure.arrays import Floats
@@ -32,3 +34,12 @@ def outlier_inflation(values: Floats, weights: Floats) -> float:
     some, counts = values[kept][::every], weights[kept][::every]
     low, high = np.quantile(some, [0.1, 0.9], weights=counts, method="inverted_cdf")
     return max(moments(some, counts)[1] / float((high - low) / 2.563), 1.0) if high > low else 1.0
+
+
+def weighted_quantiles(values: Floats, weights: Floats, levels: Sequence[float]) -> Floats:
+    """For each row, the least value whose weight with those below reaches each level, as [level, row]."""
+    order = np.argsort(values, axis=1)
+    passed = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+    places = np.column_stack([(passed < (level - 1e-12) * passed[:, -1:]).sum(axis=1) for level in levels])
+    quantiles = np.take_along_axis(values, np.take_along_axis(order, places, axis=1), axis=1).T
+    return np.asarray(np.where(passed[:, -1] > 0, quantiles, np.nan))

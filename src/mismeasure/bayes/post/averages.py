@@ -22,20 +22,21 @@ from mismeasure.bayes.families.student import Student
 from mismeasure.bayes.likelihood.posterior import in_chunks
 from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.moments import weighted_quantiles
 from mismeasure.bayes.maths.quadrature import averaging_points
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.quantities import Quantile
 from mismeasure.bayes.post.worlds import Instance, Source, Worlds, nearly_complete
 from mismeasure.bayes.spec.lines import Censored, Interval
-from mismeasure.data.columns import Table, all_distinct
+from mismeasure.data.grouping import all_distinct
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
-from mismeasure.notation.terms import Apply, Constant, Read, Term, parts, reads, steps
+from mismeasure.notation.terms import Apply, Constant, Read, Term, is_comparison, parts, reads, steps
 from mismeasure.operators import evaluate
 
 SMOOTH_POINTS, STEP_POINTS = 2_048, 8_192
 MAX_COUNT = 4_096
 CHUNK = 300_000
-COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ class Average:
         self._dimensions = list(
             dict.fromkeys(key for each in drawn for key in [*map(Read, each.node.noise)] or [each.key])
         )
-        compared = (read for part in self._parts if _is_comparison(part) for read in reads(part))
+        compared = (read for part in self._parts if is_comparison(part) for read in reads(part))
         self._stepped = any(worlds.sources[read] == each.key for read in compared for each in smooth)
         self._bind(table, unit, as_data)
         self._check_readable()
@@ -263,7 +264,7 @@ class Average:
             max(arg.value for arg in part.args if isinstance(arg, Constant))
             for part in self._parts
             if isinstance(part, Apply)
-            and _is_comparison(part)
+            and is_comparison(part)
             and all(any(isinstance(arg, kind) for arg in part.args) for kind in (Read, Constant))
             and self._worlds.sources[reads(part)[0]] == instance.key
         ]
@@ -317,15 +318,7 @@ class QuantileOf(Average):
     def _quantiles(self, theta: Floats, points: _Points, level: float) -> Floats:
         values, weight = self._cloud(theta, points)
         values, weight = (np.moveaxis(each, -3, 0).reshape(len(theta), -1) for each in (values, weight * self._weights))
-        order = np.argsort(values, axis=1)
-        passed = np.take_along_axis(weight, order, axis=1).cumsum(axis=1)
-        place = (passed < (level - 1e-12) * passed[:, -1:]).sum(axis=1, keepdims=True)
-        quantiles = np.take_along_axis(values, np.take_along_axis(order, place, axis=1), axis=1)[:, 0]
-        return np.where(passed[:, -1] > 0, quantiles, np.nan)
-
-
-def _is_comparison(term: Term) -> bool:
-    return isinstance(term, Apply) and term.operator in COMPARISONS
+        return np.asarray(weighted_quantiles(values, weight, [level])[0])
 
 
 def _between(

@@ -8,7 +8,7 @@ from mismeasure.bayes.design.plug_ins import plug_in_table
 from mismeasure.bayes.families.base import Classes
 from mismeasure.bayes.families.bernoulli import Bernoulli
 from mismeasure.bayes.post.predict import BoundNode
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 
 DRAWS, ROWS = 500, 200
 

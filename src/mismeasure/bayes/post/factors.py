@@ -19,7 +19,7 @@ from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode, expanded
 from mismeasure.bayes.spec.lines import ItemResponse, Regression
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.terms import Read, reads
 from mismeasure.tails import chi_square_tail
 

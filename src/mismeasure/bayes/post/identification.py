@@ -19,7 +19,7 @@ from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.maths.backend import NUMPY, Random, is_possible
 from mismeasure.bayes.post.replicates import replicate
 from mismeasure.bayes.spec.lines import Line, Misclassified, Noisy, Regression
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing
 
 FLAT = 1e-11

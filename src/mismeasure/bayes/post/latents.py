@@ -22,7 +22,7 @@ from mismeasure.bayes.maths.quadrature import line_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, support_of_units, with_rule
 from mismeasure.bayes.spec.lines import Coarse
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.terms import Read, reads

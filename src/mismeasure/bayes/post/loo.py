@@ -20,7 +20,7 @@ from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.likelihood.stages import Plan
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.quadrature import ORDERS
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing
 
 WORST_K, MOST_REFITS = 0.7, 20

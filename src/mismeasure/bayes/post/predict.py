@@ -13,7 +13,7 @@ from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.families.base import Continuous, Support
 from mismeasure.bayes.families.normal import Normal
 from mismeasure.bayes.maths.backend import NUMPY, Random
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.terms import Read, Term
 from mismeasure.operators import evaluate
 

@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from statistics import NormalDist
 
 import numpy as np
 
@@ -29,10 +28,19 @@ from mismeasure.bayes.maths import special
 from mismeasure.bayes.maths.backend import NUMPY, Random
 from mismeasure.bayes.maths.moments import tails
 from mismeasure.bayes.maths.quadrature import product_rule
+from mismeasure.bayes.post.interval_ends import (
+    cornish_fisher_ends,
+    count_ends,
+    quantile_ends,
+    three_moments,
+    weighted_total,
+)
 from mismeasure.bayes.post.latents import check_rows_possible, node_count, shifted_rule
 from mismeasure.bayes.post.predict import BoundNode
 from mismeasure.bayes.post.support import Rule, support_of_rows, with_rule
-from mismeasure.data.columns import Table, distinct
+from mismeasure.bisection import bisect
+from mismeasure.data.grouping import distinct
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing
 from mismeasure.notation.terms import Read, reads
 from mismeasure.operators import evaluate
@@ -43,7 +51,7 @@ ORDER, PICKS, FEWEST_DRAWS, FULL_WORK = 45, 8_000, 500, 1e8
 MANY_ROWS, TRIAL_ROWS, QUICK_DRAWS, QUICK_ORDER = 1_000, 100, 24, 3
 AGREEMENT = 0.05
 """Of an interval's width, which is about twice the Monte Carlo error of its ends."""
-HALVINGS, MOST_COUNTED, FEWEST_WEIGHTED = 10, 2_000, 30
+HALVINGS, FEWEST_WEIGHTED = 10, 30
 CHUNK, MOST_ROWS = 1_000_000, 20_000
 
 
@@ -165,20 +173,22 @@ class _Rows:
         shifts = {name: (random.permutation(len(theta)) + 0.5) / len(theta) for name in names}
         cloud = self._cloud(theta, partial(shifted_rule, order=ORDER, shifts=shifts, random=random))
         shares = self._draw_weights(theta)
-        columns = {key: _total(values * cloud.weights * shares[:, None]) for key, values in cloud.means.items()}
+        columns = {key: weighted_total(values * cloud.weights * shares[:, None]) for key, values in cloud.means.items()}
         picks = min(PICKS // len(theta), 8) or 1
         if cloud.chances and self._hidden:
             expected = (cloud.means["mean"] * cloud.weights).sum(axis=1) if "mean" in cloud.means else None
-            ends = None if expected is None else _quantiles(expected[:, None], shares[:, None], target.level)
+            ends = None if expected is None else quantile_ends(expected[:, None], shares[:, None], target.level)
             return _with_classes(columns, ends, self._classes, target.level)
         weights = cloud.weights * shares[:, None]
-        ends = _quantiles(cloud.means["mean"], weights, target.level) if "mean" in cloud.means else None
+        ends = quantile_ends(cloud.means["mean"], weights, target.level) if "mean" in cloud.means else None
         if cloud.chances:
             return _with_classes(columns, ends, self._classes, target.level)
         assert ends is not None
-        new = ends if self._hidden else _quantiles(*self._new_values(cloud, weights, picks, random), target.level)
+        new = ends if self._hidden else quantile_ends(*self._new_values(cloud, weights, picks, random), target.level)
         if self._is_outcome:
-            ends = _quantiles((cloud.means["mean"] * cloud.weights).sum(axis=1)[:, None], shares[:, None], target.level)
+            ends = quantile_ends(
+                (cloud.means["mean"] * cloud.weights).sum(axis=1)[:, None], shares[:, None], target.level
+            )
         return columns | dict(zip(COLUMNS[1:], (*ends, *new), strict=True))
 
     @np.errstate(all="ignore")
@@ -186,7 +196,7 @@ class _Rows:
         target, family = self._target, self._target.node.family
         cloud = self._cloud(theta, _quick_rule)
         weights = cloud.weights / len(theta)
-        columns = {key: _total(values * weights) for key, values in cloud.means.items()}
+        columns = {key: weighted_total(values * weights) for key, values in cloud.means.items()}
         if "mean" not in columns:
             return _with_classes(columns, None, self._classes, target.level)
         expected, spread = cloud.means["mean"], weights
@@ -209,18 +219,18 @@ class _Rows:
         """Exact for a normal or lognormal. Any other family has its other arguments at their means."""
         family, level = self._target.node.family, self._target.level
         if form := family.as_gaussian():
-            ends = self._ends(cloud.args["eta"], weights, _total(cloud.args["sd"] ** 2 * weights))
+            ends = self._ends(cloud.args["eta"], weights, weighted_total(cloud.args["sd"] ** 2 * weights))
             return np.exp(ends) if form.logged else ends
         if not isinstance(family, Continuous | Count) or isinstance(family, Cox):
             return np.full((2, len(self._table)), np.nan)
-        args = {key: _total(value * weights) for key, value in cloud.args.items()}
+        args = {key: weighted_total(value * weights) for key, value in cloud.args.items()}
         scores, log_weights = product_rule({"eta": 5} if isinstance(family, Count) else {"eta": 5, "own": 5})
-        args["eta"] = args["eta"] + np.sqrt(_moments(cloud.args["eta"], weights)[1]) * scores["eta"][:, None]
+        args["eta"] = args["eta"] + np.sqrt(three_moments(cloud.args["eta"], weights)[1]) * scores["eta"][:, None]
         if isinstance(family, Count):
-            return _count_ends(family, args, np.exp(log_weights), level)
+            return count_ends(family, args, np.exp(log_weights), level)
         values, logged = family.quantile(special.ndtr(scores["own"])[:, None], args)[None], isinstance(family, Positive)
-        ends = _cornish_fisher(
-            _moments(np.log(values) if logged else values, np.exp(log_weights)[None, :, None]), level
+        ends = cornish_fisher_ends(
+            three_moments(np.log(values) if logged else values, np.exp(log_weights)[None, :, None]), level
         )
         return np.exp(ends) if logged else ends
 
@@ -230,17 +240,17 @@ class _Rows:
         Latent classes alone make a mixture of normals.
         """
         if values.shape[1] == 1 or any(stage.normals for stage in self.likelihood.density.stages):
-            mean, variance, third = _moments(values, weights)
-            return _cornish_fisher((mean, variance + noise, third), self._target.level)
+            mean, variance, third = three_moments(values, weights)
+            return cornish_fisher_ends((mean, variance + noise, third), self._target.level)
         shares, means = weights.sum(axis=0), values.mean(axis=0)
         sds = np.sqrt(values.var(axis=0) + noise).clip(1e-300)
         chances = np.reshape(tails(self._target.level), (2, 1))
         own = means + special.ndtri(chances)[:, None] * sds
-        low, high = own.min(axis=1), own.max(axis=1)
-        for _ in range(HALVINGS):
-            middle = (low + high) / 2
-            short = (special.ndtr((middle[:, None] - means) / sds) * shares).sum(axis=1) < chances
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
+
+        def is_short(ends: Floats) -> Array:
+            return (special.ndtr((ends[:, None] - means) / sds) * shares).sum(axis=1) < chances
+
+        low, high = bisect(is_short, own.min(axis=1), own.max(axis=1), HALVINGS)
         return np.asarray((low + high) / 2)
 
     @cached_property
@@ -331,50 +341,6 @@ def _quick_rule(stage: Stage) -> Rule:
     orders = {x.name: 7 if x.name in stage.scores else QUICK_ORDER for x in stage.normals}
     scores, log_weights = product_rule(orders if len(orders) <= 3 else dict.fromkeys(orders, 2))
     return {name: each[None, :, None] for name, each in scores.items()}, log_weights[None, :, None]
-
-
-def _total(values: Floats) -> Floats:
-    return np.asarray(values.sum(axis=(0, 1)))
-
-
-def _moments(values: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """The mean, and the second and third central moments."""
-    mean = _total(values * weights)
-    centred = values - mean
-    squares = centred * centred * weights
-    return mean, _total(squares), _total(squares * centred)
-
-
-def _cornish_fisher(moments: tuple[Floats, Floats, Floats], level: float) -> Floats:
-    mean, variance, third = moments
-    z = np.array([[NormalDist().inv_cdf(chance)] for chance in tails(level)])
-    return np.asarray(mean + z * np.sqrt(variance) + (z * z - 1) / 6 * third / variance.clip(1e-300))
-
-
-def _count_ends(family: Count, args: Mapping[str, Array], weights: Floats, level: float) -> Floats:
-    """By adding up the chances, for arguments as [node, row]. They are not numbers where the counts are large."""
-    rows = np.arange(args["eta"].shape[-1])
-    ends, passed, chances = np.zeros((2, len(rows))), np.zeros(len(rows)), np.reshape(tails(level), (2, 1))
-    for count in range(MOST_COUNTED):
-        passed[rows] += weights @ np.exp(
-            family.log_density(NUMPY, float(count), {key: each[..., rows] for key, each in args.items()})
-        )
-        ends[:, rows] += passed[rows] < chances
-        if not len(rows := rows[passed[rows] < chances[1]]):
-            break
-    ends[:, rows] = np.nan
-    return ends
-
-
-def _quantiles(values: Floats, weights: Floats, level: float) -> Floats:
-    """The two ends for each row, from arrays as [draw, point, row]."""
-    values, weights = (
-        np.ascontiguousarray(each.reshape(-1, each.shape[-1]).T) for each in np.broadcast_arrays(values, weights)
-    )
-    order = np.argsort(values, axis=1)
-    passed = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    places = np.column_stack([(passed < chance * passed[:, -1:]).sum(axis=1) for chance in tails(level)])
-    return np.take_along_axis(values, np.take_along_axis(order, places, axis=1), axis=1).T
 
 
 def _with_classes(columns: dict[str, Floats], ends: Floats | None, classes: Floats, level: float) -> dict[str, Floats]:

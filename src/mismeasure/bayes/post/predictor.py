@@ -13,7 +13,7 @@ from mismeasure.bayes.design.nodes import names_in
 from mismeasure.bayes.families.cox import Cox
 from mismeasure.bayes.post.predictions import Target, predict_rows
 from mismeasure.bayes.spec.lines import Coarse, Component, Regression
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing, option, suggestion
 from mismeasure.keys import Reading
 from mismeasure.parallel import Progress

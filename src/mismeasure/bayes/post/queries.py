@@ -12,7 +12,7 @@ from mismeasure.bayes.post.averages import Average, QuantileOf
 from mismeasure.bayes.post.quantities import Quantile, QueryScope
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.thresholds import QUERY_ERROR_GOAL, QUERY_ERROR_LIMIT
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, NeedsRows
 from mismeasure.notation.terms import Apply, Mean, Read, Term, parts, reads, summands
 from mismeasure.operators import evaluate

@@ -9,7 +9,7 @@ from mismeasure.bayes.design.records import limit_columns, limit_values
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.maths.backend import Random
 from mismeasure.bayes.post.predict import predict
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.notation.terms import Constant
 from mismeasure.operators import evaluate
 

@@ -22,7 +22,8 @@ from mismeasure.bayes.post.replicates import brackets
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Censored, Interval, Regression
 from mismeasure.bayes.spec.model import ModelSpec
-from mismeasure.data.columns import MAX_ROWS, Table, scale_of
+from mismeasure.data.columns import MAX_ROWS
+from mismeasure.data.table import Table, scale_of
 from mismeasure.errors import InputError, TooLarge, listing, option
 from mismeasure.notation.terms import Apply, Constant, Read, Term
 from mismeasure.operators import evaluate

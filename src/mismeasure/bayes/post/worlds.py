@@ -16,7 +16,7 @@ from mismeasure.bayes.families.clipped import Clipped
 from mismeasure.bayes.post.quantities import Shift
 from mismeasure.bayes.spec.expressions import Expression
 from mismeasure.bayes.spec.lines import Derived, Line
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Read, Term, reads
 

@@ -3,7 +3,19 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined, parts, reads, summands
+from mismeasure.notation.terms import (
+    Apply,
+    Constant,
+    Mean,
+    Read,
+    Term,
+    apply,
+    is_comparison,
+    joined,
+    parts,
+    reads,
+    summands,
+)
 
 TRUE_SIGNS = {"<": (-1,), "<=": (-1, 0), "=": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
 """The signs of the left side less the right at which each comparison holds."""
@@ -39,10 +51,6 @@ class Uses:
     valued: frozenset[str]
     curved: frozenset[str]
     sizes: dict[str, float]
-
-
-def is_comparison(term: Term) -> bool:
-    return isinstance(term, Apply) and term.operator in TRUE_SIGNS
 
 
 def affine(term: Term) -> Affine | None:

@@ -12,8 +12,8 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.banding.bands import Banding, Bands
-from mismeasure.data.columns import group_codes
 from mismeasure.data.counts import Spread
+from mismeasure.data.grouping import group_codes
 from mismeasure.notation.scales import Scale
 
 SLICES = 16

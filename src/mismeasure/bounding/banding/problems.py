@@ -12,7 +12,7 @@ from mismeasure.bounding.banding.comparisons import affine, without_abs
 from mismeasure.bounding.banding.levels import Levels, drawn_levels, rounded_levels
 from mismeasure.bounding.banding.rewriting import Rewriter
 from mismeasure.bounding.banding.structure import banded_structure
-from mismeasure.bounding.posing.assumptions import Assumption, Inequality, Never
+from mismeasure.bounding.posing.claims import Assumption, Inequality, Never
 from mismeasure.bounding.posing.display import shown_cuts
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.sample import tabulate_sample

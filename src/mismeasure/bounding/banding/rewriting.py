@@ -13,14 +13,14 @@ import numpy as np
 
 from mismeasure.arrays import Array, Floats
 from mismeasure.bounding.banding.bands import Banding
-from mismeasure.bounding.banding.comparisons import Affine, affine, is_comparison, is_curved, without_abs
+from mismeasure.bounding.banding.comparisons import Affine, affine, is_curved, without_abs
 from mismeasure.bounding.banding.enclosure import ROUNDING, Box, derivative, enclosure, truth
 from mismeasure.bounding.banding.levels import Levels
-from mismeasure.bounding.posing.assumptions import Claim, Inequality, Never, RisingMeans
+from mismeasure.bounding.posing.claims import Claim, Inequality, Never, RisingMeans
 from mismeasure.bounding.programs.circuit import MAX_TABLE, Lookup, Tabulated
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.notation.scales import Scale
-from mismeasure.notation.terms import Apply, Mean, Read, Term, apply, joined, reads
+from mismeasure.notation.terms import Apply, Mean, Read, Term, apply, is_comparison, joined, reads
 from mismeasure.operators import evaluate
 
 MOST_VALUES, DIGITS, RATIO = 600, 4, 1.25

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mismeasure.bounding.banding.bands import Banding
-from mismeasure.bounding.posing.assumptions import RisingMeans
+from mismeasure.bounding.posing.claims import RisingMeans
 from mismeasure.bounding.posing.graph import Graph, maximal
 from mismeasure.bounding.posing.structure import Structure, build_structure, gear_confounders, merge_confounders
 from mismeasure.notation.scales import Scale

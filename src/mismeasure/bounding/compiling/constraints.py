@@ -10,7 +10,7 @@ import numpy as np
 from mismeasure.arrays import Interval
 from mismeasure.bounding.compiling.expectation import Case, Expectations
 from mismeasure.bounding.compiling.selection import Selection
-from mismeasure.bounding.posing.assumptions import (
+from mismeasure.bounding.posing.claims import (
     CellContrasts,
     Claim,
     Inequality,

@@ -19,7 +19,7 @@ from mismeasure.bounding.programs.polynomial import Poly, substituted
 from mismeasure.bounding.programs.program import Objective, Program
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.solving.sensitivity import share_slopes
-from mismeasure.data.columns import group_codes
+from mismeasure.data.grouping import group_codes
 
 MOST_SOLVES, PATIENCE, MOST_GROUPS = 96, 16, 48
 STEP, NEGLIGIBLE = 0.02, 1e-4

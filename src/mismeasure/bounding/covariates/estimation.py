@@ -8,7 +8,6 @@ from functools import cache
 import numpy as np
 
 from mismeasure.arrays import Floats
-from mismeasure.bounding.analysis import UndefinedQuery
 from mismeasure.bounding.answer import Answer, Bound, Confidence, FitTest, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.levels import rounded_levels
@@ -18,15 +17,16 @@ from mismeasure.bounding.continuous import extend_ranges, extrapolate_ends, wide
 from mismeasure.bounding.covariates.duals import Duals, Scores, spread_order
 from mismeasure.bounding.covariates.fractions import ONE, fraction
 from mismeasure.bounding.covariates.tables import Rows, cross_fit_tables
-from mismeasure.bounding.posing.assumptions import Assumption, Inequality, as_inequalities
+from mismeasure.bounding.ends import UndefinedQuery
+from mismeasure.bounding.posing.claims import Assumption, Inequality, as_inequalities
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.posing.queries import Query
 from mismeasure.bounding.programs.polynomial import combined
 from mismeasure.bounding.programs.program import Objective
 from mismeasure.bounding.programs.quantities import LogTransform
+from mismeasure.bounding.refutation import minimal_conflict
 from mismeasure.bounding.solving.linear import LinearSearch
 from mismeasure.bounding.uncertainty.nearest import REFUTED_BELOW
-from mismeasure.bounding.verdict import minimal_conflict
 from mismeasure.data.counts import Spread
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Constant, Term, apply
@@ -189,14 +189,13 @@ class _Estimator:
         table, survey = self._rows.table, self._rows.table.survey
         assert survey is not None
         shares = table.masses / table.masses.sum()
-        mean = float(shares @ scores.values)
-        deviations = survey.deviations(*survey.cluster_totals((shares * (scores.values - mean))[None], table.weights))
+        mean, variance = table.mean_and_variance(scores.values)
         # A rare cell that nobody fell in adds nothing to the variance, so a unit or two there are allowed for.
         arms = np.bincount(self._rows.arms, table.weights @ self._rows.observed)
         unseen = max(np.ptp(scores.values) / arms.sum(), UNSEEN * jump / arms[arms > 0].min())
         # Near a kink the shares of the planes move with the data, and tie each pair of rows both ways.
         choice = 2 * shares**2 / table.weights @ scores.doubts
-        return _Estimate(mean, math.sqrt(float((deviations**2).sum()) + unseen**2 + choice), survey.df)
+        return _Estimate(mean, math.sqrt(variance + unseen**2 + choice), survey.df)
 
     @staticmethod
     def _with_tables(problem: Problem, tables: Floats) -> Problem:

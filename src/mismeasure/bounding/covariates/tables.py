@@ -12,13 +12,13 @@ from scipy.special import expit, ndtr, ndtri
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.posing.problem import Problem
-from mismeasure.data.columns import Table, group_codes
 from mismeasure.data.counts import Spread
+from mismeasure.data.grouping import group_codes
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, TooLarge, listing
 from mismeasure.keys import as_list
 from mismeasure.learning.features import Features
 from mismeasure.learning.ridge import fit_ridge
-from mismeasure.notation.scales import Scale
 
 MAX_ENTRIES = 30_000_000
 FEWEST_IN_ARM, FEWEST_TO_LEARN = 20, 10
@@ -59,7 +59,10 @@ def cross_fit_tables(problem: Problem, flat: Problem, spread: Spread) -> Rows:
     kept = used[spread.entries]
     owners = (np.cumsum(used) - 1)[spread.entries[kept]]
     scales = flat.scales | {name: spread.scales[name] for name in sample.names if name in flat.views}
-    codes = [_recoded(spread.codes[kept, i], spread.scales[n], scales[n]) for i, n in enumerate(sample.names)]
+    codes = [
+        spread.scales[n].places_in(scales[n], empty=len(scales[n]))[spread.codes[kept, i]]
+        for i, n in enumerate(sample.names)
+    ]
     observed = np.zeros((len(table), sample.masses.size))
     np.add.at(observed, (owners, np.ravel_multi_index(codes, shape)), spread.fractions[kept])
 
@@ -97,12 +100,6 @@ def cross_fit_tables(problem: Problem, flat: Problem, spread: Spread) -> Rows:
     return Rows(table, observed, predicted, arms, corrections)
 
 
-def _recoded(codes: Ints, old: Scale, new: Scale) -> Ints:
-    """An empty cell goes last."""
-    places = {level: i for i, level in enumerate(new.levels)}
-    return np.array([*(places[level] for level in old.levels), len(new)])[codes]
-
-
 def _known_chances(table: Table, propensity: str | None, arms: Ints, roots: Sequence[str]) -> Floats | None:
     """Those of the second arm, if there are two. With more, a row's chances of the others are not known."""
     if propensity is None:
@@ -118,11 +115,8 @@ def _known_chances(table: Table, propensity: str | None, arms: Ints, roots: Sequ
     )
     present = np.unique(arms)
     for arm in present.tolist():
-        weights = (arms == arm) / chances
-        mean, shares = np.average(weights, weights=table.masses), table.masses / table.masses.sum()
-        assert table.survey is not None
-        totals = table.survey.cluster_totals((shares * (weights - mean))[None], table.weights)
-        if abs(mean - 1) > 5 * np.sqrt((table.survey.deviations(*totals) ** 2).sum()) + 0.02:
+        mean, variance = table.mean_and_variance((arms == arm) / chances)
+        if abs(mean - 1) > 5 * variance**0.5 + 0.02:
             raise InputError(
                 f"propensity: weighted by one over {propensity!r}, an arm stands for {mean:.2g} times all the rows. "
                 "The column must hold the chance of the arm that each row got: for a control, 1 less its chance of "

@@ -9,7 +9,8 @@ import msgspec
 
 from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys, Scales, declared_scales
-from mismeasure.bounding.posing.assumptions import Assumption, assumption, claim_terms
+from mismeasure.bounding.posing.assumptions import assumption
+from mismeasure.bounding.posing.claims import Assumption, claim_terms
 from mismeasure.bounding.posing.display import shown_counts, shown_cuts, shown_scale
 from mismeasure.bounding.posing.graph import Graph, build_graph
 from mismeasure.bounding.posing.queries import Query, query
@@ -17,9 +18,9 @@ from mismeasure.bounding.posing.reading import read_data, uniform_counts
 from mismeasure.bounding.posing.sample import Sample, tabulate_sample
 from mismeasure.bounding.posing.structure import Structure, build_structure, gear_confounders, merge_confounders
 from mismeasure.bounding.programs.circuit import Lookup
-from mismeasure.data.columns import Table
 from mismeasure.data.counts import Counts
 from mismeasure.data.source import origin
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing, suggestion
 from mismeasure.keys import as_list
 from mismeasure.notation.expressions import parsed_entries

@@ -10,11 +10,12 @@ from mismeasure.arrays import Interval
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.bounding.posing.graph import Graph
 from mismeasure.data.cells import Column
-from mismeasure.data.columns import Table, read_columns, scale_of
+from mismeasure.data.columns import read_survey
 from mismeasure.data.counts import Counts, Roles, row_counts, tally, too_many_levels
 from mismeasure.data.levels import not_a_number
 from mismeasure.data.source import Source, opened
 from mismeasure.data.survey import SurveyDesign
+from mismeasure.data.table import Table, scale_of
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.keys import as_list
 from mismeasure.notation.graphs import Drawing
@@ -28,9 +29,10 @@ def read_data(
 ) -> tuple[Counts, Table | None]:
     """With covariates, there is a table too, and the counts have an entry for each of its rows."""
     adjust, covariates = (list(dict.fromkeys(as_list(names))) for names in (keys.adjust, keys.covariates))
-    design = {"weight": keys.weight, "cluster": keys.cluster, "strata": keys.strata, "propensity": keys.propensity}
     with opened(
-        data, keys, [*observed, *adjust, *covariates, keys.count, keys.probability, *design.values()]
+        data,
+        keys,
+        [*observed, *adjust, *covariates, keys.count, keys.probability, keys.propensity, *keys.design.values()],
     ) as source:
         columns = {}
         for name in observed:
@@ -41,7 +43,7 @@ def read_data(
         columns |= {name: source.column(name, "adjust") for name in adjust}
         if covariates:
             columns |= {name: source.column(name, "covariates") for name in covariates}
-            columns |= {name: source.column(name, key) for key, name in design.items() if name}
+            columns |= {name: source.column(name, "propensity") for name in filter(None, [keys.propensity])}
             counts, table = _by_rows(source, columns, keys, observed)
         else:
             causes = {parent for parents in graph.parents.values() for parent in parents} - keys.ranges.keys()
@@ -72,19 +74,14 @@ def uniform_counts(keys: BoundsKeys, observed: list[str]) -> Counts:
 def _by_rows(
     source: Source, columns: Mapping[str, Column], keys: BoundsKeys, observed: list[str]
 ) -> tuple[Counts, Table]:
-    ids = [*as_list(keys.adjust), *filter(None, (keys.cluster, keys.strata))]
-    table = read_columns(source, columns, keys.scales(), ids, keys.count)
-    table = replace(table, survey=table.survey_design(keys.weight, keys.cluster, keys.strata))
+    table = read_survey(source, columns, keys.scales(), as_list(keys.adjust), keys.count, keys.design)
+    table = replace(table, survey=table.survey or table.survey_design(None, None, None))
     assert table.survey is not None
-    used = table.masses > 0
-    for name in (*as_list(keys.adjust), *as_list(keys.covariates), *observed):
-        empty = np.isnan(table.values[name])
-        if keys.missing == "drop":
-            used &= ~empty
-        elif name not in observed:
-            table.require(name, ~(empty & used), "the covariate is empty. Fill it in, or set missing = 'drop'.")
-    if not used.any():
-        raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
+    given = [*as_list(keys.adjust), *as_list(keys.covariates)]
+    used = table.complete_rows([*given, *observed] if keys.missing == "drop" else [])
+    for name in given:
+        message = "the covariate is empty. Fill it in, or set missing = 'drop'."
+        table.require(name, ~(np.isnan(table.values[name]) & used), message)
     if keys.propensity:
         chances, labels = table.values[keys.propensity], table.scales.get(keys.propensity)
         good = (chances > 0) & (chances <= 1) & (labels is None or not labels.labelled)

@@ -10,6 +10,7 @@ from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.keys import BoundsKeys
 from mismeasure.data.counts import Counts
 from mismeasure.data.survey import SurveyDesign
+from mismeasure.data.table import NO_COMPLETE_ROW
 from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.scales import Scale
 
@@ -97,7 +98,7 @@ def tabulate_sample(counts: Counts, scales: Mapping[str, Scale], keys: BoundsKey
     broken = (counts.codes < 0).any(axis=1) & present
     kept = present & ~broken if missing == "drop" else present
     if not kept.any():
-        raise InputError("missing: every row has an empty cell, so dropping them leaves no data. Remove that key.")
+        raise InputError(NO_COMPLETE_ROW)
     rows, pattern = np.unique(_positions(counts, kept, scales, adjust), axis=0, return_inverse=True)
     shares = np.bincount(pattern.ravel(), counts.weights[kept]) / counts.weights[kept].sum()
 
@@ -131,11 +132,11 @@ def _positions(counts: Counts, kept: Bools, scales: Mapping[str, Scale], adjust:
                 f"adjust: the column {name!r} has empty cells, so those rows have no stratum. "
                 "Give them a label of their own, or set missing = 'drop'."
             )
-    axes = [np.unique(codes[:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True)[1].ravel()]
+    axes: list[Ints] = [
+        np.unique(codes[:, [columns.index(name) for name in adjust]], axis=0, return_inverse=True)[1].ravel()
+    ]
     for name, scale in scales.items():
-        places = {level: i for i, level in enumerate(scale.levels)}
-        moved = np.array([*(places[level] for level in counts.scales[name].levels), -1])
-        axes.append(moved[codes[:, columns.index(name)]])
+        axes.append(counts.scales[name].places_in(scale, empty=-1)[codes[:, columns.index(name)]])
     return np.column_stack(axes)
 
 

@@ -13,7 +13,7 @@ from mismeasure.arrays import Ints
 from mismeasure.bounding.programs.circuit import Gate, cell, needed, output
 from mismeasure.bounding.programs.deadline import check_time
 from mismeasure.bounding.programs.ordering import Memory, ordered
-from mismeasure.data.columns import group_codes
+from mismeasure.data.grouping import group_codes
 from mismeasure.errors import TooLarge
 
 MAX_ARCS = 8_000_000

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mismeasure.arrays import Floats
+from mismeasure.arrays import Array, Floats
+from mismeasure.bisection import bisect
 from mismeasure.bounding.posing.sample import Sample
 from mismeasure.bounding.programs.program import Program
 
@@ -55,12 +56,8 @@ def _chernoff(share: Floats, trials: Floats, tail: float) -> tuple[Floats, Float
     """Hoeffding's relative-entropy bound, for a weighted mean of independent units or clusters."""
     from scipy.special import rel_entr
 
-    ends = []
-    for edge in (0.0, 1.0):
-        inside, outside = share.clip(0, 1), np.full(len(share), edge)
-        for _ in range(50):
-            middle = (inside + outside) / 2
-            close = trials * (rel_entr(share, middle) + rel_entr((1 - share).clip(0), 1 - middle)) < -math.log(tail)
-            inside, outside = np.where(close, middle, inside), np.where(close, outside, middle)
-        ends.append(outside)
-    return ends[0], ends[1]
+    def is_close(value: Floats) -> Array:
+        return trials * (rel_entr(share, value) + rel_entr((1 - share).clip(0), 1 - value)) < -math.log(tail)
+
+    low, high = (bisect(is_close, share.clip(0, 1), np.full(len(share), edge), 50)[1] for edge in (0.0, 1.0))
+    return low, high

@@ -6,7 +6,7 @@ import numpy as np
 
 from mismeasure.arrays import Bools, Floats, Ints
 from mismeasure.bounding.posing.sample import Design, Sample
-from mismeasure.data.columns import all_distinct
+from mismeasure.data.grouping import all_distinct
 from mismeasure.tails import chi_square_quantile, student_quantile
 
 ALONE = 1e-9

@@ -20,7 +20,7 @@ from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.moments import tails
 from mismeasure.bayes.post.predict import BoundNode, expanded, predict
 from mismeasure.bayes.spec.lines import Regression
-from mismeasure.data.columns import scale_of
+from mismeasure.data.table import scale_of
 from mismeasure.notation.terms import reads
 from mismeasure.present.parts import Pictures
 from mismeasure.present.plots.canvas import BLUE, COLOURS, GREY, ORANGE, Picture, plain

@@ -30,7 +30,7 @@ from mismeasure.bayes.post.checks.verdicts import Check, Test, unchecked, verdic
 from mismeasure.bayes.post.predict import expanded, some_units
 from mismeasure.bayes.post.replicates import replicate
 from mismeasure.bayes.post.worlds import nearly_complete
-from mismeasure.data.columns import Table
+from mismeasure.data.table import Table
 from mismeasure.errors import InputError
 from mismeasure.notation.terms import Read
 
@@ -183,7 +183,7 @@ def _z(study: _Study, others: list[_Study], inverse: Floats) -> Floats:
     if (survey := study.real.table.survey) and len(total):
         first = grouping(study.real.table, study.real.unit)[0]
         survey = survey.take(first)
-        deviations = survey.deviations(*survey.cluster_totals(efficient * study.masses, seen.weights))
+        deviations = survey.row_deviations(efficient * study.masses, seen.weights)
         variance, df = np.maximum(variance, (deviations**2).sum(axis=1)), min(df, survey.df)
     for other in others:
         total = total - loads @ other.seen.own @ other.masses

@@ -10,7 +10,7 @@ from mismeasure.bayes.families.base import Support
 from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind
 from mismeasure.bayes.post.checks.verdicts import FIT, Test
-from mismeasure.data.columns import all_distinct
+from mismeasure.data.grouping import all_distinct
 from mismeasure.tails import chi_square_tail
 
 MOST_CELLS, LEAST_PER_CELL = 512, 5
