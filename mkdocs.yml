@@ -4,10 +4,12 @@ markdown_extensions: [tables, attr_list, pymdownx.highlight, pymdownx.superfence
 validation:
   anchors: warn
 nav:
-  - Which engine: index.md
-  - Tutorials: [page.md, bounds.md, bounds-wider.md, fit.md, results.md]
-  - Whole analyses: [participation.md, judges.md, debias.md, cohort.md, validation.md, survey.md, bias-analysis.md]
-  - Common jobs: [prevalence.md, table.md, raters.md]
-  - Measurement models: [occupancy.md, item-response.md, factors.md, hurdles.md, no-gold-standard.md]
-  - Reference: [notation.md, model-files.md, data.md, reference.md, saved.md, limits.md]
-  - Background: [methods.md, methods-fit.md, speed.md, other-tools.md, architecture.md]
+  - index.md
+  - Tests and tables: [prevalence.md, table.md, bias-analysis.md, no-gold-standard.md]
+  - Judges and raters: [judges.md, debias.md, raters.md]
+  - Noisy readings: [fit.md, cohort.md, survey.md, validation.md, hurdles.md]
+  - What is never seen: [occupancy.md, item-response.md, factors.md]
+  - Rough limits on the error: [bounds.md, bounds-wider.md, participation.md]
+  - Around an analysis: [planning.md, results.md, page.md, other-tools.md]
+  - Reference: [reference.md, options.md, model-files.md, notation.md, data.md, saved.md, limits.md]
+  - How it works: [methods.md, methods-fit.md, methods-debias.md, speed.md, architecture.md]
