@@ -77,6 +77,18 @@ def judgy(data):
     return estimate_success_rate(data["human"][seen].astype(int), verdicts[seen], verdicts[~seen])[:1]
 
 
+def ppi(data, model):
+    """The middle of the interval of PPI++, for a mean or for a logistic slope."""
+    import ppi_py
+
+    seen, guess = ~np.isnan(data["human"]), data["judge"]
+    if model == "mean":
+        return (np.mean(ppi_py.ppi_mean_ci(data["human"][seen], guess[seen], guess[~seen], alpha=0.05)),)
+    terms = np.column_stack([np.ones(len(guess)), data["other"]])
+    ends = ppi_py.ppi_logistic_ci(terms[seen], data["human"][seen], guess[seen], terms[~seen], guess[~seen], alpha=0.05)
+    return (np.mean(ends, axis=0)[1],)
+
+
 def crowdkit(data):
     """A point estimate by EM, with no uncertainty."""
     import pandas

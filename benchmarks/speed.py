@@ -1,10 +1,13 @@
 """Time every feature through the command and through Python, beside a peer, and check that the answers agree.
 
-python benchmarks/speed.py [--no-peers] [--no-python] [--data FOLDER] [WORD ...]   (words pick workloads by name)
+python benchmarks/speed.py [--no-peers] [--no-python] [--data FOLDER] [--peer-python FILE] [WORD ...]
+
+Words pick workloads by name.
 """
 
 import argparse
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -19,7 +22,7 @@ import mismeasure
 from mismeasure.bounding.programs.diagram import diagram
 from mismeasure.present.model_text import as_toml
 
-NAMES = {"numpyro": "NumPyro", "full_program": "full program", "crowdkit": "crowd-kit"}
+NAMES = {"numpyro": "NumPyro", "full_program": "full program", "crowdkit": "crowd-kit", "ppi": "ppi_py"}
 # A small go-between, so that the peak memory is the command's own and not inherited from this process.
 MEASURE = """
 import resource, subprocess, sys, time
@@ -54,7 +57,7 @@ def in_python(workload, data):
 
 
 def remark(result):
-    if "method" in result and "parameters" in result:
+    if "declined" in result:
         return f"ESS {min(found['ess'] for found in result['parameters'].values()):,.0f}"
     if (query := (result.get("queries") or [{}])[0]).get("estimated"):
         return f"width {query['confidence']['upper'] - query['confidence']['lower']:.3f}"
@@ -66,52 +69,58 @@ def remark(result):
     return ""
 
 
+def command_line(workload, folder, **keys):
+    model, data = folder / "model.toml", folder / "data.csv"
+    model.write_text(as_toml(workload.keys | keys))
+    options = [
+        word for key, value in (workload.options or {}).items() for word in (f"--{key}", value) if word is not True
+    ]
+    program = Path(sys.executable).with_name("mismeasure")
+    return [program, workload.command, *[model] * bool(workload.keys), *[data] * data.exists(), *options, "--json"]
+
+
 def row(name, folder, args):
-    workload, model, data = WORKLOADS[name](), folder / "model.toml", None
-    model.write_text(as_toml(workload.keys))
+    if (workload := WORKLOADS[name]()) is None:
+        return [name, "-", "-", "-", "its data are absent", ""]
+    data = None
     if workload.table is not None:
         import duckdb
 
         duckdb.from_df(workload.table).write_csv(str(data := folder / "data.csv"))
         workload.table = None
-    options = [
-        word for key, value in (workload.options or {}).items() for word in (f"--{key}", value) if word is not True
-    ]
-    words = [
-        Path(sys.executable).with_name("mismeasure"),
-        workload.command,
-        *[model] * bool(workload.keys),
-        *[data] * bool(data),
-    ]
-    output, seconds, megabytes = process([*words, *options, "--json"], folder)
+    output, seconds, megabytes = process(command_line(workload, folder), folder)
     result = json.loads(output)
     call = None if args.no_python or seconds > 8 else in_python(workload, data)
     cells = [name, f"{seconds:.2f}", f"{call:.3f}" if call else "-", f"{megabytes:.0f}", remark(result)]
-    peers = [beside(peer, data, workload, result, seconds, call) for peer in workload.peers if not args.no_peers]
-    return [*cells, "; ".join(peers)]
+    chosen = () if args.no_peers else workload.peers
+    return [*cells, "; ".join(beside(peer, args.peer_python, data, workload, result, seconds, call) for peer in chosen)]
 
 
-def beside(peer, data, workload, answer, seconds, call):
-    """A peer's time, and how many times ours that is. It stops the run if the two answers differ."""
+def beside(peer, python, data, workload, answer, seconds, call):
+    """A peer's time, and how many times ours that is. Against a sampler, we run again until we have its ESS."""
     tool, *model = peer.split()
-    here = Path(__file__).resolve().parent
+    name, here = NAMES.get(tool, tool), Path(__file__).resolve().parent
     if tool == "R" and not shutil.which("Rscript"):
         return "R is not installed"
-    program = ["Rscript", here / f"{model[0]}.R"] if tool == "R" else [sys.executable, here / "peers.py", tool]
+    program = ["Rscript", here / f"{model[0]}.R"] if tool == "R" else [python, here / "peers.py", tool]
     try:
         output, theirs, _ = process([*program, data, *model], data.parent)
     except RuntimeError as error:
-        return f"{NAMES.get(tool, tool)} did not run: {str(error).splitlines()[-1]}"
+        return f"{name} did not run: {str(error).splitlines()[-1]}"
     value, ess, solving, width = [*map(float, output.split()), 0, 0, 0][:4]
     for key in workload.answer.split("/"):
         answer = answer[int(key) if isinstance(answer, list) else key]
     if not abs(answer - value) <= workload.within:
-        raise SystemExit(f"{peer}: we give {answer}, and it gives {value}")
-    theirs = solving if solving > 0 else theirs
-    notes = [f"ESS {ess:,.0f}"] * (ess > 0) + ([f"{theirs / call:,.0f}x in Python"] if solving > 0 and call else [])
-    notes += [f"width {width:.3f}"] * (width > 0)
+        return f"{name} DISAGREES: we give {answer:.4g}, and it gives {value:.4g}"
+    notes = [f"width {width:.3f}"] * (width > 0)
+    if ess > 0:
+        seconds = process(command_line(workload, data.parent, ess=math.ceil(ess)), data.parent)[1]
+        notes.append(f"ESS {ess:,.0f}, for which we take {seconds:.2f} s")
+    if solving > 0:
+        theirs = solving
+        notes += [f"{theirs / call:,.0f}x in Python"] if call else []
     ratio = float(f"{theirs / seconds:.2g}")
-    return f"{NAMES.get(tool, tool)} {theirs:.2f} s, **{ratio:g}x**" + "".join(f" ({note})" for note in notes)
+    return f"{name} {theirs:.2f} s, **{ratio:g}x**" + "".join(f" ({note})" for note in notes)
 
 
 def main():
@@ -120,6 +129,7 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-python", action="store_true")
     parser.add_argument("--data", help="a folder of the real data that workloads.py names, in place of simulated data")
+    parser.add_argument("--peer-python", default=sys.executable, help="the Python that has the peers installed")
     args = parser.parse_args()
     if args.data:
         os.environ["MISMEASURE_DATA"] = args.data

@@ -6,6 +6,7 @@ from itertools import product
 import awkward
 import numpy as np
 import pandas
+import tutorials
 from base import Workload, random, real
 from bounds_coverage import DESIGNS
 from scipy.special import expit
@@ -287,15 +288,23 @@ def ratings(count, raters, classes):
         {},
         pandas.DataFrame({"task": item, "worker": rater, "label": rating}),
         options,
-        ("crowdkit", "numpyro raters"),
+        ("crowdkit",),
         "shares/0/mean",
         0.02,
     )
 
 
 def crowd(count, raters):
-    workload = ratings(count, raters, 5)
-    return replace(workload, peers=("crowdkit",))
+    return ratings(count, raters, 5)
+
+
+def ratings_as_a_model():
+    """The model that `raters` builds, written out so that its ESS can be set to a sampler's."""
+    model = "kind[task] ~ bernoulli(1)\nlabel ~ misclassified(kind, by=worker)"
+    keys = {"model": model, "latent": ["kind"], "query": "P(kind = 0)"}
+    return Workload(
+        "fit", keys, ratings(2_000, 10, 2).table, None, ("numpyro raters",), "queries/P(kind = 0)/mean", 0.02
+    )
 
 
 def dogs():
@@ -412,9 +421,11 @@ WORKLOADS = {
     "prevalence, a judge": lambda: judge(5_000),
     "table": two_by_two,
     "raters, 2,000 ratings": lambda: ratings(2_000, 10, 2),
+    "raters, as a model": ratings_as_a_model,
     "crowd, dogs": dogs,
     "crowd, 100,000 ratings by 200": lambda: crowd(100_000, 200),
     "crowd, a million ratings by 5,000": lambda: crowd(1_000_000, 5_000),
     "debias, Pan and Chen": complaints,
     "debias, a million rows": lambda: labelled(1_000_000, 5_000, 10),
+    **tutorials.WORKLOADS,
 }

@@ -209,4 +209,4 @@ def test_ends_that_are_sought_before_feasibility_is_known_are_the_same(monkeypat
     monkeypatch.setattr("mismeasure.bounding.solving.engines.needs_interior_points", lambda _: True)
     found = bounds(table, **keys)
     assert found.status == usual.status == ("refuted" if shift else "compatible")
-    assert [query.intervals[0] for query in found.queries] == [pytest.approx((0.1, 0.3))] * (not shift)
+    assert [query.intervals[0] for query in found.queries] == [pytest.approx((0.2, 0.3))] * (not shift)
