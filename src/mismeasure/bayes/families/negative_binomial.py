@@ -24,13 +24,21 @@ class NegativeBinomial(Count):
     parameters = {"shape": SHAPE}
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
-        shape, gammaln = args["shape"], be.special.gammaln
+        shape = args["shape"]
         log_odds = args["eta"] - be.xp.log(shape)
-        ways = gammaln(y + shape) - gammaln(shape) - gammaln(y + 1.0)
-        return ways + y * be.log_sigmoid(log_odds) + shape * be.log_sigmoid(-log_odds)
+        return _log_ways(be, y, shape) + y * log_odds + (y + shape) * be.log_sigmoid(-log_odds)
 
     def survival(self, count: Array, args: Arguments) -> Array:
         return special.betainc(count + 1, args["shape"], special.expit(args["eta"] - np.log(args["shape"])))
 
     def sample(self, random: Random, args: Arguments, shape: tuple[int, ...]) -> Array:
         return random.poisson(np.minimum(Gamma().sample(random, args, shape), LARGEST_MEAN), shape).astype(float)
+
+
+def _log_ways(be: Backend, y: Array, shape: Array) -> Array:
+    """Where rows share a shape and outnumber their counts, it is computed once for each count."""
+    shared = isinstance(y, np.ndarray) and y.ndim == 1 and np.shape(shape)[-1:] == (1,)
+    tabled = shared and 0 <= y.min(initial=0) <= y.max(initial=0) < len(y) / 2 and (y % 1 == 0).all()
+    counts = np.arange(y.max() + 1) if tabled else y
+    ways = be.special.gammaln(counts + shape) - be.special.gammaln(shape) - be.special.gammaln(counts + 1.0)
+    return be.take(ways, y.astype(int)) if tabled else ways

@@ -21,10 +21,15 @@ class Ordinal(Classes):
 
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array:
         xp, last = be.xp, self.classes - 1
-        low = args["eta"] - sum((xp.maximum(y - 1, 0) == k) * args[f"cut {k}"] for k in range(last))
-        high = args["eta"] - sum((xp.minimum(y, last - 1) == k) * args[f"cut {k}"] for k in range(last))
+        below = sum((xp.maximum(y - 1, 0) == k) * args[f"cut {k}"] for k in range(last))
+        above = sum((xp.minimum(y, last - 1) == k) * args[f"cut {k}"] for k in range(last))
+        low, high, outer = args["eta"] - below, args["eta"] - above, (y == 0) | (y == last)
+        if self.link == "logit":
+            # A difference of logistic functions is a product, in which only two factors depend on eta.
+            between = be.log_complement(xp.where(outer, -700.0, below - above))
+            return (y > 0) * be.log_sigmoid(low) + (y < last) * be.log_sigmoid(-high) + between
         # Take the difference in the nearer tail, where it loses no digits.
         side = xp.where(y == 0, 0.0, xp.where(y == last, 1.0, 1.0 * (low + high < 0)))
         larger = log_chance(be, self.link, xp.where(side > 0, low, high), side)
         smaller = log_chance(be, self.link, xp.where(side > 0, high, low), side)
-        return larger + be.log_complement(xp.where((y == 0) | (y == last), -700.0, smaller - larger))
+        return larger + be.log_complement(xp.where(outer, -700.0, smaller - larger))
