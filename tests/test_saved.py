@@ -93,6 +93,9 @@ def rewritten(path, name, change):
         ("result.json", lambda text: text[:500], "damaged"),
         ("result.json", lambda _: bytes(210_000_000), "would unpack to"),
         ("draws.f64", lambda draws: draws[:-8], "damaged"),
+        ("draws.f64", lambda draws: draws[8:] + draws[:8], "changed after it was saved"),
+        ("plots/posterior.png", lambda image: image[:100], "changed after it was saved"),
+        ("result.json", lambda text: text.replace(b'"level":0.95,"seed"', b'"level":95,"seed"'), "damaged"),
         ("model.json", lambda text: text.replace(b'"cox"', b'"system"'), "damaged"),
     ],
 )

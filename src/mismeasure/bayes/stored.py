@@ -184,11 +184,15 @@ def restore(stored: StoredDesign, theta: Floats) -> Predictor:
     scales = {name: Scale(each.levels, each.ordered, each.spellings) for name, each in stored.scales.items()}
     scales |= {line.unit: Scale((0.0,)) for line in spec.lines if line.unit and line.unit not in scales}
     nodes = {each.name: _restore_node(each, spec) for each in stored.nodes}
-    used = (int(piece.slots.max()) for node in nodes.values() for each in node.fitted.values() for piece in each.pieces)
-    if (
-        max([*used, *stored.parameters.values(), *stored.effects.values(), *stored.new_effects.values()])
-        >= theta.shape[1]
-    ):
+    used = (
+        int(slot)
+        for node in nodes.values()
+        for each in node.fitted.values()
+        for piece in each.pieces
+        for slot in piece.slots.flat
+    )
+    slots = [*used, *stored.parameters.values(), *stored.effects.values(), *stored.new_effects.values()]
+    if not 0 <= min(slots) <= max(slots) < theta.shape[1]:
         raise ValueError("a slot is beyond the draws")
     parameters = [
         Parameter(Name("", name), Role.CONSTANT, slot, fixed(0.0), "line") for name, slot in stored.parameters.items()

@@ -1,9 +1,10 @@
 """The file of a saved result: a zip archive of JSON, numbers and images. docs/saved.md describes it."""
 
+import hashlib
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -68,7 +69,7 @@ class StoredFit(msgspec.Struct):
     """The draws have `slots` columns. `keys` are the model's, and `fingerprint` is of the values that were read."""
 
     slots: int
-    level: float
+    level: Annotated[float, msgspec.Meta(gt=0, lt=1)]
     seed: int
     keys: dict[str, Any]
     fingerprint: str
@@ -82,7 +83,10 @@ class Header(msgspec.Struct):
 
 
 class Index(Header):
-    """`plots` gives each kind's caption. `content` is the result's JSON, and `records` its data frame."""
+    """`plots` gives each kind's caption. `content` is the result's JSON, and `records` its data frame.
+
+    `members_sha256` ties the draws, the model and the plots to each other and to this index.
+    """
 
     command: str
     origin: str
@@ -97,9 +101,11 @@ class Index(Header):
     table: StoredBlock | None
     plots: dict[str, str]
     fit: StoredFit | None = None
+    members_sha256: str = ""
 
 
 def write_archive(path: Location, index: Index, members: Mapping[str, bytes], inputs: Iterable[object]) -> None:
+    index = msgspec.structs.replace(index, members_sha256=_digest(index, members))
     everything = {INDEX: msgspec.json.encode(index), **members}
     _check_sizes(path, {name: len(content) for name, content in everything.items()})
     with replacing(path, inputs, SAVED) as scratch, zipfile.ZipFile(scratch, "w") as archive:
@@ -124,7 +130,10 @@ def read_archive(path: Location) -> tuple[Index, dict[str, bytes]]:
                 f"{path}: this was saved by a later mismeasure, in version {header.format_version} of the format. This "
                 f"one reads up to {VERSION}. Upgrade it."
             )
-        return msgspec.json.decode(members.pop(INDEX), type=Index), members
+        index = msgspec.json.decode(members.pop(INDEX), type=Index)
+        if index.members_sha256 != _digest(index, members):
+            raise ValueError("its parts were changed after it was saved")
+        return index, members
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -144,6 +153,13 @@ def read_archive(path: Location) -> tuple[Index, dict[str, bytes]]:
 
 def damaged(path: Location, cause: Exception) -> InputError:
     return InputError(f"{path}: this is no saved result, or it is damaged ({str(cause)[:100]}). Save the result again.")
+
+
+def _digest(index: Index, members: Mapping[str, bytes]) -> str:
+    digest = hashlib.sha256(str(index.fit.slots if index.fit else 0).encode())
+    for name in sorted(members):
+        digest.update(members[name])
+    return digest.hexdigest()
 
 
 def _check_sizes(path: Location, sizes: Mapping[str, int]) -> None:
