@@ -1,5 +1,6 @@
 """`plan` from a model with stated values."""
 
+import math
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,11 @@ def plan_from_model(request: PlanRequest) -> ModelPlan:
         raise InputError(f"validation: a plan simulates one study. Use {option('vary', 'validated=50:400')}.")
     if not (queries := parse_spec(keys).queries):
         raise InputError("query: a plan is about the model's first query, and it has none. Add one, such as y.x.")
+    if not math.isfinite(request.threshold):
+        raise InputError(f"{option('threshold')} must be a finite number.")
     grid = _grid(request, keys)
+    if math.prod(map(len, grid.values())) > MOST_FITS:
+        raise TooLarge(f"{option('vary')}: a plan takes at most {MOST_FITS:,} fits. Ask for fewer settings.")
     settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     if not 1 <= request.studies <= MOST_FITS / len(settings):
         raise TooLarge(f"{option('studies')}: a plan takes 1 to {MOST_FITS:,} fits. Ask for fewer, or fewer settings.")

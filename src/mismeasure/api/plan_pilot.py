@@ -56,7 +56,9 @@ def _widest(means: Means) -> tuple[str, tuple[Narrowing, Narrowing]]:
 
 def _labels(curve: Narrowing, width: float) -> int:
     narrowest = curve.width(curve.units)
-    if not (math.isfinite(width) and width >= narrowest):
+    if not math.isfinite(width):
+        raise InputError(f"{option('width')} is the whole width of an interval. Give a finite number, such as 0.05.")
+    if width < narrowest:
         raise InputError(
             f"{option('width')}: {width:g} is out of reach. With all {curve.units:,.0f} rows labelled, the narrowest "
             f"possible is {narrowest:.3g}. Ask for a wider one, or collect more rows."
@@ -71,7 +73,8 @@ def _draw(request: PlanRequest, reading: Reading, means: Means, count: int) -> l
             f"{option('next')} draws single rows of a file. Give each unit its own row, and leave out "
             f"{option('count')} and {option('cluster')}."
         )
-    if not 1 <= count <= (left := int((~sample.validated).sum())):
+    left = int((~sample.validated).sum())
+    if not 1 <= count <= left:
         raise InputError(f"{option('next')} takes a number from 1 to {left:,}, the rows that have no label.")
     chosen, chances = next_rows(means.analysis, count, np.random.default_rng(request.seed))
     with opened(request.data, reading, [request.truth]) as source:

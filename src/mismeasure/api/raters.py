@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from mismeasure.api.job_options import Column, JobOptions
 from mismeasure.api.request import Data, function_of, keys_of
+from mismeasure.errors import TooLarge
 from mismeasure.keys import ColumnDoc
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class RatersRequest(JobOptions, frozen=True):
         import numpy as np
 
         from mismeasure.api.posterior import job_result
+        from mismeasure.bayes.design.declarations import MAX_PARAMETERS
         from mismeasure.bayes.post.checks.crowds import gold_check
         from mismeasure.data.source import origin
         from mismeasure.present.raters import RatersResult
@@ -44,6 +46,11 @@ class RatersRequest(JobOptions, frozen=True):
         crowd, names = ratings.as_crowd()
         if len(names) >= FEWEST_POOLED:
             rated = pooled(ratings, crowd, names, self.seed, options["confidence"])
+        elif len(names) * crowd.classes**2 > MAX_PARAMETERS:
+            raise TooLarge(
+                f"{len(names)} raters with {crowd.classes} classes have more than {MAX_PARAMETERS:,} error rates to "
+                "estimate. Merge some classes."
+            )
         else:
             rated = separately(ratings, job_result(ratings.job, self.seed, options["confidence"]))
         if self.truth:

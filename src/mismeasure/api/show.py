@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, option
 
 if TYPE_CHECKING:
     from mismeasure.present.archive import Index
@@ -58,10 +58,16 @@ def _keys_for(path: Path, index: Index, data: Any, validation: Any) -> dict[str,
         raise InputError(f"{path}: a result of `{index.command}` is whole without its data. Leave them out.")
     stated = index.fit.keys | ({} if validation is None else {"validation": validation})
     keys = checked(stated, FitKeys)
+    if validation is None and isinstance(keys.validation, str) and not Path(keys.validation).exists():
+        raise InputError(
+            f"{path}: this fit had a validation study, which is not at {keys.validation!r} now. Give it with "
+            f"{option('validation')}."
+        )
     model = read_fit_model(data, keys)
     if model.fingerprint() != index.fit.fingerprint:
+        origins = " and ".join(table.origin for table in (model.table, model.validation_table) if table is not None)
         raise InputError(
-            f"{model.table.origin}: these are not the data that {path} was fitted to ({index.origin}), since their "
+            f"{origins}: these are not the data that {path} was fitted to ({index.origin}), since their "
             "hash differs. Give those, with the rows in the same order. For new rows, use `predict`."
         )
     return stated

@@ -18,6 +18,7 @@ from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.likelihood.evidence import Evidence, gather_evidence, study_evidence
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.moments import tails
+from mismeasure.bayes.post.baselines import with_fine_baselines
 from mismeasure.bayes.post.checks.priors import piled_at_limits, prior_check, prior_conflict
 from mismeasure.bayes.post.checks.scores import score_checks
 from mismeasure.bayes.post.checks.verdicts import Check
@@ -101,6 +102,14 @@ class Fit:
     checks: list[Check]
     sandwich: Sandwich | None
 
+    @property
+    def forward(self) -> tuple[Design, Floats]:
+        """The design and the draws for queries and predictions."""
+        return with_fine_baselines(self.model.design, self.model.table, self.theta)
+
+    def summary(self, draws: Floats) -> dict[str, float]:
+        return summary(draws, self.sampling.level, self.sandwich)
+
     def draws(self, name: str) -> Floats:
         """A parameter's draws, as [chain, draw]."""
         return self.values[..., self.model.design.slots[name]]
@@ -118,10 +127,12 @@ class Fit:
         return confusion_matrices(self.model.design, self.model.table, self.theta, name)
 
 
-def summary(draws: Floats, level: float) -> dict[str, float]:
+def summary(draws: Floats, level: float, sandwich: Sandwich | None = None) -> dict[str, float]:
+    """Widening for very few clusters would drag a mean into one tail, so the median stands in, except for an event."""
     lower, upper, median = np.quantile(draws, [*tails(level), 0.5]).tolist()
+    stretched = sandwich and sandwich.stretches_tails and not np.isin(draws, (0, 1)).all()
     return {
-        "mean": float(draws.mean()),
+        "mean": median if stretched else float(draws.mean()),
         "median": median,
         "sd": float(draws.std(ddof=1)),
         "lower": lower,
@@ -137,7 +148,7 @@ def answer_query(
     draws, problems = query_draws(bind_query(design, table, expression), theta, sandwich)
     if problems:
         raise InputError(problems[0])
-    return summary(draws, level)
+    return summary(draws, level, sandwich)
 
 
 def learn_model(spec: ModelSpec, tables: Tables, *, drop_incomplete: bool = False) -> Model:
@@ -217,10 +228,10 @@ def tune_model(model: Model, progress: Progress) -> Model:
 def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, checked: bool = True) -> Fit:
     """Unless `checked`, the checks of the model are left out; those of the computation never are."""
     design, table, free = model.design, model.table, model.design.estimated
-    evidence, queries = (
-        model.evidence(),
-        [bind_query(design, table, each) for each in design.spec.queries],
-    )
+    evidence = model.evidence()
+    for query in design.spec.queries:
+        # A bad query is refused before the sampling.
+        bind_query(design, table, query)
     if not free:
         raise InputError(
             "model: every parameter is fixed, so there is nothing to fit. Give one a prior, or use `simulate`."
@@ -233,7 +244,6 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
     check_identified(design, table, model.validation_table, evidence)
     if (model := tune_model(model, progress)).design is not design:
         design, evidence, free = model.design, model.evidence(), model.design.estimated
-        queries = [bind_query(design, table, each) for each in design.spec.queries]
     random = np.random.default_rng(sampling.seed)
     posterior = estimate_posterior(design, evidence, sampling.sampler, sampling.wanted, random, progress)
     progress("Summarising", None)
@@ -245,12 +255,14 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
     theta, flat = (each.reshape(-1, each.shape[-1]) for each in (theta, values))
     sizes, r_hats = ess_and_r_hat(values[..., [parameter.slot for parameter in free]])
     parameters = {
-        parameter.name: summary(flat[:, parameter.slot], sampling.level) | {"ess": float(size), "r_hat": float(r_hat)}
+        parameter.name: summary(flat[:, parameter.slot], sampling.level, sandwich)
+        | {"ess": float(size), "r_hat": float(r_hat)}
         for parameter, size, r_hat in zip(free, sizes, r_hats, strict=True)
     }
     answers, problems = {}, [*mixing_problems(parameters, sampling.ess), *estimate.problems]
-    for query in queries:
-        answers[query.text], own = query_draws(query, theta, sandwich)
+    forward, draws = with_fine_baselines(design, table, theta)
+    for query in design.spec.queries:
+        answers[query.text], own = query_draws(bind_query(forward, table, query), draws, sandwich)
         problems += own
     conflict, checks = prior_conflict(free, flat), []
     if checked:

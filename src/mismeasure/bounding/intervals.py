@@ -33,7 +33,9 @@ def add_intervals(
 ) -> list[QueryAnswer]:
     level, sample = problem.keys.level, problem.sample
     assert level is not None
-    method = ASYMPTOTIC if problem.keys.interval == "auto" and asymptotics_apply(sample, verdict.built.arms) else FINITE
+    # In a validation subsample, few units of one true class make a sparse cell, and not a small arm.
+    arms = frozenset(name for name in verdict.built.arms if not (problem.regular and problem.graph.parents[name]))
+    method = ASYMPTOTIC if problem.keys.interval == "auto" and asymptotics_apply(sample, arms) else FINITE
 
     # Means that are put in order multiply estimates, but only by the sizes of groups, which tangents follow well.
     ordered = any(isinstance(claim, RisingMeans) for each in problem.assumptions for claim in each.claims)

@@ -1,12 +1,13 @@
 """The keys of a `bounds` model."""
 
+import math
 from typing import Annotated, Literal
 
 import msgspec
 
 from mismeasure.arrays import Interval
 from mismeasure.keys import Doc, ModelKeys
-from mismeasure.notation.scales import Scale
+from mismeasure.notation.scales import LARGEST, Scale
 
 
 class Range(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -17,6 +18,8 @@ class Range(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if not self.range[0] < self.range[1]:
             raise ValueError(f"a range runs from a lower number to a higher one, unlike {list(self.range)}")
+        if any(LARGEST < abs(end) < math.inf for end in self.range):
+            raise ValueError(f"an end beyond {LARGEST:g} is too large to compute with. For no end, write inf")
 
 
 Scales = dict[str, list[float | str] | Range]

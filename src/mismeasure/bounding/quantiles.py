@@ -20,13 +20,13 @@ from mismeasure.bounding.posing.queries import Quantile, Query
 from mismeasure.bounding.programs.circuit import Circuit
 from mismeasure.bounding.programs.quantities import LogTransform
 from mismeasure.bounding.solving.clock import Clock
-from mismeasure.errors import InputError
+from mismeasure.errors import InputError, TooLarge
 from mismeasure.notation.terms import Apply, Constant, Read, Term, is_comparison, reads
 
 Solve = Callable[[Problem, bool], Answer]
 """Answers a problem without quantiles. If told to, it also seeks witnesses for continuous variables."""
 ROUNDING = 1e-9
-AIM = 0.2
+AIM, MOST_SUMMED = 0.2, 10
 SHARE_OF_TIME, LEAST_SECONDS = 4, 0.05
 STEPS_OUT = (0.0, 1.0, 30.0, 1e3, 1e6)
 
@@ -38,8 +38,11 @@ class Unanswered(Exception):
 
 def quantile_answer(problem: Problem, query: Query, solve: Solve) -> Answer:
     """A sum of quantiles is bounded term by term, so it is sharp only if at most one of them is not fixed."""
-    level = problem.keys.level
-    each = problem.with_keys(confidence=1 - (1 - level) / len(query.quantiles)) if level else problem
+    level, count = problem.keys.level, len(query.quantiles)
+    if count > MOST_SUMMED:
+        raise TooLarge(f"query: it adds up {count} quantiles, and at most {MOST_SUMMED} are taken. Ask for fewer.")
+    each = problem.with_keys(confidence=1 - (1 - level) / count) if level else problem
+    each = each.with_keys(time_limit=problem.keys.time_limit / count)
     try:
         answers = [_Search(each, query.text, quantile, solve).answer() for quantile in query.quantiles]
     except Unanswered as stop:

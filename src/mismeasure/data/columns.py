@@ -13,7 +13,7 @@ from mismeasure.data.source import Source, by_codes
 from mismeasure.data.strays import Strays
 from mismeasure.data.table import Table
 from mismeasure.errors import InputError, TooLarge
-from mismeasure.notation.scales import Scale
+from mismeasure.notation.scales import LARGEST, Scale
 
 MAX_ROWS = 20_000_000
 
@@ -54,6 +54,9 @@ def read_columns(
             scales[name] = scale
     table = Table(source.name, values, scales, np.arange(1, len(counts) + 1), np.asarray(counts, float))
     table = table.take(~is_spacing) if is_spacing.any() else table
+    for name in (name for name in values if name not in scales):
+        message = "{} is too large to compute with. If it marks a missing value, empty the cell."
+        table.require(name, ~(np.abs(table.values[name]) > LARGEST), message)
     if count is None:
         return table
     if not table.weights.any():

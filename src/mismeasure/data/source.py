@@ -1,5 +1,6 @@
 """An open table: its columns by name, and queries whose failures become plain messages."""
 
+import errno
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -171,6 +172,10 @@ def opened(data: Any, reading: Reading, wanted: Iterable[str | None], *, main: b
                 raise
             raise KeyboardInterrupt from None
         except (Unreadable, duckdb.Error, OSError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise InputError(
+                    f"{name}: the temporary folder has no room for its text. Free some, or set TMPDIR to a larger disk."
+                ) from None
             fault = error if isinstance(error, Unreadable) else attached.body and attached.body.first_fault()
             fault = fault or Unreadable(f"this cannot be read ({str(error).splitlines()[0]}). Check the file.")
             raise InputError(f"{name}: {fault.message} {fault.layout if main else ''}".rstrip()) from None

@@ -96,10 +96,14 @@ def chunks(stream: TextIO) -> Iterator[str]:
     """Whole lines. A damaged archive or a wrong encoding is refused here."""
     try:
         while chunk := stream.read(CHUNK):
-            yield chunk + stream.readline(LONGEST_LINE)
+            if len(rest := stream.readline(LONGEST_LINE - CHUNK)) == LONGEST_LINE - CHUNK:
+                raise Unreadable(
+                    f"a line has over {LONGEST_LINE // 10**6 - 1} million characters. Give each row its own line."
+                )
+            yield chunk + rest
     except UnicodeError:
         raise _misencoded(stream.encoding) from None
-    except MemoryError:
+    except MemoryError, Unreadable:
         raise
     except Exception as error:  # Each compression has an error class of its own.
         raise Unreadable(f"the file is cut short or damaged ({error}). Fetch or save it again.") from None

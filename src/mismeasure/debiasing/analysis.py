@@ -86,7 +86,9 @@ def read_sample(data: Any, keys: DebiasKeys) -> tuple[ModelSpec, TwoPhase, int]:
     for name in (name for name in spec.mentions() if name not in proxies):
         filled = ~np.isnan(table.values[name])
         message = "the cell is empty. List the column under `proxies`, or drop such rows with missing = 'drop'."
-        table.require(name, filled | bool(keys.missing and filled.any()), message)
+        if not filled.any():
+            raise InputError(f"{table.origin}: every cell of the column {name!r} is empty. Check the file.")
+        table.require(name, filled | bool(keys.missing), message)
         table = table if filled.all() else table.take(filled)
     return spec, two_phase(table, proxies, rule), len(whole) - len(table)
 

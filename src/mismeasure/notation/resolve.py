@@ -9,7 +9,7 @@ from itertools import pairwise
 from mismeasure.errors import InputError, listing, suggestion
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.syntax import Node
-from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, joined, moved
+from mismeasure.notation.terms import Apply, Constant, Mean, Read, Term, apply, is_oversized, joined, moved
 
 ARITHMETIC: dict[str, Callable[..., float]] = {
     "+": operator.add,
@@ -147,7 +147,10 @@ class Scope:
             rest = self.outcome(replace(node, args=tuple(other for other in node.args if other is not arg)))
             if sum(other.args[0].word == cause.word for other in node.args if other.args) > 1:
                 raise arg.error(f"{cause.word!r} is set twice. Remove one.")
-            return joined("+", [_where(inner, level, rest, cause.word, node.word) for level in scale.values])
+            term = joined("+", [_where(inner, level, rest, cause.word, node.word) for level in scale.values])
+            if is_oversized(term):
+                raise node.error("this nests too many potential outcomes to write out. Nest fewer, or merge levels.")
+            return term
         return self.read(node)
 
     def read(self, node: Node) -> Read:

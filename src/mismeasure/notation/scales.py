@@ -15,6 +15,8 @@ MAX_LEVELS = 10_000
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 TRUTHS = {"true": 1.0, "false": 0.0}
 Level = float | str
+LARGEST = 1e100
+"""Of a number in the data or in a model. Its square, summed over many rows, must not overflow."""
 
 
 def spelled(level: Level) -> str:

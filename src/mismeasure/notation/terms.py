@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 World = tuple[tuple[str, float], ...]
 
@@ -48,6 +49,7 @@ class Mean:
 
 
 Term = Constant | Read | Apply | Mean
+MOST_PARTS = 30_000
 
 
 def apply(operator: str, *args: Term) -> Apply:
@@ -72,6 +74,11 @@ def parts(term: Term) -> Iterator[Term]:
         yield from parts(term.term)
         if term.given is not None:
             yield from parts(term.given)
+
+
+def is_oversized(term: Term) -> bool:
+    """Writing out a definition can double a term at each step."""
+    return next(islice(parts(term), MOST_PARTS, None), None) is not None
 
 
 def reads(term: Term) -> list[Read]:

@@ -89,11 +89,13 @@ def conclusion_words(query: QueryAnswer) -> Iterator[str]:
         yield f"The data and the assumptions fix {query.query} at {number(low)}."
     elif query.sharp:
         ends = "Both ends can be reached" if math.isfinite(high - low) else "It can grow without limit"
-        if (
-            math.isfinite(high - low)
-            and (gap := max(query.lower.gap, query.upper.gap)) > 1e-4 * query.lower.tolerance > 0
-        ):
-            ends += f" to within {number(gap, 2)}"
+        gaps = [
+            end.gap
+            for end in (query.lower, query.upper)
+            if end.tolerance and end.gap > 1e-4 * min(end.tolerance, abs(end.attained or 0.0) or math.inf)
+        ]
+        if math.isfinite(high - low) and gaps:
+            ends += f" to within {number(max(gaps), 2)}"
         yield f"{query.query} lies in {span(low, high)}. {ends}, so these assumptions allow no narrower claim."
     else:
         seen = f" Values in {span(*reached)} are attained." if (reached := attained_range(query)) else ""

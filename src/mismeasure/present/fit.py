@@ -12,7 +12,7 @@ from mismeasure.arrays import Floats
 from mismeasure.bayes.design.design import VALIDATION
 from mismeasure.bayes.design.new_rows import new_table
 from mismeasure.bayes.design.units import grouping
-from mismeasure.bayes.fitting import Fit, answer_query, summary
+from mismeasure.bayes.fitting import Fit, answer_query
 from mismeasure.bayes.post.factors import covariance_fit, factor_summaries
 from mismeasure.bayes.post.latents import Truths
 from mismeasure.bayes.post.ratios import ratio_kinds
@@ -86,7 +86,7 @@ class FitResult(Result):
 
     @cached_property
     def queries(self) -> dict[str, dict[str, float]]:
-        return {text: summary(draws, self.level) for text, draws in self.fit.queries.items()}
+        return {text: self.fit.summary(draws) for text, draws in self.fit.queries.items()}
 
     @property
     def level(self) -> float:
@@ -110,8 +110,8 @@ class FitResult(Result):
         model = self.fit.model
         return {
             name: {
-                "reliability": summary(factor.reliability, self.level),
-                "loadings": {item: summary(draws, self.level) for item, draws in factor.loadings.items()},
+                "reliability": self.fit.summary(factor.reliability),
+                "loadings": {item: self.fit.summary(draws) for item, draws in factor.loadings.items()},
             }
             for name, factor in factor_summaries(model.design, model.table, self.fit.theta).items()
         }
@@ -123,8 +123,8 @@ class FitResult(Result):
 
     def query(self, text: str) -> dict[str, float]:
         """A further query, from the same draws."""
-        model = self.fit.model
-        return answer_query(model.design, model.table, self.fit.theta, text, self.level, self.fit.sandwich)
+        design, theta = self.fit.forward
+        return answer_query(design, self.fit.model.table, theta, text, self.level, self.fit.sandwich)
 
     def predict(
         self, data: Any, node: str | None = None, *, by: float | None = None, keep: str | Sequence[str] = ()
@@ -139,7 +139,7 @@ class FitResult(Result):
     def _predictor(self) -> Predictor:
         from mismeasure.bayes.post.predictor import Predictor
 
-        return Predictor.of(self.fit.model.design, self.fit.theta, self.fit.posterior.estimate.likelihood.plan.window)
+        return Predictor.of(*self.fit.forward, self.fit.posterior.estimate.likelihood.plan.window)
 
     @property
     def latents(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mismeasure.bayes.fitting import Fit, summary
+from mismeasure.bayes.fitting import Fit
 from mismeasure.bayes.post.checks.verdicts import Check
 from mismeasure.present.document import Block, Bullets, Grid, Section, number, percent
 
@@ -32,7 +32,7 @@ def checks_section(checks: list[Check]) -> Section:
 
 
 def query_content(fit: Fit) -> list[dict[str, Any]]:
-    return [{"query": text, **summary(draws, fit.sampling.level)} for text, draws in fit.queries.items()]
+    return [{"query": text, **fit.summary(draws)} for text, draws in fit.queries.items()]
 
 
 def posterior_grid(

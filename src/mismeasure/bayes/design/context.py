@@ -24,6 +24,8 @@ from mismeasure.operators import evaluate
 
 MAX_CELLS = 100_000
 
+MOST_COLUMNS = 300
+
 
 @dataclass(frozen=True, slots=True)
 class SplitTerm:
@@ -89,6 +91,10 @@ class Context:
         bases = [
             self._basis(factor, identity(term) - {factor.label} in present) for factor in term if factor not in keyed
         ]
+        if (count := math.prod(map(len, bases))) > MOST_COLUMNS:
+            raise term[0].error(
+                f"these curves multiply to {count:,} columns, and a term has at most {MOST_COLUMNS}. Lower their df."
+            )
         splits = []
         for columns in product(*bases):
             numeric, freedoms = tuple(each.term for each in columns), [each.freedom for each in columns if each.freedom]

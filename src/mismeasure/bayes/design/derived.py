@@ -6,7 +6,7 @@ from itertools import product
 
 from mismeasure.bayes.design.nodes import Node, Piece, Sum
 from mismeasure.bayes.spec.lines import Derived
-from mismeasure.notation.terms import Constant, Term, apply, reads, substituted, summands
+from mismeasure.notation.terms import Constant, Term, apply, is_oversized, reads, substituted, summands
 
 
 def definitions(nodes: Mapping[str, Node]) -> dict[str, Term]:
@@ -15,6 +15,10 @@ def definitions(nodes: Mapping[str, Node]) -> dict[str, Term]:
     for name, node in nodes.items():
         if isinstance(node.line.law, Derived):
             terms[name] = substituted(node.arguments["eta"].factors[0], terms)
+            if is_oversized(terms[name]):
+                raise node.line.error(
+                    "written out in the other nodes, this is too long. Compute it in the data instead."
+                )
     return terms
 
 

@@ -13,7 +13,7 @@ from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.data.levels import as_number
 from mismeasure.data.table import Table
 from mismeasure.errors import InputError
-from mismeasure.notation.scales import Scale
+from mismeasure.notation.scales import Scale, spelled
 
 
 def with_new_effects(design: Design, theta: Floats) -> tuple[Floats, dict[int, int]]:
@@ -42,7 +42,7 @@ def on_new_groups(design: Design, table: Table, new_effects: Mapping[int, int]) 
     is_new, effects = np.zeros(len(table), bool), set(design.effects.values())
 
     def moved(piece: Piece) -> Piece:
-        if int(piece.slots.max()) not in effects or not table.scales.keys() >= set(piece.keys):
+        if int(piece.slots.max()) not in effects or not all(table.scales.get(key) for key in piece.keys):
             return piece
         new = new_effects[int(piece.slots[piece.slots != ZERO].min())]
         slots = np.pad(np.where(piece.slots == ZERO, new, piece.slots), (0, 1), constant_values=new)
@@ -65,6 +65,9 @@ def on_new_groups(design: Design, table: Table, new_effects: Mapping[int, int]) 
 def _fitted_places(fitted: Scale, table: Table, key: str) -> Ints:
     """Of each of the table's groups, by its name. A new one comes after the last."""
     own, known = table.scales[key], {name.removesuffix(".0"): i for i, name in enumerate(fitted.names)}
+    if fitted.labelled and not own.labelled:
+        # With no other word beside them, true and false were read as numbers.
+        known = {spelled(n): i for i, name in enumerate(fitted.names) if (n := as_number(name, ".")) in (0, 1)} | known
     known |= {name: i for i, name in enumerate(fitted.names)}
     places = np.array([known.get(name, known.get(name.removesuffix(".0"), len(fitted))) for name in own.names], int)
     if not fitted.labelled:

@@ -1,6 +1,7 @@
 """A main study and a separate validation study: both files, read and put on the same scales."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from mismeasure.bayes.spec.validation import main_spec, validation_spec
 from mismeasure.data.table import Table, scale_of, stacked
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
+
+MOST_CLASSES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,7 @@ def prepare_both(
     own, main = prepare(
         _with_columns(main_spec(spec, main.values, other.values), main), main, drop_incomplete=drop_incomplete
     )
+    _check_levels(own, main, other)
     complete = [name for name, values in other.values.items() if not np.isnan(values).any()]
     implied = [line for line in own.lines if line.name not in spec.nodes]
     whole = replace(spec, lines=(*spec.lines, *implied), latent=(*spec.latent, *own.latent))
@@ -71,6 +75,19 @@ def prepare_both(
     unread = spec.mentions().keys() - _with_columns(study, other).mentions().keys()
     other = replace(other, values={name: values for name, values in other.values.items() if name not in unread})
     return own, main, Validation(*prepare(study, other), shared)
+
+
+def _check_levels(spec: ModelSpec, main: Table, other: Table) -> None:
+    """The main study cannot fit a line of its own at a level that it lacks, and a stated sd might go to that level."""
+    used = {name for line in spec.lines if not spec.is_measurement(line) for name in line.inputs()}
+    used |= {line.law.by for line in spec.lines if line.law.by and "sd" in line.law.arguments}
+    for name in sorted(used.intersection(main.values, other.values, main.scales) - spec.nodes.keys()):
+        if other.scales.get(name) == main.scales[name]:
+            message = (
+                f"{main.origin} has no row with the level {{}}, so this row says nothing about that study. Correct "
+                "the cell, or remove such rows."
+            )
+            other.require(name, np.isnan(other.values[name]) | np.isin(other.values[name], main.values[name]), message)
 
 
 def _measurement_spec(spec: ModelSpec) -> ModelSpec:
@@ -95,6 +112,11 @@ def _with_columns(spec: ModelSpec, table: Table) -> ModelSpec:
 def _on_shared_scales(shared: ModelSpec, main: Table, other: Table) -> tuple[Table, Table]:
     units = {line.unit for line in shared.lines}
     names = [name for name in shared.mentions() if name not in units and name in (*main.values, *other.values)]
+    for (numbers, words), name in product(((main, other), (other, main)), names):
+        labelled = [name in table.scales and table.scales[name].labelled for table in (numbers, words)]
+        if labelled == [False, True] and len(np.unique(numbers.values.get(name, ()))) > MOST_CLASSES:
+            message = f"{{}} is no number, as this column's cells in {numbers.origin} are. Correct the cell."
+            words.require(name, np.isnan(words.values[name]), message)
     both = with_shared_classes(shared, stacked([main, other], names))
     for truth in {line.truth for line in shared.lines if isinstance(line.law, Misclassified)}:
         columns = [

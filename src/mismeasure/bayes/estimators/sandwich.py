@@ -28,6 +28,8 @@ from mismeasure.errors import listing
 from mismeasure.tails import student_quantile
 
 STEP = 0.05
+STRETCHED = 1.25
+"""The widening at about six degrees of freedom."""
 FEW_CLUSTERS, MOST_LEVELS = 30, 200
 CONFINED, ALONE, MOST_LEVERAGE = 0.85, 0.97, 0.9
 """Shares of the information: that of a group's own clusters, one that leaves a cluster's score nothing to show, and
@@ -43,6 +45,7 @@ class Sandwich:
     scores: Floats
     prior_root: Floats
     widening: float
+    stretches_tails: bool
 
     def noise(self, influence: Floats, random: Random) -> Floats:
         """For each draw, the sampling error of a total over the rows, given that of the parameters."""
@@ -88,9 +91,8 @@ def design_based(estimate: Estimate, table: Table, level: float) -> tuple[Estima
     moved = draws + white @ (root - np.eye(size)) @ mode.root.T
     problems = _lone_clusters(estimate, mode.root, unseen) if survey.clusters is not None else ()
     estimate = replace(estimate, draws=moved.reshape(estimate.draws.shape), problems=(*estimate.problems, *problems))
-    return estimate, Sandwich(
-        table, white @ root, survey.deviations(plain, strata, copies), _root(prior), _widened(df, level)
-    )
+    deviations, stretched = survey.deviations(plain, strata, copies), np.linalg.norm(widening, 2) > STRETCHED
+    return estimate, Sandwich(table, white @ root, deviations, _root(prior), _widened(df, level), bool(stretched))
 
 
 def _cluster_log_likelihoods(

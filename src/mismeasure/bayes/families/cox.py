@@ -71,9 +71,19 @@ class Cox(Positive):
         raise NotImplementedError("the likelihood takes exposures, not times")
 
     def log_survival(self, be: Backend, y: Array, args: Arguments) -> Array:
-        stop = self.read(y, args["stratum"])
-        exposure = self.exposure(self.read(-np.inf, args["stratum"]), stop)
-        return -safe_exp(be, args["eta"]) * sum(rate * own for rate, own in zip(_rates(args), exposure, strict=True))
+        start, stop = (self._hazard_until(self.read(time, args["stratum"]), args) for time in (-np.inf, y))
+        return -safe_exp(be, args["eta"]) * (stop - start)
+
+    def _hazard_until(self, readings: Floats, args: Arguments) -> Array:
+        """The baseline's integral from the start of the first clock."""
+        rates, steps = np.exp(args["baseline"]), self.step(readings)
+        within = rates * np.diff(self.edges)
+        dimensions = max(rates.ndim, steps.ndim)
+        rate, before = (
+            np.take_along_axis(np.array(each, ndmin=dimensions), np.array(steps, ndmin=dimensions), -1)
+            for each in (rates, np.cumsum(within, axis=-1) - within)
+        )
+        return before + rate * (readings - self.edges[steps])
 
     def log_cdf(self, be: Backend, y: Array, args: Arguments) -> Array:
         return be.log_complement(self.log_survival(be, y, args))

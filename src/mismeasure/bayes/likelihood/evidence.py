@@ -98,7 +98,8 @@ def gather_evidence(nodes: Mapping[str, Node], table: Table, *, keep: Collection
 
 def check_inputs(node: Node, nodes: Collection[str], table: Table, used: Bools) -> None:
     for name in sorted(names_in(node.fitted).difference(nodes)):
-        message = f"the cell is empty, but the line of {node.name!r} needs it. Fill it in, or set missing = 'drop'."
+        message = f"the cell is empty, but the line of {node.name!r} needs it. Fill it in, or drop the row, as "
+        message += "missing = 'drop' does in a fit."
         table.require(name, ~used | ~np.isnan(table.values[name]), message)
     for key, spec in getattr(node.family, "inner", node.family).parameters.items():
         if (stated := stated_values(node.arguments.get(key), table)) is None:

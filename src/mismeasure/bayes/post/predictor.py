@@ -106,9 +106,8 @@ class Predictor:
         """A Cox model has no mean. Its risk is by the time of the first query, or else by the median event time."""
         node = self.design.nodes[name]
         if by is not None and not (node.watch and by > 0):
-            raise InputError(
-                f"{option('by')} is a time above zero, for the risk of a survival time. Leave it out for {name!r}."
-            )
+            advice = "Give such a time." if node.watch else f"Leave it out for {name!r}."
+            raise InputError(f"{option('by')} is a time above zero, for the risk of a survival time. {advice}")
         if not isinstance(node.family, Cox) or node.watch is None:
             return by
         by = by or next(iter(self.design.spec.asked_times(name)), node.watch.quartiles[1])

@@ -1,11 +1,13 @@
 """A piece of arithmetic in a line or a query, which becomes a term once the variables' scales are known."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from mismeasure.errors import InputError
 from mismeasure.notation.expressions import quoted
 from mismeasure.notation.resolve import Scope
+from mismeasure.notation.scales import LARGEST
 from mismeasure.notation.syntax import Node, Text
 from mismeasure.notation.terms import Term
 
@@ -48,6 +50,8 @@ class Expression:
     def of_curve(tree: Node, constants: Collection[str]) -> Expression:
         required, optional = CURVES[tree.word]
         given = tree.arguments(["variable", *required], optional)
+        if nested := [part for part in given["variable"].walk() if part.is_builtin(*CURVES)]:
+            raise nested[0].error("one curve cannot stand inside another. Keep one of them.")
         inner = Expression.of(given.pop("variable"), constants)
         if not inner.variables:
             raise inner.error(f"{tree.word} needs a variable, not a number.")
@@ -121,7 +125,10 @@ class Expression:
 
     def value(self, constants: Mapping[str, float]) -> float:
         """Of an expression that must be a number."""
-        return Scope(dict.fromkeys(self.variables), constants).number(self._tree)
+        number = Scope(dict.fromkeys(self.variables), constants).number(self._tree)
+        if LARGEST < abs(number) < math.inf:
+            raise self.error(f"this is beyond {LARGEST:g}, too large to compute with. Use a smaller number.")
+        return number
 
     def error(self, message: str) -> InputError:
         """An error that points at this expression in the user's text."""

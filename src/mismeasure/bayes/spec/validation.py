@@ -21,7 +21,7 @@ def validation_spec(spec: ModelSpec, columns: Collection[str], complete: Collect
     """The measurement lines that have a column, and a line for each node that they need and that is ever unknown.
 
     Such a line keeps the terms that have a column, and is free in its level and its spread. A unit with no column is
-    the row.
+    the row. A line for units always stays, since it says that a reading copied down a unit's rows is one reading.
     """
     read = {name for line in spec.lines if spec.is_measurement(line) for name in line.names if name in columns}
     needed = _with_ancestors(spec, read, measurements_only=True)
@@ -35,7 +35,7 @@ def validation_spec(spec: ModelSpec, columns: Collection[str], complete: Collect
             predictors = (
                 name for formula in line.law.formulas() for each in formula.expressions() for name in each.variables
             )
-            if all(name in complete for name in (*line.names, *predictors)):
+            if line.unit is None and all(name in complete for name in (*line.names, *predictors)):
                 continue
         lines.append(line)
     used = _with_ancestors(replace(spec, lines=tuple(lines)), read)

@@ -10,7 +10,7 @@ import numpy as np
 from mismeasure.arrays import Bools, Ints
 from mismeasure.errors import TooLarge
 
-MOST_FACETS, MOST_WORK = 15_000, 2e10
+MOST_FACETS, MOST_WORK, MOST_WIDTH = 15_000, 2e10, 200
 ROWS_AT_ONCE = 512
 LARGEST_ENTRY = 2**29
 Matrix = list[list[Fraction]]
@@ -62,6 +62,8 @@ def facets(rays: Ints, extra: Ints, blocks: Sequence[slice]) -> tuple[Ints, Ints
     every, width = np.unique(np.vstack([extra, rays]), axis=0), rays.shape[1]
     if 1.5 * len(arcs := _arcs(rays, blocks)) > len(every):
         return _facets(every)
+    if arcs.shape[1] > MOST_WIDTH:
+        raise too_large("they would have thousands of terms")
     lifted = np.vstack([np.pad(extra, ((0, 0), (0, arcs.shape[1] - width))), arcs])
     found, flat = np.unique(_facets(lifted)[0][:, :width], axis=0), _facets(every[independent(every)])[1]
     tight, first = np.unique(found @ every.T == 0, axis=0, return_index=True)

@@ -57,9 +57,10 @@ class _Population:
 
     @staticmethod
     def of(fit: Fit, node: Node) -> _Population:
-        design, random = fit.model.design, np.random.default_rng(0)
+        (design, theta), random = fit.forward, np.random.default_rng(0)
+        node = design.nodes[node.name]
         table = expanded(fit.model.table, design.main_unit, ROWS, random)
-        theta = fit.theta[np.linspace(0, len(fit.theta) - 1, DRAWS).astype(int)]
+        theta = theta[np.linspace(0, len(theta) - 1, DRAWS).astype(int)]
         drawn = predict(design, theta, table, random)
         values = {name: drawn[name] if name in fit.model.latents else table.values[name] for name in node.parents}
         usable = np.all(
@@ -130,7 +131,8 @@ def _dose_response(ax: Axes, fit: Fit, naive: Fit | None, node: Node, name: str)
 
 def _survival(ax: Axes, fit: Fit, node: Node) -> None:
     """At each level of the first predictor, or at its 10th and 90th centiles. One that is mismeasured comes first."""
-    population, table, family = _Population.of(fit, node), fit.model.table, node.family
+    population, table = _Population.of(fit, node), fit.model.table
+    family = population.node.family
     assert isinstance(family, Continuous)
     names = [read.name for factor in node.arguments["eta"].factors for read in reads(factor)]
     names += [key for piece in node.arguments["eta"].pieces for key in piece.keys if key not in node.line.ids()]
