@@ -33,7 +33,7 @@ sys.exit(status)
 """
 
 
-def process(words, folder, patience=30):
+def process(words, folder, patience=8):
     """The output, the seconds and the peak megabytes of a fresh process: the best of three, if it is quick."""
     runs = []
     while len(runs) < 3 and sum(seconds for _, seconds, _ in runs) <= patience:

@@ -47,7 +47,7 @@ answer <- switch(arguments[3],
   vaccine = coef(metafor::rma(log_rr, sei = se, mods = ~ablat, data = data))[["ablat"]],
   dentists = {
     fit <- mirt::mdirt(as.matrix(data[1:6]) |> mirt::expand.table(), 2, verbose = FALSE)
-    max(summary(fit)$dentist5[, 2])
+    max(mirt::summary(fit)$dentist5[, 2])
   },
   frogs = {
     visits <- sapply(c("min_after_sunset", "temperature"), \(name) by_visit(name) / sd(data[[name]]), simplify = FALSE)

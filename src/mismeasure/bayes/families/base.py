@@ -103,6 +103,11 @@ class Family(ABC):
     predictors: ClassVar[Predictors] = Predictors.SINGLE
     heavy_tailed: ClassVar[bool] = False
 
+    @property
+    def cost(self) -> float:
+        """Of its log density, against that of a logistic regression."""
+        return 1.0
+
     @abstractmethod
     def log_density(self, be: Backend, y: Array, args: Arguments) -> Array: ...
 

@@ -28,6 +28,10 @@ class Hurdle(Family):
     def discrete(self) -> bool:
         return self.inner.discrete
 
+    @property
+    def cost(self) -> float:
+        return 6.0 if self.inner.discrete else 3.0
+
     def allows(self, y: Floats) -> Bools:
         return np.asarray((y == 0) | self.inner.allows(y))
 

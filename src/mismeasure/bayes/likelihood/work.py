@@ -26,7 +26,8 @@ def estimate_work(density: JointDensity, rows: int) -> float:
                 pool.matrix.size / 40 if pool.matrix is not None else 0 if pool.owners is None else len(pool.owners)
             )
             total += grid * (
-                count * (1 + 0.2 * sum(len(a.pieces) + 12 * len(a.curves) for a in each.arguments.values()))
+                count
+                * (each.family.cost + 0.2 * sum(len(a.pieces) + 12 * len(a.curves) for a in each.arguments.values()))
                 + 0.5 * pooled
             )
         return total
