@@ -303,7 +303,7 @@ def ratings_as_a_model():
     model = "kind[task] ~ bernoulli(1)\nlabel ~ misclassified(kind, by=worker)"
     keys = {"model": model, "latent": ["kind"], "query": "P(kind = 0)"}
     return Workload(
-        "fit", keys, ratings(2_000, 10, 2).table, None, ("numpyro raters",), "queries/P(kind = 0)/mean", 0.02
+        "fit", keys, ratings(2_000, 10, 2).table, None, ("numpyro raters",), "queries/0/mean", 0.02
     )
 
 

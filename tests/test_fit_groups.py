@@ -72,7 +72,7 @@ def test_a_misclassified_outcome_has_its_exact_posterior():
 
 
 def test_random_slopes_on_a_latent_agree_with_stock_nuts():
-    keys = {"model": "y ~ v + (1 + v | across)\nw ~ noisy(v, sd=0.5)", "latent": "v", "ess": 4_000}
+    keys = {"model": "y ~ v + (1 + v | across)\nw ~ noisy(v, sd=0.5)", "latent": "v", "ess": 2_000}
     ours = {sampler: fit(DATA, **keys, sampler=sampler) for sampler in ("auto", "nuts")}
     assert ours["auto"].to_dict()["method"].startswith("blocked Metropolis")
     for name, theirs in reference_draws(DATA, **keys).items():

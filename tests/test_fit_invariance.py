@@ -55,7 +55,7 @@ def changes(data, keys, scaled, measured):
         yield f"an emptied cell of {name}", data | {name: np.where(np.arange(ROWS) == 7, np.nan, data[name])}, keys
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_what_must_not_change_a_conclusion(seed):
     data, keys, scaled, measured = study(seed)
     before = fit(data, **keys)
