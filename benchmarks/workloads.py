@@ -302,9 +302,7 @@ def ratings_as_a_model():
     """The model that `raters` builds, written out so that its ESS can be set to a sampler's."""
     model = "kind[task] ~ bernoulli(1)\nlabel ~ misclassified(kind, by=worker)"
     keys = {"model": model, "latent": ["kind"], "query": "P(kind = 0)"}
-    return Workload(
-        "fit", keys, ratings(2_000, 10, 2).table, None, ("numpyro raters",), "queries/0/mean", 0.02
-    )
+    return Workload("fit", keys, ratings(2_000, 10, 2).table, None, ("numpyro raters",), "queries/0/mean", 0.02)
 
 
 def dogs():
