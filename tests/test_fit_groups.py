@@ -137,7 +137,7 @@ def covers_both_modes(seed, sampler):
 
 
 def test_effects_with_two_modes_are_covered_or_called_unreliable():
-    assert sum(covers_both_modes(seed, "auto") for seed in (2, 4, 5, 11)) >= 2
+    assert sum(covers_both_modes(seed, "auto") for seed in (2, 4, 11)) >= 2
     assert not covers_both_modes(4, "nuts")
 
 
