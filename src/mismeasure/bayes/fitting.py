@@ -89,7 +89,10 @@ class Sampling:
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """`theta` holds every slot as [draw, slot], and `values` the same as reported, by chain."""
+    """`theta` holds every slot as [draw, slot], and `values` the same as reported, by chain.
+
+    `forward` is the design and the draws for queries and predictions.
+    """
 
     model: Model
     sampling: Sampling
@@ -101,11 +104,7 @@ class Fit:
     problems: list[str]
     checks: list[Check]
     sandwich: Sandwich | None
-
-    @property
-    def forward(self) -> tuple[Design, Floats]:
-        """The design and the draws for queries and predictions."""
-        return with_fine_baselines(self.model.design, self.model.table, self.theta)
+    forward: tuple[Design, Floats]
 
     def summary(self, draws: Floats) -> dict[str, float]:
         return summary(draws, self.sampling.level, self.sandwich)
@@ -286,6 +285,7 @@ def fit_model(model: Model, sampling: Sampling, progress: Progress = silent, *, 
         [*problems, *filter(None, [conflict])],
         checks,
         sandwich,
+        (forward, draws),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mismeasure.bayes.design.records import with_limits
 from mismeasure.bayes.design.studies import Tables
-from mismeasure.bayes.fitting import Sampling, fit_model, learn_model, summary
+from mismeasure.bayes.fitting import Sampling, fit_model, learn_model
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.post.queries import bind_query
 from mismeasure.bayes.post.simulation import simulate_model, with_validated
@@ -56,5 +56,5 @@ def run_trial(task: tuple[Any, FitKeys, dict[str, float], list[int]]) -> Trial |
         return error.message
     if fit.problems:
         return fit.problems[0]
-    found = summary(fit.queries[spec.queries[0].text], keys.confidence)
+    found = fit.summary(fit.queries[spec.queries[0].text])
     return Trial(truth, found["median"], found["lower"], found["upper"])

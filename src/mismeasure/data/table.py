@@ -81,6 +81,10 @@ class Table:
             row = int(np.argmin(good))
             raise InputError(f"{self.place(name, row)}: {message.replace('{}', self.shown(name, row), 1)}")
 
+    def require_some(self, name: str) -> None:
+        if np.isnan(self.values[name]).all():
+            raise InputError(f"{self.origin}: every cell of the column {name!r} is empty. Check the file.")
+
     def fingerprint(self) -> str:
         """Of the values as they were read, so the same in any format."""
         names = sorted(self.values)

@@ -84,10 +84,9 @@ def read_sample(data: Any, keys: DebiasKeys) -> tuple[ModelSpec, TwoPhase, int]:
         raise InputError("missing: `debias` fills in only the columns under `proxies`. Use 'drop', or remove the key.")
     table = whole = read_table(data, replace(spec, levels=keys.scales()), keys, keys.count, survey=keys, extra=extra)
     for name in (name for name in spec.mentions() if name not in proxies):
+        table.require_some(name)
         filled = ~np.isnan(table.values[name])
         message = "the cell is empty. List the column under `proxies`, or drop such rows with missing = 'drop'."
-        if not filled.any():
-            raise InputError(f"{table.origin}: every cell of the column {name!r} is empty. Check the file.")
         table.require(name, filled | bool(keys.missing), message)
         table = table if filled.all() else table.take(filled)
     return spec, two_phase(table, proxies, rule), len(whole) - len(table)

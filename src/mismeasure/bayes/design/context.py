@@ -22,9 +22,7 @@ from mismeasure.notation.resolve import Scope
 from mismeasure.notation.terms import Read, Term, reads
 from mismeasure.operators import evaluate
 
-MAX_CELLS = 100_000
-
-MOST_COLUMNS = 300
+MAX_CELLS, MOST_COLUMNS = 100_000, 300
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,6 @@ from mismeasure.bayes.maths.transform import Transform
 from mismeasure.bayes.spec.lines import Coarse, Component, Derived, ItemResponse, Line, Misclassified, Noisy, Regression
 from mismeasure.bayes.spec.model import ModelSpec
 from mismeasure.data.table import Table, stacked
-from mismeasure.errors import InputError
 from mismeasure.notation.resolve import Scope
 from mismeasure.notation.scales import Scale
 from mismeasure.notation.terms import Term
@@ -103,8 +102,8 @@ def learn(
     `guesses` are plug-in values for some nodes.
     """
     for name in (line.name for line in spec.lines if line.implied and line.name in table.values):
-        if not spec.readings(name) and np.isnan(table.values[name]).all():
-            raise InputError(f"{table.origin}: every cell of the column {name!r} is empty. Check the file.")
+        if not spec.readings(name):
+            table.require_some(name)
     spec.causal_order()
     lines, declared = _Lines(), Declarations(spec.priors, spec.bias)
     other = validation and _context(replace(validation.spec, tuned=spec.tuned), declared, validation.table, None)

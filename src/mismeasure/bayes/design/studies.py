@@ -1,12 +1,11 @@
 """A main study and a separate validation study: both files, read and put on the same scales."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from mismeasure.bayes.design.classes import with_shared_classes
+from mismeasure.bayes.design.classes import MAX_CLASSES, with_shared_classes
 from mismeasure.bayes.design.dataset import prepare, read_table
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.spec.lines import Coarse, Misclassified
@@ -15,8 +14,6 @@ from mismeasure.bayes.spec.validation import main_spec, validation_spec
 from mismeasure.data.table import Table, scale_of, stacked
 from mismeasure.errors import InputError, listing
 from mismeasure.keys import Reading
-
-MOST_CLASSES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,14 +106,20 @@ def _with_columns(spec: ModelSpec, table: Table) -> ModelSpec:
     return spec
 
 
+def _check_numbers(names: list[str], numbers: Table, words: Table) -> None:
+    """Refuse labels in one study's column where the other's has too many numbers to be classes."""
+    for name in names:
+        labelled = [name in table.scales and table.scales[name].labelled for table in (numbers, words)]
+        if labelled == [False, True] and len(np.unique(numbers.values.get(name, ()))) > MAX_CLASSES:
+            message = f"{{}} is no number, as this column's cells in {numbers.origin} are. Correct the cell."
+            words.require(name, np.isnan(words.values[name]), message)
+
+
 def _on_shared_scales(shared: ModelSpec, main: Table, other: Table) -> tuple[Table, Table]:
     units = {line.unit for line in shared.lines}
     names = [name for name in shared.mentions() if name not in units and name in (*main.values, *other.values)]
-    for (numbers, words), name in product(((main, other), (other, main)), names):
-        labelled = [name in table.scales and table.scales[name].labelled for table in (numbers, words)]
-        if labelled == [False, True] and len(np.unique(numbers.values.get(name, ()))) > MOST_CLASSES:
-            message = f"{{}} is no number, as this column's cells in {numbers.origin} are. Correct the cell."
-            words.require(name, np.isnan(words.values[name]), message)
+    _check_numbers(names, main, other)
+    _check_numbers(names, other, main)
     both = with_shared_classes(shared, stacked([main, other], names))
     for truth in {line.truth for line in shared.lines if isinstance(line.law, Misclassified)}:
         columns = [
