@@ -308,6 +308,19 @@ def test_another_studys_columns_are_listed_and_words_are_read_as_yes_and_no(page
     assert saved(page, tmp_path)["parameters"]["ill.true_rapid test[Y]"]["mean"] == pytest.approx(1.8, abs=0.6)
 
 
+def test_a_choice_that_is_made_while_its_list_is_being_redrawn_stays(page, study):
+    upload(page, study)
+    ask(page, "share", "study")
+    page.evaluate("""async () => {
+        document.querySelector("[name=goal][value=regression]").click();
+        await new Promise((resume) => setTimeout(resume));
+        document.querySelector("[name=knowledge][value=rates]").click();
+    }""")
+    expect(page.get_by_label(KNOWLEDGE["repeats"])).to_be_visible()
+    expect(page.get_by_label(KNOWLEDGE["rates"])).to_be_checked(timeout=2_000)
+    choose(page, sensitivity="0.9")
+
+
 def test_an_error_in_the_model_is_shown_at_its_place(page):
     open_example(page, "trial")
     text, before = page.locator("#model").input_value(), page.locator("#graph img").get_attribute("src")

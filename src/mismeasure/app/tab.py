@@ -46,9 +46,8 @@ class Tab:
 
     async def publish(self, value: reactive.Value[Any], content: Any) -> None:
         """From work that runs beside the page's own."""
-        async with reactive.lock():
-            value.set(content)
-            await reactive.flush()
+        value.set(content)
+        await reactive.flush()
 
     def ask(self, value: reactive.Value[Any], task: Callable[..., Iterator[Any]], *arguments: Any) -> None:
         """Have the helper fill in a value, unless it is asked for again first."""

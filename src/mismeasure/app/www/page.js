@@ -1,4 +1,5 @@
-// What Shiny's own controls do not do: switches that answer at once, a jump to an error, and a check of file sizes.
+// What Shiny's own controls do not do: switches that answer at once, a jump to an error, a check of file sizes,
+// and choices that outlast a redrawing.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -68,10 +69,40 @@ for (const kind of ["dragover", "drop"]) {
   }, true);
 }
 
+// The server redraws controls with the values that it had, and the user may have changed some since.
+function withLatestValues(html, shown) {
+  const fresh = Object.assign(document.createElement("template"), { innerHTML: html });
+  const olds = [...shown.querySelectorAll("input, select")];
+  const news = [...fresh.content.querySelectorAll("input, select")];
+  const isBox = (control) => ["radio", "checkbox"].includes(control.type);
+  const key = (control) => (isBox(control) ? `${control.name || control.id}=${control.value}` : control.id);
+  const twins = new Map(news.map((control) => [key(control), control]));
+  for (const old of olds) {
+    const twin = twins.get(key(old));
+    if (twin?.type !== old.type) continue;
+    if (old.type === "radio") {
+      if (old.checked) for (const each of news) if (each.name === old.name) each.toggleAttribute("checked", each === twin);
+    } else if (old.type === "checkbox") {
+      twin.toggleAttribute("checked", old.checked);
+    } else if (old.tagName === "SELECT") {
+      const options = [...twin.options];
+      if (options.some((each) => each.value === old.value)) {
+        for (const each of options) each.toggleAttribute("selected", each.value === old.value);
+      }
+    } else {
+      twin.setAttribute("value", old.value);
+    }
+  }
+  return fresh.innerHTML;
+}
+
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelector("#drop input[type=text]").setAttribute("aria-label", "The chosen file");
   Shiny.addCustomMessageHandler("set", (elements) => {
     for (const [id, properties] of Object.entries(elements)) Object.assign(byId(id), properties);
+  });
+  $("#knowledge_choice, #form").on("shiny:value", ({ target, value }) => {
+    if (value?.html) value.html = withLatestValues(value.html, target);
   });
   $(document).on("shiny:disconnected", () => { byId("closed").hidden = false; byId("closed").scrollIntoView(); });
 });
