@@ -12,6 +12,8 @@ from mismeasure.bayes.estimators.groups.layout import Nest
 from mismeasure.bayes.estimators.groups.normal import NestedNormals
 from mismeasure.bayes.estimators.independence import IndependenceMetropolis
 from mismeasure.bayes.estimators.interface import Declined
+from mismeasure.bayes.estimators.modes import Mode
+from mismeasure.bayes.estimators.surrogate import verified_surrogate
 from mismeasure.bayes.fitting import read_fit_model
 from mismeasure.bayes.keys import FitKeys
 from mismeasure.bayes.likelihood.adaptive import adaptive_rules
@@ -154,3 +156,31 @@ def test_walkers_with_no_group_effects_follow_a_skewed_posterior(monkeypatch):
     assert found["method"] == "blocked Metropolis"
     assert reached / chances[-1] == pytest.approx([0.025, 0.5, 0.975], abs=0.02)
     assert reached[[0, 2]] / chances[-1] == pytest.approx([0.025, 0.975], abs=0.008)
+
+
+@pytest.mark.parametrize("kink", [0.0, 0.3])
+def test_a_polynomial_stands_in_only_where_it_is_right(kink):
+    def exact(points):
+        counts = (400 * points - 400 * np.exp(points)).sum(axis=1)
+        return counts - kink * np.abs(20 * points[:, 0] - 1)
+
+    mode, random = Mode(np.zeros(3), 0.0, np.eye(3) / 20), np.random.default_rng(0)
+    known, new = random.standard_t(8, (2, 500, 3)) / 20
+    surrogate = verified_surrogate(exact, mode, known, exact(known))
+    assert (surrogate is None) == bool(kink)
+    if surrogate:
+        assert surrogate(3 * new) == pytest.approx(exact(3 * new), abs=0.002)
+
+
+def test_draws_from_a_polynomial_have_the_exact_posterior(monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.normal(size=6_000)
+    data = {"w": random.normal(x), "y": random.binomial(1, 1 / (1 + np.exp(3 - x)))}
+    keys = {"model": "y ~ bernoulli(x)\nw ~ noisy(x, sd=1)", "latent": "x", "ess": 3_000}
+    quick = mismeasure.fit(data, **keys)
+    monkeypatch.setattr("mismeasure.bayes.estimators.independence.verified_surrogate", lambda *_: None)
+    exact = mismeasure.fit(data, **keys)
+    assert ["polynomial" in each.to_dict()["method"] for each in (quick, exact)] == [True, False]
+    for name, own in exact.parameters.items():
+        for key in ("mean", "sd", "lower", "upper"):
+            assert quick.parameters[name][key] == pytest.approx(own[key], abs=0.03 * own["sd"])

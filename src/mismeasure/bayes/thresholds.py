@@ -68,3 +68,5 @@ PRIOR_SENSITIVITY = 0.3
 """A quantity leans on the priors if doubling their weight would move its mean by this many sds."""
 FALSE_ALARMS = 0.03
 """The chance that any check of a right model fails. The tests are asymptotic, so this leaves room below 5%."""
+SURROGATE_TOLERANCE = 0.01
+"""The most by which a polynomial that stands in for the log density may miss any exact value."""

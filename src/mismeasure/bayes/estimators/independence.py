@@ -1,4 +1,4 @@
-"""Independence Metropolis from a heavy-tailed proposal: exact, and evaluated in batches.
+"""Independence Metropolis from a heavy-tailed proposal, evaluated in batches.
 
 It is wrong without warning where the proposal misses a ridge. So the tails are probed along the posterior's own
 ridges, the run must be long against the largest weight seen anywhere, and the chains judge themselves.
@@ -12,8 +12,8 @@ import numpy as np
 from mismeasure.arrays import Floats, Ints
 from mismeasure.bayes.estimators.diagnostics import ess_and_r_hat
 from mismeasure.bayes.estimators.interface import Declined, Estimate, Target
-from mismeasure.bayes.estimators.modes import Mode
 from mismeasure.bayes.estimators.ridges import ridge_points
+from mismeasure.bayes.estimators.surrogate import verified_surrogate
 from mismeasure.bayes.likelihood.posterior import LogPosterior
 from mismeasure.bayes.maths.backend import NUMPY, Random
 from mismeasure.bayes.thresholds import CHAINS, VISITS, r_hat_goal
@@ -84,19 +84,12 @@ class IndependenceMetropolis:
     def run(self, target: Target, progress: Progress) -> Estimate | Declined:
         if target.has_local_values or not target.is_small:
             return Declined("there are group effects, sampled latents or too many parameters")
-        draws = _sample(LogPosterior(target.likelihood), target.modes, target.random, target.ess, progress)
-        if isinstance(draws, Declined):
-            return draws
-        return Estimate(draws, target.likelihood, "independence Metropolis", target.modes[0])
+        return _sample(target, progress)
 
 
-def _sample(
-    density: LogPosterior, modes: list[Mode], random: Random, ess: int, progress: Progress
-) -> Floats | Declined:
-    """Draws as [chain, draw, value].
-
-    With the weight w = posterior / proposal, a move is accepted with chance w' / w.
-    """
+def _sample(target: Target, progress: Progress) -> Estimate | Declined:
+    """With the weight w = posterior / proposal, a move is accepted with chance w' / w."""
+    density, modes, random, ess = LogPosterior(target.likelihood), target.modes, target.random, target.ess
     size, best = density.size, modes[0].log_mass
     proposal = Proposal(
         tuple(part for mode in modes for part in _pair(np.exp(mode.log_mass - best), mode.point, mode.root))
@@ -124,6 +117,11 @@ def _sample(
     probe_weight = (probe_values - proposal.log_density(probes)).max(initial=-np.inf)
 
     wanted = max(cheap, ess * (2.3 / _efficiency(log_weights) - 0.9))
+    method = "independence Metropolis"
+    if wanted > cheap and (
+        surrogate := verified_surrogate(values, modes[0], points, log_weights + proposal.log_density(points))
+    ):
+        values, method = surrogate, f"{method}, with a verified polynomial near the mode"
     while (
         wanted := max(wanted, VISITS * np.exp(min(max(log_weights.max(), probe_weight) - _log_mean(log_weights), 30)))
     ) <= budget:
@@ -135,7 +133,7 @@ def _sample(
         sizes, r_hats = ess_and_r_hat(draws)
         long_enough = len(points) >= VISITS * np.exp(log_weights.max() - _log_mean(log_weights))
         if long_enough and sizes.min() >= ess and r_hats.max() <= r_hat_goal(1):
-            return draws
+            return Estimate(draws, target.likelihood, method, modes[0])
         wanted = len(points) * float(np.clip(1.15 * ess / max(sizes.min(), 1), 1.3, 4))
     return Declined("some importance weights were too large for a run of affordable length")
 
