@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -47,12 +48,13 @@ def process(words, folder, patience=8):
     return min(runs, key=lambda run: run[1])
 
 
-def in_python(workload, data):
+def in_python(workload, data, folder):
     """The second of two calls, so after imports and compilation, but with no diagram kept from the first."""
     for _ in range(2):
         diagram.cache_clear()
         started = time.perf_counter()
-        getattr(mismeasure, workload.command)(data, **workload.keys, **workload.options or {}).to_dict()
+        with chdir(folder):
+            getattr(mismeasure, workload.command)(data, **workload.keys, **workload.options or {}).to_dict()
     return time.perf_counter() - started
 
 
@@ -70,13 +72,15 @@ def remark(result):
 
 
 def command_line(workload, folder, **keys):
-    model, data = folder / "model.toml", folder / "data.csv"
-    model.write_text(as_toml(workload.keys | keys))
+    data, models = folder / "data.csv", workload.keys.get("models") or {"model": workload.keys | keys}
+    files = {folder / f"{name}.toml": own for name, own in models.items() if own}
+    for path, own in files.items():
+        path.write_text(as_toml(own))
     options = [
         word for key, value in (workload.options or {}).items() for word in (f"--{key}", value) if word is not True
     ]
     program = Path(sys.executable).with_name("mismeasure")
-    return [program, workload.command, *[model] * bool(workload.keys), *[data] * data.exists(), *options, "--json"]
+    return [program, workload.command, *files, *[data] * data.exists(), *options, "--json"]
 
 
 def row(name, folder, args):
@@ -90,7 +94,7 @@ def row(name, folder, args):
         workload.table = None
     output, seconds, megabytes = process(command_line(workload, folder), folder)
     result = json.loads(output)
-    call = None if args.no_python or seconds > 8 else in_python(workload, data)
+    call = None if args.no_python or seconds > 8 else in_python(workload, data, folder)
     cells = [name, f"{seconds:.2f}", f"{call:.3f}" if call else "-", f"{megabytes:.0f}", remark(result)]
     chosen = () if args.no_peers else workload.peers
     return [*cells, "; ".join(beside(peer, args.peer_python, data, workload, result, seconds, call) for peer in chosen)]

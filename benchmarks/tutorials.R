@@ -64,6 +64,10 @@ answer <- switch(arguments[3],
     design <- survey::svydesign(~1, strata = ~stype, weights = ~pw, data = data)
     coef(survey::svyglm(api00 ~ ell + meals + mobility, design))[["meals"]]
   },
+  compared = {
+    model <- art ~ fem + mar + kid5 + phd + ment
+    -min(AIC(glm(model, poisson, data)), AIC(MASS::glm.nb(model, data))) / 2
+  },
   tumours = {
     library(survey)
     design <- twophase(list(~1, ~1), strata = list(NULL, ~rel), subset = ~ !is.na(central), data = data, method = "approx")

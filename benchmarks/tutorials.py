@@ -79,6 +79,8 @@ def two_phases(table):
 
 
 def programme(table):
+    """Shuffled, since the file is sorted by arm and dualbounds takes its folds in order."""
+    table = table.sample(frac=1, random_state=0)
     covariates = table[["age", "educ", "black", "hisp", "married", "nodegr", "re74", "re75"]].add_prefix("x_")
     return covariates.assign(A=table.treat, Y=1 * (table.re78 > 0))
 
@@ -242,6 +244,24 @@ TUTORIALS = {
     ),
     "schools, survey": fit(
         "apistrat.csv", "api00 ~ ell + meals + mobility", "schools", "api00.meals", 0.05, weight="pw", strata="stype"
+    ),
+    "articles, compared": Tutorial(
+        "biochemists.csv",
+        "compare",
+        {"models": {name: {"model": f"art ~ {name}({ARTICLES})"} for name in ("poisson", "negative_binomial")}},
+        "R tutorials compared",
+        "models/0/elpd",
+        3,
+    ),
+    "vaccine, simulated": Tutorial(
+        "bcg.csv",
+        "simulate",
+        {
+            "model": "effect ~ ablat\ndrawn ~ noisy(effect, sd=se)",
+            "latent": ["effect"],
+            "priors": {"intercepts": 0.25, "slopes": -0.03, "sds": 0.28},
+        },
+        options={"out": "drawn.csv"},
     ),
     "tumours, two phases": Tutorial(
         "nwtco.csv",

@@ -299,3 +299,20 @@ def test_a_long_tail_or_a_huge_range_does_not_excuse_loose_bounds():
 def test_a_quantile_of_events_is_one_of_their_values():
     found = reported(scores(), assume="X = Y", query="quantile(0.5 * (Y > 70), 0.9)")
     assert found.lower == found.upper == 0.5
+
+
+@pytest.mark.parametrize("most", [1e6, 1e9, 1e12])
+def test_a_far_upper_end_does_not_excuse_a_loose_lower_one(most):
+    values = np.sort(np.random.default_rng(0).normal(5, 1, 200))
+    found = mismeasure.bounds(
+        {"Y": values},
+        graph="X -> Y; X <-> Y",
+        latent={"X": {"range": [0, most]}},
+        levels={"Y": {"range": [0, np.inf]}},
+        assume="P(X != Y) <= 0.1",
+        query="E[X]",
+        confidence=False,
+    )
+    least = values[:180].sum() / 200
+    assert found.lower <= least + 1e-6
+    assert found.lower == pytest.approx(least, abs=0.1) or (most > 1e9 and not found.queries[0].sharp)

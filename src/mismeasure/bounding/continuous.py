@@ -9,7 +9,7 @@ from mismeasure.bounding.analysis import bound_discrete
 from mismeasure.bounding.answer import Answer, QueryAnswer
 from mismeasure.bounding.banding.bands import Banding, first_banding
 from mismeasure.bounding.banding.problems import relaxation
-from mismeasure.bounding.banding.tolerance import tolerance
+from mismeasure.bounding.banding.tolerance import tolerances
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.refinement import refine_bands
 from mismeasure.bounding.refutation import explain_refutation
@@ -78,7 +78,9 @@ def extrapolate_ends(banding: Banding, first: Answer, solve: Callable[[Banding],
     problem, moves = banding.problem, [[0.0] * 4 for _ in first.queries]
     if not _is_cut_short(banding):
         return moves
-    noise = [STILL * tolerance(problem, q, found) for q, found in zip(problem.queries, first.queries, strict=True)]
+    noise = [
+        STILL * max(tolerances(problem, q, found)) for q, found in zip(problem.queries, first.queries, strict=True)
+    ]
     series = [first.queries]
     for factor in (10, 100):
         series.append(solve(banding.longer(factor)).queries or series[-1])

@@ -11,7 +11,7 @@ from mismeasure.bounding.answer import Answer, Bound, QueryAnswer
 from mismeasure.bounding.banding.bands import MOST_EDGES, MOST_PATTERNS, Banding, first_banding
 from mismeasure.bounding.banding.levels import Levels
 from mismeasure.bounding.banding.problems import relaxation, restriction
-from mismeasure.bounding.banding.tolerance import tolerance
+from mismeasure.bounding.banding.tolerance import tolerances
 from mismeasure.bounding.ends import UndefinedQuery, extent_of, query_answer
 from mismeasure.bounding.posing.problem import Problem
 from mismeasure.bounding.programs.program import Objective
@@ -51,8 +51,8 @@ def refine_bands(
     The banding that comes back is the finest that is small enough for an interval.
     """
     problem, modest = banding.problem, banding
-    tolerances = [tolerance(problem, query, found) for query, found in zip(problem.queries, first.queries, strict=True)]
-    queries = [_unattained(query, each) for query, each in zip(first.queries, tolerances, strict=True)]
+    allowed = [tolerances(problem, query, found) for query, found in zip(problem.queries, first.queries, strict=True)]
+    queries = [_unattained(query, each) for query, each in zip(first.queries, allowed, strict=True)]
     exact, stalls, last = relaxation(banding).structure.exact and _can_be_drawn(problem), 0, math.inf
     note = OPEN if exact and not first.notes else None
     rounds = ROUNDS if first.status == "compatible" and not banding.arms else 0
@@ -73,7 +73,7 @@ def refine_bands(
         except TooLarge, SolverError:
             break
         queries = _improved(queries, None, inner)
-        gaps = {(i, side): _gap(queries[i], side) / tolerances[i] for i, side in wanted}
+        gaps = {(i, side): _gap(queries[i], side) / allowed[i][side] for i, side in wanted}
         gap = max(gaps.values(), default=0.0)
         stalls, last = 0 if gap < PROGRESS * last else stalls + 1, min(gap, last)
         if gap <= (AIM if not stalls else 1.0) or not clock.left:
@@ -85,8 +85,8 @@ def refine_bands(
             break
         banding = finer
     if not exact:
-        queries = [_unattained(query, each) for query, each in zip(queries, tolerances, strict=True)]
-    closed = all(_gap(queries[i], side) <= tolerances[i] for i, side in wanted)
+        queries = [_unattained(query, each) for query, each in zip(queries, allowed, strict=True)]
+    closed = all(_gap(queries[i], side) <= allowed[i][side] for i, side in wanted)
     notes = [*first.notes, *([note] if note and not closed and first.status == "compatible" else [])]
     return replace(first, queries=queries, notes=notes, interrupted=first.interrupted or clock.interrupted), modest
 
@@ -145,8 +145,11 @@ def _is_tied(banding: Banding, clock: Clock) -> bool:
         return False
 
 
-def _unattained(query: QueryAnswer, allowed: float) -> QueryAnswer:
-    lower, upper = (replace(end, attained=None, witness=(), tolerance=allowed) for end in (query.lower, query.upper))
+def _unattained(query: QueryAnswer, allowed: tuple[float, float]) -> QueryAnswer:
+    lower, upper = (
+        replace(end, attained=None, witness=(), tolerance=own)
+        for end, own in zip((query.lower, query.upper), allowed, strict=True)
+    )
     return replace(query, lower=lower, upper=upper)
 
 

@@ -16,22 +16,22 @@ from mismeasure.notation.terms import Constant, Mean, Term, reads, summands
 SHARP, ROOM = 1e-3, 20.0
 
 
-def tolerance(problem: Problem, query: Query, found: QueryAnswer) -> float:
-    """A share of the range of what is averaged. For a ratio, it is of the answer's size; for a log, of 1."""
+def tolerances(problem: Problem, query: Query, found: QueryAnswer) -> tuple[float, float]:
+    """For each end, a share of the range of what is averaged: for a ratio, of the answer's size; for a log, of 1."""
     parts = [(weight, part) for weight, part in summands(query.quantity.inner) if not isinstance(part, Constant)]
     if query.quantity.logged:
-        return SHARP
+        return SHARP, SHARP
+    ends = abs(found.lower.value), abs(found.upper.value)
     if all(isinstance(part, Mean) for _, part in parts):
         sizes = [abs(w) * term_width(problem, part.term) for w, part in parts if isinstance(part, Mean)]
         if 0 < max(sizes, default=0.0) < math.inf:
             # Where a range is far wider than the data, a share of it would pass any answer.
-            ends = [abs(end.value) for end in (found.lower, found.upper) if math.isfinite(end.value)]
             unranged = replace(problem, ranges=dict.fromkeys(problem.ranges, (-math.inf, math.inf)))
             seen = [abs(w) * term_width(unranged, part.term) for w, part in parts if isinstance(part, Mean)]
-            return SHARP * min(max(sizes), max(*ends, 0.0, ROOM * max(seen)) or math.inf)
-    return SHARP * (
-        min((abs(end.value) for end in (found.lower, found.upper) if math.isfinite(end.value)), default=1.0) or 1.0
-    )
+            lower, upper = (SHARP * min(max(sizes), max(end, ROOM * max(seen)) or math.inf) for end in ends)
+            return lower, upper
+    allowed = SHARP * (min(filter(math.isfinite, ends), default=1.0) or 1.0)
+    return allowed, allowed
 
 
 def term_width(problem: Problem, term: Term) -> float:

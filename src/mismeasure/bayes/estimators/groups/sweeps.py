@@ -163,7 +163,9 @@ class BlockedMetropolis:
 def _sample(group_mode: GroupMode, random: Random, ess: int, progress: Progress, *, hopping: bool) -> Floats | Declined:
     """Draws as [chain, draw, value]. With `hopping`, effects also jump between their modes."""
     mode, likelihood = group_mode.mode, group_mode.approximation.layout.likelihood
-    copies = int(np.clip(min(BATCH_WORK / likelihood.work, ess / 60), 2, 16))
+    # With no effects, a sweep has many steps, so a shorter run makes a walker forget its start.
+    most = min(ess / 60, 16) if group_mode.approximation.layout.blocks else min(ess / 30, 32)
+    copies = int(max(min(BATCH_WORK / likelihood.work, most), 2))
     starts = np.repeat(mode.point + 1.5 * (mode.draws(random, CHAINS) - mode.point), copies, axis=0)
     walkers = group_mode.approximation.walkers(starts, random)
     if not np.isfinite(walkers.log_densities).all():
