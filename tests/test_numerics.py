@@ -7,6 +7,7 @@ from scipy import optimize, stats
 from mismeasure.bayes.estimators.groups.proposal import Proposal
 from mismeasure.bayes.estimators.nuts import turning_step
 from mismeasure.bayes.estimators.optimiser import ascend
+from mismeasure.bayes.maths.pareto import pareto_smoothed
 
 
 @pytest.mark.parametrize("size", [2, 10, 60])
@@ -41,3 +42,21 @@ def test_some_doubling_of_a_path_ends_in_its_second_half_turn(step):
     turns = (2 ** np.arange(1, 12) - 1) * turning_step(step) / np.pi
     assert ((turns > 1.09) & (turns < 1.81)).any()
     assert turning_step(step) == pytest.approx(step, rel=0.25)
+
+
+@pytest.mark.parametrize("count", [200, 2_000])
+def test_pareto_smoothing_agrees_with_arviz(count):
+    from arviz_stats.base import array_stats
+
+    random = np.random.default_rng(0)
+    logs = np.hstack([random.normal(size=(count, 3)) * [0.3, 1, 3], random.exponential([0.4, 1.2], (count, 2))])
+    smoothed, shapes = pareto_smoothed(logs)
+    theirs, their_shapes = array_stats.psislw(-logs.T)
+    assert shapes == pytest.approx(their_shapes, abs=1e-6)
+    assert smoothed - np.logaddexp.reduce(smoothed) == pytest.approx(theirs.T, abs=1e-6)
+
+
+def test_weights_whose_tail_is_all_ties_are_left_alone():
+    logs = np.repeat([[0.0], [-1.0]], 200, axis=0)
+    smoothed, shapes = pareto_smoothed(logs)
+    assert (smoothed == logs).all() and shapes[0] == np.inf

@@ -19,6 +19,7 @@ from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
 from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
 from mismeasure.bayes.likelihood.stages import Plan
 from mismeasure.bayes.maths.backend import NUMPY
+from mismeasure.bayes.maths.pareto import pareto_smoothed
 from mismeasure.bayes.maths.quadrature import ORDERS
 from mismeasure.data.table import Table
 from mismeasure.errors import InputError, listing
@@ -109,12 +110,8 @@ def _smoothed(log_weights: Floats) -> tuple[Floats, Floats]:
     """For weights as [draw, unit]: the smoothed ones, and each unit's k."""
     shapes, uneven = np.zeros(log_weights.shape[1]), log_weights.std(axis=0) > EVEN
     if uneven.any():
-        from arviz_stats.base import array_stats
-
-        # It takes log likelihoods, and negates them itself.
-        smoothed, shapes[uneven] = array_stats.psislw(-log_weights[:, uneven].T)
-        log_weights[:, uneven] = smoothed.T
-    return log_weights, np.nan_to_num(shapes, nan=np.inf, posinf=np.inf)
+        log_weights[:, uneven], shapes[uneven] = pareto_smoothed(log_weights[:, uneven])
+    return log_weights, shapes
 
 
 def _log_total(logs: Floats) -> Floats:
