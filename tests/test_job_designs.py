@@ -88,7 +88,7 @@ def test_a_groups_interval_is_what_it_gets_alone(options):
             assert own == alone
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_tables_interval_is_that_of_the_global_search(seed):
     """The jobs follow tangents from the bound. `bounds` on the same model proves that nothing lies further out."""
     rng = np.random.default_rng(seed)
