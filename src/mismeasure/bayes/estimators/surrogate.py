@@ -14,6 +14,8 @@ from mismeasure.bayes.thresholds import SURROGATE_TOLERANCE
 NEAR, HELD_OUT, POINTS_PER_TERM = 0.9, 4, 1.5
 """The share of the known points that the polynomial spans. One in HELD_OUT of those only tests it."""
 DEGREES = (4, 3)
+MOST_POINTS = 700
+"""With more, and so with more terms, the fit would cost more than it saves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +42,12 @@ def verified_surrogate(
     exact: Callable[[Floats], Floats], mode: Mode, points: Floats, values: Floats
 ) -> Surrogate | None:
     """From the exact values at some draws. None if those are too few, or if no polynomial follows them."""
-    white = _whitened(mode, points)
+    white, values = _whitened(mode, points[:MOST_POINTS]), values[:MOST_POINTS]
     distances = np.linalg.norm(white, axis=1)
     near = np.flatnonzero(distances <= (radius := float(np.quantile(distances, NEAR))))
     # In order of distance, so that the test reaches as far out as the polynomial will be used.
     near = near[np.argsort(-distances[near])]
-    fitted, size = np.delete(near, slice(None, None, HELD_OUT)), points.shape[1]
+    fitted, size = np.delete(near, slice(None, None, HELD_OUT)), white.shape[1]
     degree = next((each for each in DEGREES if POINTS_PER_TERM * math.comb(size + each, each) <= len(fitted)), None)
     if degree is None or not np.isfinite(values[near]).all():
         return None

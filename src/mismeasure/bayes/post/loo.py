@@ -16,7 +16,7 @@ from mismeasure.bayes.design.records import limit_columns
 from mismeasure.bayes.design.units import grouping
 from mismeasure.bayes.likelihood.evidence import gather_evidence
 from mismeasure.bayes.likelihood.likelihood import Likelihood, bind, first_plan
-from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks
+from mismeasure.bayes.likelihood.posterior import CHUNK_WORK, in_chunks, threads
 from mismeasure.bayes.likelihood.stages import Plan
 from mismeasure.bayes.maths.backend import NUMPY
 from mismeasure.bayes.maths.pareto import pareto_smoothed
@@ -26,6 +26,8 @@ from mismeasure.errors import InputError, listing
 
 WORST_K, MOST_REFITS = 0.7, 20
 MOST_CELLS, CHUNK_CELLS, FEWEST_DRAWS, MOST_DRAWS = 2e7, 3e6, 200, 2_000
+BLOCK_CELLS = 100_000
+"""So many log likelihoods stay in the processor's cache."""
 EVEN = 0.25
 """Log weights with a smaller sd than this need no smoothing."""
 
@@ -79,14 +81,14 @@ def leave_one_out(
     def both(draws: Floats, rows: Ints) -> tuple[Floats, Floats]:
         numbered = np.unique(owner[rows], return_inverse=True)[1]
         whole, *rest = (log_likelihoods(design, each.take(rows), fitted.plan, draws, numbered) for each in tables)
-        return whole, rest[0] if rest else 0 * whole
+        return whole, rest[0] if rest else np.broadcast_to(0.0, whole.shape)
 
     theta = theta[:: max(int(len(theta) / np.clip(MOST_CELLS / units, FEWEST_DRAWS, MOST_DRAWS)), 1)].copy()
     scores, shapes, size = np.empty(units), np.zeros(units), int(CHUNK_CELLS / len(theta))
     for start in range(0, units, size):
         whole, rest = both(theta, np.flatnonzero((owner >= start) & (owner < start + size)))
-        log_weights, shapes[start : start + size] = _smoothed(-whole)
-        scores[start : start + size] = _log_total(log_weights + whole) - _log_total(log_weights + rest)
+        blocks = (np.array_split(each, -(-whole.size // BLOCK_CELLS), axis=1) for each in (whole, rest))
+        scores[start : start + size], shapes[start : start + size] = np.hstack(list(threads().map(_scored, *blocks)))
     counts = table.weights if units == len(table) else np.ones(units)
     doubtful = np.argsort(-shapes)[: np.count_nonzero(shapes > WORST_K)]
     if len(doubtful) > MOST_REFITS:
@@ -106,12 +108,14 @@ def _without(table: Table, node: str) -> Table:
     return table.with_values(emptied)
 
 
-def _smoothed(log_weights: Floats) -> tuple[Floats, Floats]:
-    """For weights as [draw, unit]: the smoothed ones, and each unit's k."""
+@np.errstate(all="ignore")
+def _scored(whole: Floats, rest: Floats) -> Floats:
+    """For log likelihoods as [draw, unit]: a row of the units' scores, and one of their k."""
+    log_weights = -whole
     shapes, uneven = np.zeros(log_weights.shape[1]), log_weights.std(axis=0) > EVEN
     if uneven.any():
         log_weights[:, uneven], shapes[uneven] = pareto_smoothed(log_weights[:, uneven])
-    return log_weights, shapes
+    return np.array([_log_total(log_weights + whole) - _log_total(log_weights + rest), shapes])
 
 
 def _log_total(logs: Floats) -> Floats:
